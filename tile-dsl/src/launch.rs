@@ -1,0 +1,177 @@
+//! The contract between `#[kernel]`, which describes a kernel, and a device, which runs it. Authors need none of it.
+//!
+//! Every variant takes its arguments as one array of 64-bit *words*: first the length of each axis, then for each
+//! parameter in turn either a scalar's bits, or a tensor's address followed by its stride, in elements, along each of
+//! its axes. An absent tensor's words are zero.
+
+use crate::{Element, ElementType};
+
+/// Something that runs kernels. The launcher that `#[kernel]` writes takes one as its first argument.
+pub trait Launcher {
+    /// The tensors that this launcher's kernels take.
+    type Tensor<T: Element>;
+    /// A tensor whose element type is known only at run time.
+    type Untyped;
+    /// Why a launch was refused or failed.
+    type Error;
+
+    /// Forgets a tensor's element type.
+    fn untyped<T: Element>(tensor: &Self::Tensor<T>) -> &Self::Untyped;
+
+    /// Checks `arguments`, one for each parameter, then picks a variant and runs it over its grid.
+    ///
+    /// # Safety
+    /// `kernel` must describe its code truthfully, as those written by `#[kernel]` do.
+    unsafe fn launch(
+        &self,
+        kernel: &'static Kernel,
+        arguments: &[Argument<'_, Self::Untyped>],
+    ) -> Result<(), Self::Error>;
+}
+
+/// The value of one parameter.
+#[derive(Debug)]
+pub enum Argument<'a, Untyped> {
+    /// A tensor. Leading axes that it lacks have length 1.
+    Tensor(&'a Untyped),
+    /// `None`, for an optional tensor.
+    Absent,
+    /// A scalar's bits.
+    Scalar(u64),
+}
+
+/// A kernel's signature and its compiled forms.
+#[derive(Debug)]
+pub struct Kernel {
+    /// The function's name.
+    pub name: &'static str,
+    /// The axes, which everything else refers to by their place here. One that only absent tensors have is empty.
+    pub axes: &'static [Axis],
+    /// The parameters, in order.
+    pub parameters: &'static [Parameter],
+    /// The compiled forms, in the attribute's order.
+    pub variants: &'static [Variant],
+}
+
+/// A named axis. Its length is at most [`Axis::MAX_LENGTH`].
+#[derive(Debug)]
+pub struct Axis {
+    /// The name in the kernel's signature.
+    pub name: &'static str,
+    /// How blocks cover it.
+    pub coverage: Coverage,
+}
+
+impl Axis {
+    /// The longest axis. It leaves room for a tile past the end within an `i32`.
+    pub const MAX_LENGTH: usize = (1 << 31) - (1 << 20);
+}
+
+/// How blocks cover an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coverage {
+    /// A block for each tile. The grid is the product of these axes' tile counts, and stays under 2^31.
+    Grid,
+    /// Each block walks or indexes the whole axis.
+    Looped,
+    /// One tile holds the axis, so a variant serves only lengths up to its tile size.
+    Whole,
+}
+
+/// One of a kernel's parameters.
+#[derive(Debug)]
+pub struct Parameter {
+    /// The name in the kernel's signature.
+    pub name: &'static str,
+    /// What the kernel does with it.
+    pub access: Access,
+    /// A tensor's axes, outermost first.
+    pub axes: &'static [usize],
+}
+
+/// What a kernel does with a parameter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// It is a value, not a tensor.
+    Scalar,
+    /// The kernel reads it once the launches before have ended.
+    Read,
+    /// The kernel may read it while the launches before still run, so it overlaps them only if none of them writes it.
+    ReadEarly,
+    /// The kernel writes it, and may read it.
+    Write,
+}
+
+/// A kernel compiled for one target, one set of element types and one schedule.
+#[derive(Debug)]
+pub struct Variant {
+    /// Each parameter's element type; `None` for a scalar.
+    pub elements: &'static [Option<ElementType>],
+    /// Each axis's tile size.
+    pub tiles: &'static [u32],
+    /// The code.
+    pub code: Code,
+}
+
+/// A variant's code.
+#[derive(Debug)]
+pub enum Code {
+    /// Runs one block of the grid, given the words and the block's number. It takes any strides.
+    /// Tiles live on the stack, of which it needs up to [`Code::CPU_STACK_BYTES`].
+    Cpu(unsafe fn(words: &[u64], block: u32)),
+    /// Runs on Hopper.
+    Gpu(GpuCode),
+}
+
+impl Code {
+    /// The stack that a thread needs to run CPU code.
+    pub const CPU_STACK_BYTES: usize = 64 << 20;
+}
+
+/// A PTX module with one entry. Its parameters are an array of tensor maps, if it has any, and the array of words.
+///
+/// Every entry may be launched as a programmatic dependent of the launch before it.
+#[derive(Debug)]
+pub struct GpuCode {
+    /// The entry's name.
+    pub entry: &'static str,
+    /// The module.
+    pub ptx: &'static str,
+    /// Threads in a block.
+    pub threads: u32,
+    /// Dynamic shared memory for a block.
+    pub shared_bytes: u32,
+    /// For each parameter, the axis along which it is moved in 16-byte units, if any. The stride along that axis must
+    /// be 1, and the address and the other strides multiples of 16 bytes. A read may run to the end of its unit.
+    pub vector_axes: &'static [Option<usize>],
+    /// The variant is meant for grids of up to this many tiles.
+    pub max_blocks: u32,
+    /// Set for a tensor-core kernel, whose blocks walk the grid. Any other is launched with a block for each tile.
+    pub persistent: Option<Persistent>,
+}
+
+/// The launch geometry of a tensor-core kernel.
+#[derive(Debug)]
+pub struct Persistent {
+    /// The axis along an accumulator's rows.
+    pub rows: usize,
+    /// The axis along the first output's columns.
+    pub columns: usize,
+    /// Blocks that fit one multiprocessor. Launch a block for each tile, but no more than fit the device at once.
+    pub occupancy: u32,
+    /// Blocks in a cluster. The count of tiles along `rows` is rounded up to a multiple of it, and so is the launch.
+    pub cluster: u32,
+    /// The tensor maps that the entry takes.
+    pub maps: &'static [TensorMap],
+}
+
+/// How the copy engine sees a parameter: boxes 128 bytes wide, with the 128-byte swizzle and zeros out of bounds.
+#[derive(Debug)]
+pub struct TensorMap {
+    /// The parameter.
+    pub parameter: usize,
+    /// The map's dimensions, innermost first: a box's columns, its rows, then the axes along which it has one index.
+    pub axes: &'static [usize],
+    /// Rows in a box.
+    pub rows: u32,
+}
