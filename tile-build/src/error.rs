@@ -1,0 +1,45 @@
+//! Why a kernel crate did not compile.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0} is not set: call tile_build::compile() from a build script")]
+    NotBuildScript(&'static str),
+    #[error("a kernel crate needs `tile-dsl` under [dependencies]")]
+    NoDsl,
+    #[error("a kernel crate must be a library: put its kernels in src/lib.rs")]
+    NoLibrary,
+    #[error(
+        "compiling kernels needs the source of Rust's `core`. Run `rustup component add rust-src`; or, without rustup, \
+         `micromamba create -p DIR -c conda-forge --no-deps rust-src={release}` and \
+         `export TILE_RUST_SRC=DIR/lib/rustlib/src/rust/library`"
+    )]
+    NoRustSource { release: String },
+    #[error("TILE_RUST_SRC is {0}, which has no core/Cargo.toml: set it to the `library` folder of rust-src")]
+    WrongRustSource(PathBuf),
+    #[error("`{command}` failed: {message}")]
+    Query { command: String, message: String },
+    #[error("the kernels did not compile for the GPU; the compiler's output follows")]
+    Compile,
+    #[error("cargo compiled the kernels, but did not say where it put them")]
+    NoArtifact,
+    #[error(transparent)]
+    Ptx(#[from] crate::ptx::Error),
+    #[error("{path}: {source}")]
+    Io { path: PathBuf, source: io::Error },
+}
+
+/// Adds the path that an I/O error leaves out.
+pub(crate) trait At<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|source| Error::Io { path: path.as_ref().to_owned(), source })
+    }
+}

@@ -1,0 +1,16 @@
+//! Turns the PTX that rustc emits into a small, complete module for each entry.
+//!
+//! The driver compiles a module when it is loaded, so a program pays only for the kernels that it launches.
+
+mod link;
+mod parse;
+
+pub(crate) use link::split;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("kernel `{entry}` uses `{symbol}`, which has no definition on the GPU")]
+    Undefined { entry: String, symbol: String },
+    #[error("cannot read rustc's PTX near `{0}`")]
+    Malformed(String),
+}
