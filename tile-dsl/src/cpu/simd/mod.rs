@@ -1,0 +1,26 @@
+//! The CPU's vector code: conversions and matrix products.
+//!
+//! Each routine is a [`level::Job`], written once over [`lanes::Lanes`] and compiled for every instruction set. The
+//! best that the processor has is chosen at run time, so one binary serves every machine.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod convert;
+mod dot;
+mod lanes;
+mod level;
+mod matrix;
+mod multiply;
+mod pack;
+mod portable;
+
+pub(crate) use convert::{narrow, widen};
+pub(crate) use dot::dot;
+pub(crate) use level::vectorised;
+pub(crate) use matrix::Matrix;
+pub(crate) use multiply::multiply_add;
+
+#[cfg(test)]
+mod tests;
