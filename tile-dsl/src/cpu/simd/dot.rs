@@ -1,12 +1,14 @@
 //! A matrix times a vector, at the speed that memory delivers the matrix.
 
+use core::array;
+
 use super::lanes::Lanes;
 use super::level::{Job, Level};
 use super::matrix::Matrix;
 use crate::Float;
 
 /// Rows taken together, so that their sums hide each other's latency.
-const ROWS: usize = 4;
+const STREAMS: usize = 4;
 
 /// Sets `y[r]` to the sum over `c` of `w[r, c] * x[c]`, for each row of `w`, which must be readable.
 pub unsafe fn dot<T: Float>(w: Matrix<T>, x: &[f32], y: &mut [f32]) {
@@ -22,35 +24,37 @@ pub(super) struct Dot<'a, T> {
 impl<T: Float> Job for Dot<'_, T> {
     #[inline(always)]
     unsafe fn run<L: Lanes>(self) {
-        let (w, x) = (self.w, &self.x[..self.w.columns]);
-        let (groups, rest) = self.y[..w.rows].as_chunks_mut::<ROWS>();
-        for (group, y) in groups.iter_mut().enumerate() {
-            *y = unsafe { dot_rows::<L, T, ROWS>(w, group * ROWS, x) };
+        let (w, x, y) = (self.w, &self.x[..self.w.columns], &mut self.y[..self.w.rows]);
+        // Each stream walks its own share of the rows. Neighbouring rows share pages, and reading them in turn defeats
+        // the hardware's prefetcher; software prefetch does not make up for it.
+        let share = w.rows / STREAMS;
+        for first in 0..share {
+            let rows: [usize; STREAMS] = array::from_fn(|stream| first + stream * share);
+            for (row, product) in rows.into_iter().zip(unsafe { dot_rows::<L, T, STREAMS>(w, rows, x) }) {
+                y[row] = product;
+            }
         }
-        for (row, y) in (groups.len() * ROWS..).zip(rest) {
-            [*y] = unsafe { dot_rows::<L, T, 1>(w, row, x) };
+        for (row, y) in y.iter_mut().enumerate().skip(share * STREAMS) {
+            [*y] = unsafe { dot_rows::<L, T, 1>(w, [row], x) };
         }
     }
 }
 
 #[inline(always)]
-unsafe fn dot_rows<L: Lanes, T: Float, const N: usize>(w: Matrix<T>, first: usize, x: &[f32]) -> [f32; N] {
+unsafe fn dot_rows<L: Lanes, T: Float, const N: usize>(w: Matrix<T>, rows: [usize; N], x: &[f32]) -> [f32; N] {
     let contiguous_vectors = if w.column_stride == 1 { x.len() / L::WIDTH } else { 0 };
     unsafe {
         let mut sums = [L::splat(0.0); N];
         for vector in 0..contiguous_vectors {
             let column = vector * L::WIDTH;
             let x = L::load(x.as_ptr().add(column));
-            for (row, sum) in (first..).zip(&mut sums) {
-                let address = w.at(row, 0).add(column);
-                // A row ends before the hardware's prefetcher has caught on.
-                L::prefetch(address.wrapping_add(N * w.row_stride));
-                *sum = L::load(address).mul_add(x, *sum);
+            for (row, sum) in rows.into_iter().zip(&mut sums) {
+                *sum = L::load(w.at(row, 0).add(column)).mul_add(x, *sum);
             }
         }
         for column in (contiguous_vectors * L::WIDTH..x.len()).step_by(L::WIDTH) {
             let x = L::load_some(x.as_ptr().add(column), 1, L::WIDTH.min(x.len() - column));
-            for (row, sum) in (first..).zip(&mut sums) {
+            for (row, sum) in rows.into_iter().zip(&mut sums) {
                 *sum = w.load::<L>(row, column).mul_add(x, *sum);
             }
         }

@@ -20,8 +20,10 @@ const COLUMNS: usize = 128;
 const MAX_BLOCK_VECTORS: usize = 4;
 /// Up to this many rows of `a`, reading `b` once for each costs less than transposing it.
 const FEW_ROWS: usize = 4;
+/// That path goes this many times deeper, so that it reads most `b` in the order that they lie in memory.
+const DOT_RUNS: usize = 16;
 
-/// Room for `N` packed rows or columns, on cache lines of its own.
+/// Room for `N` packed runs, on cache lines of its own.
 #[repr(align(64))]
 struct Packed<const N: usize>([[f32; DEPTH]; N]);
 
@@ -41,11 +43,13 @@ pub(super) unsafe fn multiply_add_at<A: Float, B: Float>(
     sum_stride: usize,
 ) {
     debug_assert_eq!(a.columns, b.rows);
+    let few_rows = a.rows <= FEW_ROWS && b.row_stride == 1;
+    let depth = if few_rows { DOT_RUNS * DEPTH } else { DEPTH };
     for column in (0..b.columns).step_by(COLUMNS) {
-        for step in (0..a.columns).step_by(DEPTH) {
-            let (a, b) = (a.window([0, step], [a.rows, DEPTH]), b.window([step, column], [DEPTH, COLUMNS]));
+        for step in (0..a.columns).step_by(depth) {
+            let (a, b) = (a.window([0, step], [a.rows, depth]), b.window([step, column], [depth, COLUMNS]));
             let sum = sum.wrapping_add(column);
-            if a.rows <= FEW_ROWS && b.row_stride == 1 {
+            if few_rows {
                 unsafe { by_rows(level, a, b, sum, sum_stride) };
             } else {
                 unsafe { by_strips(level, a, b, sum, sum_stride) };
@@ -54,20 +58,18 @@ pub(super) unsafe fn multiply_add_at<A: Float, B: Float>(
     }
 }
 
-/// For a `b` of at most `DEPTH` by `COLUMNS`.
+/// For a `b` of at most `DOT_RUNS * DEPTH` by `COLUMNS`.
 unsafe fn by_rows<A: Float, B: Float>(level: Level, a: Matrix<A>, b: Matrix<B>, sum: *mut f32, sum_stride: usize) {
-    let mut rows = MaybeUninit::<Packed<FEW_ROWS>>::uninit();
-    let (rows, mut products) = (rows.as_mut_ptr().cast(), [0.0; COLUMNS]);
-    unsafe {
-        level.run(PackRows { from: a, to: rows });
-        for row in 0..a.rows {
-            let x = slice::from_raw_parts(rows.add(row * DEPTH), a.columns);
-            level.run(Dot { w: b.transposed(), x, y: &mut products });
-            for (sum, product) in
-                slice::from_raw_parts_mut(sum.add(row * sum_stride), b.columns).iter_mut().zip(products)
-            {
-                *sum += product;
-            }
+    let mut x = MaybeUninit::<Packed<DOT_RUNS>>::uninit();
+    let (x, mut products) = (x.as_mut_ptr().cast(), [0.0; COLUMNS]);
+    for row in 0..a.rows {
+        let sums = unsafe {
+            level.run(PackRows { from: a.window([row, 0], [1, a.columns]), to: x });
+            level.run(Dot { w: b.transposed(), x: slice::from_raw_parts(x, a.columns), y: &mut products });
+            slice::from_raw_parts_mut(sum.add(row * sum_stride), b.columns)
+        };
+        for (sum, product) in sums.iter_mut().zip(&products) {
+            *sum += product;
         }
     }
 }

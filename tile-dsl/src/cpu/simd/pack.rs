@@ -8,7 +8,7 @@ use crate::Float;
 /// The most steps along a product's inner axis that are packed at once.
 pub(super) const DEPTH: usize = 256;
 
-/// Copies rows of at most [`DEPTH`] elements to rows that lie `DEPTH` apart.
+/// Copies rows to lie [`DEPTH`] apart, each padded to a whole vector. Only a lone row may be longer than that.
 pub(super) struct PackRows<T> {
     pub from: Matrix<T>,
     pub to: *mut f32,
@@ -61,6 +61,7 @@ unsafe fn transpose_square<L: Lanes, T: Float>(from: *const T, from_stride: usiz
         let mut vectors = [L::splat(0.0); MAX_WIDTH];
         for (index, vector) in vectors[..L::WIDTH].iter_mut().enumerate() {
             let address = from.add(index * from_stride);
+            // The same place in the columns that are packed next.
             L::prefetch(address.wrapping_add(L::WIDTH * from_stride));
             *vector = L::load(address);
         }

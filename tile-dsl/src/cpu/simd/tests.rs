@@ -66,8 +66,17 @@ fn check_product<A: Float, B: Float>([m, n, k]: [usize; 3]) {
 
 #[test]
 fn products_are_exact_on_ragged_sizes() {
-    let edges =
-        [[0, 5, 5], [5, 0, 5], [5, 5, 0], [1, 1, 1], [64, 64, 64], [4, 131, 259], [13, 131, 259], [6, 128, 256]];
+    let edges = [
+        [0, 5, 5],
+        [5, 0, 5],
+        [5, 5, 0],
+        [1, 1, 1],
+        [64, 64, 64],
+        [4, 131, 259],
+        [13, 131, 259],
+        [6, 128, 256],
+        [2, 5, 4099],
+    ];
     for shape in edges.into_iter().chain((1..=12).map(|m| [m, 11 * m + 1, 97 - 7 * m])) {
         check_product::<f16, f16>(shape);
         check_product::<f32, bf16>(shape);
