@@ -1,0 +1,109 @@
+//! Puts one launch on a stream, through `cuLaunchKernelEx`.
+
+use std::{ffi::c_void, ptr};
+
+use cust::{stream::Stream, sys};
+use tile_dsl::launch::{Code, GpuCode};
+
+use super::{
+    Gpu,
+    driver::check,
+    module::Function,
+    tensor_map::{self, Descriptor},
+};
+use crate::{
+    Error, Result,
+    launch::{Call, Launch},
+};
+
+/// A launch with its module loaded and its parameters encoded, so that issuing it is all that a stream capture sees.
+pub struct Dispatch<'a> {
+    pub call: &'a Call,
+    gpu: &'a Gpu,
+    code: &'static GpuCode,
+    function: Function,
+    blocks: u32,
+    maps: Vec<Descriptor>,
+    words: Vec<u64>,
+}
+
+impl<'a> Dispatch<'a> {
+    pub fn new(gpu: &'a Gpu, launch: &'a Launch) -> Result<Self> {
+        let Launch { call, variant, tiles, .. } = launch;
+        let Code::Gpu(code) = &variant.code else { return Err(Error::NoCode { kernel: call.kernel.name }) };
+        gpu.make_current()?;
+        let function = gpu.modules.function(gpu, code)?;
+        let maps = code.persistent.iter().flat_map(|persistent| persistent.maps);
+        let maps = maps.map(|map| tensor_map::encode(gpu, launch, map)).collect::<Result<_>>()?;
+        Ok(Self { call, gpu, code, function, blocks: function.max_blocks.min(*tiles), maps, words: launch.words() })
+    }
+
+    /// The context must be current.
+    pub fn issue(&self, stream: &Stream, overlaps: bool) -> Result<()> {
+        let mut both: [*mut c_void; 2] = [self.maps.as_ptr().cast_mut().cast(), self.words.as_ptr().cast_mut().cast()];
+        let parameters = &mut both[usize::from(self.maps.is_empty())..];
+        let code = Config::with(self.code, self.blocks, stream.as_inner(), overlaps, |config| {
+            // SAFETY: the launch was checked against a truthful kernel, the driver copies the parameters before it
+            // returns, and a tensor's memory is not freed until the stream has drained.
+            unsafe { (self.gpu.driver.launch)(config, self.function.handle, parameters.as_mut_ptr(), ptr::null_mut()) }
+        });
+        check(self.code.entry, code)
+    }
+}
+
+/// `CUlaunchConfig`.
+#[repr(C)]
+pub struct Config {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    stream: sys::CUstream,
+    attributes: *const Attribute,
+    attribute_count: u32,
+}
+
+impl Config {
+    /// Lends `body` a configuration, whose attributes live on this function's stack.
+    pub fn with<R>(
+        code: &GpuCode,
+        blocks: u32,
+        stream: sys::CUstream,
+        overlaps: bool,
+        body: impl FnOnce(&Self) -> R,
+    ) -> R {
+        let cluster = code.persistent.as_ref().map_or(1, |persistent| persistent.cluster);
+        let both = [
+            Attribute::new(Attribute::CLUSTER_DIMENSION, [cluster, 1, 1]),
+            Attribute::new(Attribute::PROGRAMMATIC_STREAM_SERIALIZATION, [1, 0, 0]),
+        ];
+        let attributes = &both[usize::from(cluster == 1)..1 + usize::from(overlaps)];
+        body(&Self {
+            grid: [blocks, 1, 1],
+            block: [code.threads, 1, 1],
+            shared_bytes: code.shared_bytes,
+            stream,
+            attributes: attributes.as_ptr(),
+            attribute_count: attributes.len() as u32,
+        })
+    }
+}
+
+/// `CUlaunchAttribute`: an id, and at offset 8 a union of 64 bytes.
+#[repr(C, align(8))]
+struct Attribute {
+    id: u32,
+    padding: u32,
+    value: [u32; 3],
+    rest: [u32; 13],
+}
+
+impl Attribute {
+    const CLUSTER_DIMENSION: u32 = 4;
+    const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
+
+    fn new(id: u32, value: [u32; 3]) -> Self {
+        Self { id, padding: 0, value, rest: [0; 13] }
+    }
+}
+
+const _: () = assert!(size_of::<Config>() == 56 && size_of::<Attribute>() == 72);

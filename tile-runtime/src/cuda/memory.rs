@@ -1,0 +1,135 @@
+//! Tensors' memory on the GPU.
+
+use std::{ffi::c_int, ptr, sync::Arc};
+
+use cust::sys::{self, CUDA_MEMCPY2D, CUmemorytype::*};
+
+use super::{Gpu, Queue, driver::call};
+use crate::{Error, Result, backend::Memory, tensor::Rows};
+
+/// The longest pitch that a two-dimensional copy takes.
+const MAX_PITCH: usize = i32::MAX as usize;
+
+/// Device memory. Its owner makes the context current, and lets the stream drain, before dropping it.
+pub struct Region {
+    pub address: u64,
+    bytes: usize,
+}
+
+impl Region {
+    /// The context must be current.
+    pub fn allocate(bytes: usize) -> Result<Self> {
+        const OUT_OF_MEMORY: c_int = sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int;
+        let mut address = 0;
+        // SAFETY: the call only writes `address`.
+        match unsafe { call!(cuMemAlloc_v2(&mut address, bytes)) } {
+            Err(Error::Driver { code: OUT_OF_MEMORY, .. }) => Err(Error::OutOfMemory { memory: "GPU", bytes }),
+            result => result.map(|()| Self { address, bytes }),
+        }
+    }
+
+    pub(super) fn clear(&self, queue: &mut Queue) -> Result<()> {
+        // SAFETY: the range is this region.
+        unsafe { call!(cuMemsetD8Async(self.address, 0, self.bytes, queue.interrupt().as_inner())) }
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses it any more. This fails only after a fault, which every later call reports too.
+        let _ = unsafe { call!(cuMemFree_v2(self.address)) };
+    }
+}
+
+pub struct Allocation {
+    region: Region,
+    gpu: Arc<Gpu>,
+}
+
+impl Allocation {
+    pub fn zeros(gpu: Arc<Gpu>, bytes: usize) -> Result<Self> {
+        gpu.make_current()?;
+        let allocation = Self { region: Region::allocate(bytes)?, gpu };
+        allocation.region.clear(&mut *allocation.gpu.queue()?)?;
+        Ok(allocation)
+    }
+
+    /// Copies on the stream and waits, even after an error, since the driver may still hold `host`.
+    ///
+    /// # Safety
+    /// As for [`Memory::read`] or [`Memory::write`], by `direction`.
+    unsafe fn copy(&self, rows: &Rows, host: *mut u8, direction: Direction) -> Result<()> {
+        let mut queue = self.gpu.queue()?;
+        let stream = queue.interrupt().as_inner();
+        let locate = |(offset, packed)| (self.region.address + offset as u64, host.wrapping_add(packed).cast());
+        // SAFETY: the caller vouches for both sides of every row.
+        let copied = unsafe {
+            if rows.height > 1 && rows.pitch <= MAX_PITCH {
+                let mut planes = rows.planes().map(locate);
+                planes.try_for_each(|(gpu, host)| call!(cuMemcpy2DAsync_v2(&plane(rows, gpu, host, direction), stream)))
+            } else {
+                rows.rows().map(locate).try_for_each(|(gpu, host)| match direction {
+                    Direction::Read => call!(cuMemcpyDtoHAsync_v2(host, gpu, rows.width, stream)),
+                    Direction::Write => call!(cuMemcpyHtoDAsync_v2(gpu, host, rows.width, stream)),
+                })
+            }
+        };
+        copied.and(queue.synchronize())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Direction {
+    Read,
+    Write,
+}
+
+fn plane(rows: &Rows, gpu: u64, host: *mut std::ffi::c_void, direction: Direction) -> CUDA_MEMCPY2D {
+    let (on_gpu, on_host) = ((CU_MEMORYTYPE_DEVICE, rows.pitch), (CU_MEMORYTYPE_HOST, rows.width));
+    let (source, destination) = match direction {
+        Direction::Read => (on_gpu, on_host),
+        Direction::Write => (on_host, on_gpu),
+    };
+    // The driver looks only at the address that goes with each side's memory type.
+    CUDA_MEMCPY2D {
+        srcXInBytes: 0,
+        srcY: 0,
+        srcMemoryType: source.0,
+        srcHost: host,
+        srcDevice: gpu,
+        srcArray: ptr::null_mut(),
+        srcPitch: source.1,
+        dstXInBytes: 0,
+        dstY: 0,
+        dstMemoryType: destination.0,
+        dstHost: host,
+        dstDevice: gpu,
+        dstArray: ptr::null_mut(),
+        dstPitch: destination.1,
+        WidthInBytes: rows.width,
+        Height: rows.height,
+    }
+}
+
+impl Memory for Allocation {
+    fn address(&self) -> u64 {
+        self.region.address
+    }
+
+    unsafe fn read(&self, rows: &Rows, host: *mut u8) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe { self.copy(rows, host, Direction::Read) }
+    }
+
+    unsafe fn write(&self, rows: &Rows, host: *const u8) -> Result<()> {
+        // SAFETY: passed on to the caller. In this direction `host` is only read.
+        unsafe { self.copy(rows, host.cast_mut(), Direction::Write) }
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // Launches in flight may still use the region, and `cuMemFree` does not promise to wait for them.
+        let _ = self.gpu.queue().and_then(|mut queue| queue.synchronize());
+    }
+}

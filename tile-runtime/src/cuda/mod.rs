@@ -1,0 +1,150 @@
+//! A Hopper GPU as a device. Its work goes, in order, onto one stream.
+
+mod driver;
+mod graph;
+mod launch;
+mod memory;
+mod module;
+mod overlap;
+mod tensor_map;
+
+use std::{ffi::c_int, sync::Arc};
+
+use cust::{
+    context::{Context, CurrentContext},
+    device::{Device, DeviceAttribute},
+    stream::{Stream, StreamFlags},
+    sys,
+};
+use parking_lot::{Mutex, MutexGuard};
+use tile_dsl::launch::Access;
+
+use crate::{
+    Error, Result,
+    backend::{Backend, Memory, Recording},
+    launch::{Launch, Target},
+};
+use driver::{Driver, call, failed};
+use launch::Dispatch;
+use memory::Region;
+use module::Modules;
+use overlap::Overlap;
+
+pub struct Gpu {
+    driver: &'static Driver,
+    name: String,
+    multiprocessors: u32,
+    queue: Mutex<Queue>,
+    modules: Modules,
+    /// What tensor maps point at in place of an empty or absent tensor.
+    placeholder: Region,
+    /// Last, because the fields above need it while they are dropped.
+    context: Context,
+}
+
+impl Gpu {
+    pub fn open(ordinal: usize) -> Result<Self> {
+        const NO_DEVICE: c_int = sys::CUresult::CUDA_ERROR_NO_DEVICE as c_int;
+        let driver = Driver::load()?;
+        // SAFETY: the driver is bound.
+        let count = match unsafe { call!(cuInit(0)) } {
+            Err(Error::Driver { code: NO_DEVICE, .. }) => 0,
+            started => started.and_then(|()| Device::num_devices().map_err(failed("cuDeviceGetCount")))? as usize,
+        };
+        if ordinal >= count {
+            return Err(Error::NoSuchGpu { ordinal, count });
+        }
+
+        let device = Device::get_device(ordinal as u32).map_err(failed("cuDeviceGet"))?;
+        let name = device.name().map_err(failed("cuDeviceGetName"))?;
+        let attribute = |which| device.get_attribute(which).map_err(failed("cuDeviceGetAttribute"));
+        let major = attribute(DeviceAttribute::ComputeCapabilityMajor)?;
+        let minor = attribute(DeviceAttribute::ComputeCapabilityMinor)?;
+        if (major, minor) != (9, 0) {
+            return Err(Error::UnsupportedGpu { name, major, minor });
+        }
+        let multiprocessors = attribute(DeviceAttribute::MultiprocessorCount)? as u32;
+
+        // This also makes the context current.
+        let context = Context::new(device).map_err(failed("cuDevicePrimaryCtxRetain"))?;
+        let stream = Stream::new(StreamFlags::NON_BLOCKING, None).map_err(failed("cuStreamCreate"))?;
+        let mut queue = Queue { stream, overlap: Overlap::default() };
+        let placeholder = Region::allocate(tensor_map::PLACEHOLDER_BYTES)?;
+        placeholder.clear(&mut queue)?;
+        let (queue, modules) = (Mutex::new(queue), Modules::default());
+        Ok(Self { driver, name, multiprocessors, queue, modules, placeholder, context })
+    }
+
+    /// The current context belongs to a thread, and any thread may use or drop a device.
+    fn make_current(&self) -> Result<()> {
+        CurrentContext::set_current(&self.context).map_err(failed("cuCtxSetCurrent"))
+    }
+
+    /// Takes the stream, with the context current.
+    fn queue(&self) -> Result<MutexGuard<'_, Queue>> {
+        self.make_current()?;
+        Ok(self.queue.lock())
+    }
+}
+
+impl Backend for Gpu {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn target(&self) -> Target {
+        Target::Gpu { multiprocessors: self.multiprocessors }
+    }
+
+    fn allocate(self: Arc<Self>, bytes: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(memory::Allocation::zeros(self, bytes)?))
+    }
+
+    fn launch(&self, launch: &Launch) -> Result<()> {
+        let dispatch = Dispatch::new(self, launch)?;
+        self.queue()?.launch(&dispatch, launch.overlap)
+    }
+
+    fn record(self: Arc<Self>, launches: &[Launch]) -> Result<Box<dyn Recording>> {
+        Ok(Box::new(graph::Graph::new(self, launches)?))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.queue()?.synchronize()
+    }
+}
+
+impl Drop for Gpu {
+    fn drop(&mut self) {
+        // Leaves the context current for the fields. A fault has nobody left to be reported to.
+        let _ = self.synchronize();
+    }
+}
+
+/// The stream, and what its launches in flight may be writing.
+struct Queue {
+    stream: Stream,
+    overlap: Overlap,
+}
+
+impl Queue {
+    fn launch(&mut self, dispatch: &Dispatch<'_>, may_overlap: bool) -> Result<()> {
+        if !may_overlap {
+            self.overlap.interrupt();
+        }
+        let allocations = |access| dispatch.call.tensors(access).map(|view| view.allocation());
+        let overlaps = self.overlap.admit(allocations(Access::ReadEarly), allocations(Access::Write));
+        dispatch.issue(&self.stream, overlaps).inspect_err(|_| self.overlap.interrupt())
+    }
+
+    /// The stream, for anything but a launch. The next launch will wait for that work to end.
+    fn interrupt(&mut self) -> &Stream {
+        self.overlap.interrupt();
+        &self.stream
+    }
+
+    fn synchronize(&mut self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        unsafe { call!(cuStreamSynchronize(self.interrupt().as_inner())) }
+    }
+}

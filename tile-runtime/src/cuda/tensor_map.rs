@@ -1,0 +1,75 @@
+//! Describes tensors to the copy engine (TMA).
+
+use tile_dsl::{
+    ElementType,
+    launch::{Access, TensorMap},
+};
+
+use super::{Gpu, driver::check};
+use crate::{
+    Error, Result,
+    launch::Launch,
+    tensor::{MAX_RANK, VECTOR_BYTES},
+};
+
+const BOX_BYTES: usize = 128;
+/// One row that is only read, and so stays zero, and one that takes stores.
+pub const PLACEHOLDER_BYTES: usize = 2 * BOX_BYTES;
+
+// From the `CUtensorMap*` enums of `cuda.h`.
+const INTERLEAVE_NONE: u32 = 0;
+const SWIZZLE_128B: u32 = 3;
+const L2_PROMOTION_128B: u32 = 2;
+const FILL_WITH_ZEROS: u32 = 0;
+
+/// `CUtensorMap`.
+#[repr(C, align(64))]
+pub struct Descriptor([u64; 16]);
+
+/// The context must be current.
+pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor> {
+    let call = &launch.call;
+    let (data_type, element_bytes) = match launch.variant.elements[map.parameter] {
+        Some(ElementType::I32) => (3, 4),
+        Some(ElementType::F16) => (6, 2),
+        Some(ElementType::F32) => (7, 4),
+        Some(ElementType::Bf16) => (9, 2),
+        _ => return Err(Error::Signature { kernel: call.kernel.name }),
+    };
+
+    // The driver refuses a length of zero, so a tensor with no elements becomes a single one, in the placeholder.
+    let is_output = call.kernel.parameters[map.parameter].access == Access::Write;
+    let placeholder = gpu.placeholder.address + if is_output { BOX_BYTES as u64 } else { 0 };
+    let tensor = call.tensor(map.parameter).filter(|view| !view.layout.is_empty());
+    let address = tensor.map_or(placeholder, |view| view.address());
+
+    // An axis of length 1 is never stepped, but its stride must still be a multiple of 16 bytes.
+    let row_bytes = (call.lengths[map.axes[0]].max(1) * element_bytes).next_multiple_of(VECTOR_BYTES);
+    let (mut lengths, mut strides) = ([1; MAX_RANK], [row_bytes as u64; MAX_RANK]);
+    for (dimension, &axis) in map.axes.iter().enumerate() {
+        if let Some(stride) = call.stride(map.parameter, axis) {
+            (lengths[dimension], strides[dimension]) = (call.lengths[axis] as u64, (stride * element_bytes) as u64);
+        }
+    }
+    let box_lengths: [u32; MAX_RANK] = [(BOX_BYTES / element_bytes) as u32, map.rows, 1, 1, 1];
+
+    let mut descriptor = Descriptor([0; 16]);
+    // SAFETY: each array covers the rank. The innermost stride is implied, so the driver takes those after it.
+    let code = unsafe {
+        (gpu.driver.encode_tiled)(
+            &mut descriptor,
+            data_type,
+            map.axes.len() as u32,
+            address,
+            lengths.as_ptr(),
+            strides[1..].as_ptr(),
+            box_lengths.as_ptr(),
+            [1; MAX_RANK].as_ptr(),
+            INTERLEAVE_NONE,
+            SWIZZLE_128B,
+            L2_PROMOTION_128B,
+            FILL_WITH_ZEROS,
+        )
+    };
+    check("cuTensorMapEncodeTiled", code).map(|()| descriptor)
+}

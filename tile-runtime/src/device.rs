@@ -1,0 +1,152 @@
+//! A processor and its memory.
+
+use std::{
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use tile_dsl::{
+    Element,
+    launch::{Argument, Kernel, Launcher},
+};
+
+use crate::{
+    Error, Graph, Result, Tensor,
+    backend::Backend,
+    cpu::Cpu,
+    cuda::Gpu,
+    graph::Captures,
+    launch::{Launch, Target},
+    tensor::View,
+};
+
+/// The CPU or one GPU. Its launches, reads and writes take effect in the order in which they are made.
+///
+/// Clones are the same device. Two that were opened separately are not, and do not take each other's tensors.
+#[derive(Clone)]
+pub struct Device(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub backend: Arc<dyn Backend>,
+    pub captures: Captures,
+    pub allocated_bytes: AtomicUsize,
+    pub overlap: AtomicBool,
+    label: String,
+}
+
+impl Device {
+    /// The CPU, with a thread for each core unless `RAYON_NUM_THREADS` says otherwise.
+    pub fn cpu() -> Result<Self> {
+        Ok(Self::new(Cpu::open()?, "cpu".into()))
+    }
+
+    /// The GPU with this number. The error says whether the driver or the GPU is missing or unsuitable.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        Ok(Self::new(Gpu::open(ordinal)?, format!("cuda:{ordinal}")))
+    }
+
+    fn new(backend: impl Backend + 'static, label: String) -> Self {
+        Self(Arc::new(Shared {
+            backend: Arc::new(backend),
+            captures: Captures::default(),
+            allocated_bytes: AtomicUsize::new(0),
+            overlap: AtomicBool::new(true),
+            label,
+        }))
+    }
+
+    /// Whether this is a GPU.
+    pub fn is_gpu(&self) -> bool {
+        self.0.backend.target() != Target::Cpu
+    }
+
+    /// The processor's model, such as "NVIDIA H200". `Display` gives the short form, `cpu` or `cuda:0`.
+    pub fn name(&self) -> &str {
+        self.0.backend.name()
+    }
+
+    /// A tensor of zeros, with 1 to 5 axes. Each row starts at a multiple of 16 bytes, as the fastest variants need.
+    pub fn zeros<T: Element>(&self, shape: &[usize]) -> Result<Tensor<T>> {
+        Tensor::zeros(self, shape)
+    }
+
+    /// A tensor that holds `values`, given in row-major order.
+    pub fn tensor<T: Element>(&self, shape: &[usize], values: &[T]) -> Result<Tensor<T>> {
+        let mut tensor = self.zeros(shape)?;
+        tensor.write(values)?;
+        Ok(tensor)
+    }
+
+    /// Waits for every launch so far, and reports a fault in any of them.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.captures.forbid("synchronize")?;
+        self.0.backend.synchronize()
+    }
+
+    /// Records the launches that `launches` makes on this thread and this device, and runs none of them.
+    ///
+    /// They are checked as usual. Reading or writing a tensor, replaying and synchronizing are errors meanwhile. The
+    /// device stays usable if `launches` fails or panics.
+    pub fn capture<E: From<Error>>(&self, launches: impl FnOnce() -> Result<(), E>) -> Result<Graph, E> {
+        let capture = self.0.captures.begin()?;
+        launches()?;
+        Ok(Graph::new(self, capture.finish())?)
+    }
+
+    /// Replays `graph` once, and says how long the device took.
+    pub fn time(&self, graph: &Graph) -> Result<Duration> {
+        graph.time(self)
+    }
+
+    /// Sets whether a GPU launch may start, and fetch its weights, before the one ahead of it ends.
+    ///
+    /// This programmatic dependent launch is on by default, and never changes a result. A graph keeps the setting
+    /// that it was captured with.
+    pub fn set_overlap(&self, overlap: bool) {
+        self.0.overlap.store(overlap, Relaxed);
+    }
+
+    /// The memory that live tensors hold, with its padding.
+    pub fn allocated_bytes(&self) -> usize {
+        self.0.allocated_bytes.load(Relaxed)
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Launcher for Device {
+    type Tensor<T: Element> = Tensor<T>;
+    type Untyped = View;
+    type Error = Error;
+
+    fn untyped<T: Element>(tensor: &Tensor<T>) -> &View {
+        &tensor.view
+    }
+
+    unsafe fn launch(&self, kernel: &'static Kernel, arguments: &[Argument<'_, View>]) -> Result<()> {
+        // SAFETY: the caller vouches for `kernel`.
+        let launch = unsafe { Launch::prepare(self, kernel, arguments)? };
+        match launch.and_then(|launch| self.0.captures.intercept(launch)) {
+            Some(launch) => self.0.backend.launch(&launch),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&self.0.label)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{self} ({})", self.name())
+    }
+}

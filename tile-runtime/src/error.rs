@@ -1,0 +1,82 @@
+//! Everything that can go wrong, each in one line.
+
+use std::ops::Range;
+
+use tile_dsl::launch::Axis;
+
+use crate::tensor::MAX_RANK;
+
+/// The result of an operation on a device.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation was refused or failed. Kernels, parameters and axes go by the names that their author gave them.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message says what it and its fields mean")]
+pub enum Error {
+    #[error("no NVIDIA driver was found ({reason})")]
+    NoDriver { reason: String },
+    #[error("the NVIDIA driver is too old: install version 535 or later, for CUDA 12.2")]
+    OldDriver,
+    #[error("there is no GPU {ordinal}: the driver sees {count}")]
+    NoSuchGpu { ordinal: usize, count: usize },
+    #[error("{name} has compute capability {major}.{minor}, but kernels are compiled for Hopper (9.0)")]
+    UnsupportedGpu { name: String, major: i32, minor: i32 },
+    #[error("{call} failed with {name} (CUDA error {code})")]
+    Driver { call: &'static str, code: i32, name: String },
+    #[error("the driver could not compile `{entry}`: {name} (CUDA error {code}) {}", log.trim().replace('\n', "; "))]
+    Compile { entry: &'static str, code: i32, name: String, log: String },
+    #[error("could not start the CPU's threads: {reason}")]
+    Threads { reason: String },
+    #[error("out of {memory} memory: could not allocate {bytes} bytes")]
+    OutOfMemory { memory: &'static str, bytes: usize },
+
+    #[error("a tensor has 1 to {MAX_RANK} axes, not {rank}")]
+    Rank { rank: usize },
+    #[error("a tensor of shape {shape:?} is too large to address")]
+    TooLarge { shape: Vec<usize> },
+    #[error("{count} values do not make a tensor of shape {shape:?}")]
+    ValueCount { shape: Vec<usize>, count: usize },
+    #[error("a tensor of shape {shape:?} has no axis {axis}")]
+    NoSuchAxis { shape: Vec<usize>, axis: usize },
+    #[error("{range:?} is not within axis {axis} of shape {shape:?}")]
+    OutOfRange { shape: Vec<usize>, axis: usize, range: Range<usize> },
+    #[error("axis {axis} of shape {shape:?} does not split into {lengths:?}")]
+    Split { shape: Vec<usize>, axis: usize, lengths: [usize; 2] },
+    #[error("{order:?} does not name each axis of shape {shape:?} once")]
+    Permutation { shape: Vec<usize>, order: Vec<usize> },
+
+    #[error("cannot {action} inside a capture, which only records launches")]
+    Capturing { action: &'static str },
+    #[error("the graph was captured on another device")]
+    ForeignGraph,
+
+    #[error("{kernel}: the arguments do not match the parameters")]
+    Signature { kernel: &'static str },
+    #[error("{kernel}: `{parameter}` belongs to another device")]
+    ForeignTensor { kernel: &'static str, parameter: &'static str },
+    #[error("{kernel}: `{parameter}` has shape {shape:?}, but its only axes are ({})", axes.join(", "))]
+    TooManyAxes { kernel: &'static str, parameter: &'static str, shape: Vec<usize>, axes: Vec<&'static str> },
+    #[error(
+        "{kernel}: axis {axis} has length {} in `{}` but {} in `{}`",
+        lengths[0], parameters[0], lengths[1], parameters[1]
+    )]
+    LengthMismatch { kernel: &'static str, axis: &'static str, parameters: [&'static str; 2], lengths: [usize; 2] },
+    #[error("{kernel}: axis {axis} has length {length}, over the limit of {}", Axis::MAX_LENGTH)]
+    AxisTooLong { kernel: &'static str, axis: &'static str, length: usize },
+    #[error("{kernel}: the grid over ({}) has 2^31 tiles or more; launch it in parts", axes.join(", "))]
+    GridTooLarge { kernel: &'static str, axes: Vec<&'static str> },
+    #[error("{kernel}: axis {axis} has length {length}, but is held whole in a tile of at most {largest}")]
+    TileTooSmall { kernel: &'static str, axis: &'static str, length: usize, largest: usize },
+    #[error("{kernel} is not compiled for this kind of device")]
+    NoCode { kernel: &'static str },
+    #[error("{kernel} is not compiled for {given}, only for {}", compiled.join(" and "))]
+    ElementTypes { kernel: &'static str, given: String, compiled: Vec<String> },
+    #[error(
+        "{kernel}: `{parameter}` must be contiguous along {axis}, in rows that start at multiples of 16 bytes; \
+         copy it to a tensor of its own"
+    )]
+    Misaligned { kernel: &'static str, parameter: &'static str, axis: &'static str },
+    #[error("{kernel}: the output `{output}` may share memory with `{other}`")]
+    Aliased { kernel: &'static str, output: &'static str, other: &'static str },
+}

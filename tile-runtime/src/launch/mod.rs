@@ -1,0 +1,73 @@
+//! From a kernel and its arguments to a launch that a backend can run without further checks.
+
+mod call;
+#[cfg(test)]
+mod tests;
+mod variant;
+
+use std::{env, sync::atomic::Ordering::Relaxed};
+
+use tile_dsl::launch::{Access, Argument, Code, Coverage, Kernel, Variant};
+
+use crate::{Device, Error, Result, tensor::View};
+pub use call::Call;
+use call::Operand;
+pub use variant::Target;
+
+/// A checked call and the variant that will run it. It keeps its tensors alive.
+pub struct Launch {
+    pub call: Call,
+    pub variant: &'static Variant,
+    /// The tiles in the grid: at least one, and under 2^31.
+    pub tiles: u32,
+    /// Whether the device's setting let launches overlap when this one was made.
+    pub overlap: bool,
+}
+
+impl Launch {
+    /// Checks a call and picks its variant. There is no launch if there is nothing to write.
+    ///
+    /// # Safety
+    /// `kernel` must describe its code truthfully.
+    pub unsafe fn prepare(
+        device: &Device,
+        kernel: &'static Kernel,
+        arguments: &[Argument<'_, View>],
+    ) -> Result<Option<Self>> {
+        let call = Call::check(device, kernel, arguments)?;
+        let preferred = env::var("TILE_VARIANT").unwrap_or_default();
+        let variant = variant::choose(&call, device.0.backend.target(), &preferred)?;
+        let tiles = call.tiles(variant);
+        if tiles == 0 || call.tensors(Access::Write).all(|output| output.layout.is_empty()) {
+            return Ok(None);
+        }
+        if tiles >= 1 << 31 {
+            let grid = kernel.axes.iter().filter(|axis| axis.coverage == Coverage::Grid);
+            return Err(Error::GridTooLarge { kernel: kernel.name, axes: grid.map(|axis| axis.name).collect() });
+        }
+        Ok(Some(Self { call, variant, tiles: tiles as u32, overlap: device.0.overlap.load(Relaxed) }))
+    }
+
+    /// The arguments in the form that every variant takes.
+    pub fn words(&self) -> Vec<u64> {
+        let mut words: Vec<u64> = self.call.lengths.iter().map(|&length| length as u64).collect();
+        for (index, (parameter, operand)) in self.call.operands().enumerate() {
+            match operand {
+                Operand::Scalar(bits) => words.push(*bits),
+                Operand::Absent => words.extend(std::iter::repeat_n(0, 1 + parameter.axes.len())),
+                Operand::Tensor(view) => {
+                    let vector_axis = match &self.variant.code {
+                        Code::Gpu(code) => code.vector_axes[index],
+                        Code::Cpu(_) => None,
+                    };
+                    // A stride that is never stepped is free, and gets the value that the fastest code expects.
+                    let contiguous = vector_axis.or(parameter.axes.last().copied());
+                    let stride = |&axis| self.call.stride(index, axis).unwrap_or((Some(axis) == contiguous).into());
+                    words.push(view.address());
+                    words.extend(parameter.axes.iter().map(|axis| stride(axis) as u64));
+                }
+            }
+        }
+        words
+    }
+}

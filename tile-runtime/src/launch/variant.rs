@@ -1,0 +1,122 @@
+//! Picks the variant that runs a call: first those that can, then the one that should be fastest.
+
+use tile_dsl::{
+    ElementType,
+    launch::{Code, Coverage, GpuCode, Variant},
+};
+
+use super::Call;
+use crate::{Error, Result, tensor::VECTOR_BYTES};
+
+/// What the choice needs to know of a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Cpu,
+    Gpu { multiprocessors: u32 },
+}
+
+/// The products that a multiprocessor sums in the time that it takes to fetch one operand. A tile with fewer than this
+/// for each of its rows and columns waits for memory.
+const PRODUCTS_PER_FETCH: u64 = 80;
+
+/// `preferred` holds comma-separated parts of entries' names, and outranks every other preference.
+pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static Variant> {
+    let is_named = |code: &GpuCode| preferred.split(',').any(|part| !part.is_empty() && code.entry.contains(part));
+    let rank = |variant: &&Variant| {
+        let padding: u64 = call.axes(Coverage::Whole).map(|axis| u64::from(variant.tiles[axis])).product();
+        let (Code::Gpu(code), Target::Gpu { multiprocessors }) = (&variant.code, target) else {
+            return (false, false, false, padding, 0);
+        };
+        let too_many_tiles = call.tiles(variant) > code.max_blocks.into();
+        let strided = code.vector_axes.iter().all(Option::is_none);
+        (!is_named(code), too_many_tiles, strided, padding, estimated_time(call, variant, code, multiprocessors))
+    };
+    // Of equal ranks, `min_by_key` keeps the first.
+    eligible(call, target)?.into_iter().min_by_key(rank).ok_or(Error::NoCode { kernel: call.kernel.name })
+}
+
+/// Waves of tiles times the cost of one, for a tensor-core kernel.
+fn estimated_time(call: &Call, variant: &Variant, code: &GpuCode, multiprocessors: u32) -> u64 {
+    code.persistent.as_ref().map_or(0, |persistent| {
+        let [rows, columns] = [persistent.rows, persistent.columns].map(|axis| u64::from(variant.tiles[axis]));
+        let waves = call.tiles(variant).div_ceil(multiprocessors.into());
+        waves.saturating_mul((rows * columns).max(PRODUCTS_PER_FETCH * (rows + columns)))
+    })
+}
+
+/// The variants that give the right answer. The error names the first requirement that none of them meets.
+fn eligible(call: &Call, target: Target) -> Result<Vec<&'static Variant>> {
+    let kernel = call.kernel.name;
+    let on_target = |variant: &&Variant| matches!(variant.code, Code::Cpu(_)) == (target == Target::Cpu);
+    let compiled: Vec<_> = call.kernel.variants.iter().filter(on_target).collect();
+    if compiled.is_empty() {
+        return Err(Error::NoCode { kernel });
+    }
+
+    let mut variants: Vec<_> = compiled.iter().copied().filter(|variant| takes_elements(call, variant)).collect();
+    if variants.is_empty() {
+        return Err(element_error(call, &compiled));
+    }
+
+    for axis in call.axes(Coverage::Whole) {
+        let (length, tile) = (call.lengths[axis], |variant: &Variant| variant.tiles[axis] as usize);
+        let largest = variants.iter().fold(0, |largest, variant| tile(variant).max(largest));
+        if length > largest {
+            return Err(Error::TileTooSmall { kernel, axis: call.kernel.axes[axis].name, length, largest });
+        }
+        variants.retain(|variant| length <= tile(variant));
+    }
+
+    let refusal = misalignment(call, variants[0]);
+    variants.retain(|variant| misalignment(call, variant).is_none());
+    match refusal {
+        Some(error) if variants.is_empty() => Err(error),
+        _ => Ok(variants),
+    }
+}
+
+fn takes_elements(call: &Call, variant: &Variant) -> bool {
+    let mut elements = variant.elements.iter().enumerate();
+    elements.all(|(parameter, &element)| call.tensor(parameter).is_none_or(|view| Some(view.element) == element))
+}
+
+fn element_error(call: &Call, variants: &[&Variant]) -> Error {
+    let describe = |element: &dyn Fn(usize) -> Option<ElementType>| {
+        let parameters = call.kernel.parameters.iter().enumerate();
+        let typed =
+            parameters.filter_map(|(index, parameter)| Some(format!("{}: {}", parameter.name, element(index)?)));
+        format!("({})", typed.collect::<Vec<_>>().join(", "))
+    };
+    let mut compiled = Vec::new();
+    for variant in variants {
+        let types = describe(&|parameter| variant.elements[parameter]);
+        if !compiled.contains(&types) {
+            compiled.push(types);
+        }
+    }
+    let given = describe(&|parameter| call.tensor(parameter).map(|view| view.element));
+    Error::ElementTypes { kernel: call.kernel.name, given, compiled }
+}
+
+/// The first tensor that `variant` would move in 16-byte units, but cannot.
+fn misalignment(call: &Call, variant: &Variant) -> Option<Error> {
+    let Code::Gpu(code) = &variant.code else { return None };
+    let vectors = code.vector_axes.iter().enumerate().filter_map(|(parameter, &axis)| Some((parameter, axis?)));
+    let maps = code.persistent.iter().flat_map(|persistent| persistent.maps).map(|map| (map.parameter, map.axes[0]));
+    let (parameter, axis) = vectors.chain(maps).find(|&(parameter, axis)| !is_aligned(call, parameter, axis))?;
+    let kernel = call.kernel;
+    Some(Error::Misaligned {
+        kernel: kernel.name,
+        parameter: kernel.parameters[parameter].name,
+        axis: kernel.axes[axis].name,
+    })
+}
+
+fn is_aligned(call: &Call, parameter: usize, vector_axis: usize) -> bool {
+    let Some(view) = call.tensor(parameter) else { return true };
+    let lanes = VECTOR_BYTES / view.element.size();
+    let fits = |axis, stride: usize| if axis == vector_axis { stride == 1 } else { stride.is_multiple_of(lanes) };
+    let mut axes = call.kernel.parameters[parameter].axes.iter();
+    view.layout.offset().is_multiple_of(lanes)
+        && axes.all(|&axis| call.stride(parameter, axis).is_none_or(|stride| fits(axis, stride)))
+}

@@ -1,0 +1,131 @@
+//! Where a view's elements lie in its buffer.
+//!
+//! Every layout derives from [`Layout::padded`] by steps that only drop or rearrange elements. So none leaves its
+//! buffer or names an element twice, and sums of offsets cannot overflow.
+
+use std::ops::Range;
+
+use crate::{Error, Result};
+
+/// The most axes that a tensor map can describe.
+pub const MAX_RANK: usize = 5;
+/// The unit in which the GPU moves memory fastest.
+pub const VECTOR_BYTES: usize = 16;
+
+/// An offset, and a length and a stride for each axis, all in elements. An empty layout's offset and strides are zero.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Layout {
+    offset: usize,
+    rank: usize,
+    lengths: [usize; MAX_RANK],
+    strides: [usize; MAX_RANK],
+}
+
+impl Layout {
+    /// The row-major layout with each row padded to whole vectors, and the bytes to allocate for it (never zero).
+    pub fn padded(shape: &[usize], element_bytes: usize) -> Result<(Self, usize)> {
+        let rank = shape.len();
+        if !(1..=MAX_RANK).contains(&rank) {
+            return Err(Error::Rank { rank });
+        }
+        if shape.contains(&0) {
+            return Ok((Self::new(0, shape.iter().map(|&length| (length, 0))), VECTOR_BYTES));
+        }
+        let too_large = || Error::TooLarge { shape: shape.to_vec() };
+        let mut strides = [1; MAX_RANK];
+        let mut span = shape[rank - 1].checked_next_multiple_of(VECTOR_BYTES / element_bytes).ok_or_else(too_large)?;
+        for axis in (0..rank - 1).rev() {
+            strides[axis] = span;
+            span = span.checked_mul(shape[axis]).ok_or_else(too_large)?;
+        }
+        let bytes = span.checked_mul(element_bytes).filter(|&bytes| isize::try_from(bytes).is_ok());
+        Ok((Self::new(0, shape.iter().copied().zip(strides)), bytes.ok_or_else(too_large)?))
+    }
+
+    fn new(offset: usize, axes: impl Iterator<Item = (usize, usize)>) -> Self {
+        let mut layout = Self { offset, ..Self::default() };
+        for (length, stride) in axes {
+            (layout.lengths[layout.rank], layout.strides[layout.rank]) = (length, stride);
+            layout.rank += 1;
+        }
+        if layout.is_empty() { Self { offset: 0, strides: [0; MAX_RANK], ..layout } } else { layout }
+    }
+
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.lengths[..self.rank]
+    }
+
+    /// Each axis's length and stride, outermost first.
+    pub fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> + Clone {
+        (0..self.rank).map(|axis| (self.lengths[axis], self.strides[axis]))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shape().contains(&0)
+    }
+
+    pub fn count(&self) -> usize {
+        if self.is_empty() { 0 } else { self.shape().iter().product() }
+    }
+
+    pub fn slice(&self, axis: usize, range: Range<usize>) -> Result<Self> {
+        let (length, stride) = self.axis(axis)?;
+        if range.start > range.end || range.end > length {
+            return Err(Error::OutOfRange { shape: self.shape().to_vec(), axis, range });
+        }
+        Ok(self.replace(axis, range.start * stride, &[(range.len(), stride)]))
+    }
+
+    pub fn select(&self, axis: usize, index: usize) -> Result<Self> {
+        let (length, stride) = self.axis(axis)?;
+        if index >= length {
+            let range = index..index.saturating_add(1);
+            return Err(Error::OutOfRange { shape: self.shape().to_vec(), axis, range });
+        }
+        Ok(self.replace(axis, index * stride, &[]))
+    }
+
+    pub fn split(&self, axis: usize, lengths @ [outer, inner]: [usize; 2]) -> Result<Self> {
+        let (length, stride) = self.axis(axis)?;
+        if outer.checked_mul(inner) != Some(length) {
+            return Err(Error::Split { shape: self.shape().to_vec(), axis, lengths });
+        }
+        if self.rank == MAX_RANK {
+            return Err(Error::Rank { rank: MAX_RANK + 1 });
+        }
+        Ok(self.replace(axis, 0, &[(outer, inner * stride), (inner, stride)]))
+    }
+
+    pub fn permute(&self, order: &[usize]) -> Result<Self> {
+        if order.len() != self.rank || !(0..self.rank).all(|axis| order.contains(&axis)) {
+            return Err(Error::Permutation { shape: self.shape().to_vec(), order: order.to_vec() });
+        }
+        Ok(Self::new(self.offset, order.iter().map(|&axis| (self.lengths[axis], self.strides[axis]))))
+    }
+
+    fn axis(&self, axis: usize) -> Result<(usize, usize)> {
+        self.axes().nth(axis).ok_or_else(|| Error::NoSuchAxis { shape: self.shape().to_vec(), axis })
+    }
+
+    /// Moves the start by `skip` elements, and puts `axes` in the place of `axis`.
+    fn replace(&self, axis: usize, skip: usize, axes: &[(usize, usize)]) -> Self {
+        let (before, after) = (self.axes().take(axis), self.axes().skip(axis + 1));
+        Self::new(self.offset + skip, before.chain(axes.iter().copied()).chain(after))
+    }
+}
+
+/// Every offset that `axes`, as lengths and strides, reach from `start`, in row-major order.
+pub fn offsets(start: usize, axes: &[(usize, usize)]) -> impl Iterator<Item = usize> {
+    let count = axes.iter().map(|&(length, _)| length).product();
+    (0..count).map(move |mut index: usize| {
+        axes.iter().rev().fold(start, |offset, &(length, stride)| {
+            let step = index % length * stride;
+            index /= length;
+            offset + step
+        })
+    })
+}
