@@ -1,0 +1,43 @@
+//! The record of a finished generation.
+
+use std::time::Duration;
+
+/// A prompt's whole continuation.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Completion {
+    /// The prompt's token ids.
+    pub prompt_tokens: Vec<u32>,
+    /// The continuation's token ids, with a final end token if there was one.
+    pub tokens: Vec<u32>,
+    /// The continuation, without the end token. An unfinished last character becomes U+FFFD.
+    pub text: String,
+    /// Why it ended.
+    pub finish_reason: FinishReason,
+    /// The time up to the first token, which includes loading kernels and recording the decode graph.
+    pub prefill_time: Duration,
+    /// The time from the first token to the last.
+    pub decode_time: Duration,
+}
+
+/// Why a generation ended. It displays as its name in lower case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FinishReason {
+    /// It made as many tokens as were asked for.
+    Length,
+    /// The model picked an end token.
+    Stop,
+    /// The prompt and its continuation filled the model's context first.
+    Context,
+}
+
+impl std::fmt::Display for FinishReason {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Length => "length",
+            Self::Stop => "stop",
+            Self::Context => "context",
+        })
+    }
+}

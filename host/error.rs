@@ -1,0 +1,58 @@
+//! What can go wrong, each worded as one line for the person who ran the command.
+
+use std::path::{Path, PathBuf};
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a model could not be loaded or run. Each message is complete: it includes its cause.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A checkpoint's folder or one of its files is missing, damaged or of a kind that is not supported.
+    #[error("{}: {problem}", path.display())]
+    Checkpoint {
+        /// The folder or file.
+        path: PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// The hub could not supply a file.
+    #[error("cannot get {file} of {model} from the hub: {problem}")]
+    Hub {
+        /// The model's id.
+        model: String,
+        /// The file's name.
+        file: String,
+        /// What stood in the way.
+        problem: String,
+    },
+    /// The sizes of a model or a batch do not fit together.
+    #[error("{0}")]
+    Shape(String),
+    /// Text could not be turned into the model's tokens, or back.
+    #[error("the tokenizer failed: {0}")]
+    Tokenizer(String),
+    /// The prompt does not fit the model's context.
+    #[error("the prompt has {prompt} tokens, but the model's context holds {context}; shorten it")]
+    PromptTooLong {
+        /// The prompt's length in tokens.
+        prompt: usize,
+        /// The context's length in tokens.
+        context: usize,
+    },
+    /// The prompt is empty, and the model has no token to start from.
+    #[error("the prompt is empty and the model has no start token (bos_token_id); give a prompt")]
+    NoStartToken,
+    /// The model gave no logit that is a finite number.
+    #[error("the model's logits are not finite: its weights are damaged, or overflow f16 and need bf16")]
+    NotFinite,
+    /// The device refused or failed an operation.
+    #[error(transparent)]
+    Device(#[from] tile_runtime::Error),
+}
+
+impl Error {
+    pub(crate) fn checkpoint(path: &Path, problem: impl ToString) -> Self {
+        Self::Checkpoint { path: path.to_owned(), problem: problem.to_string() }
+    }
+}

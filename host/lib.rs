@@ -1,0 +1,35 @@
+//! GPT-2 inference from Rust tile kernels, on NVIDIA GPUs and the CPU.
+//!
+//! A [`Model`] is a checkpoint loaded onto a [`Device`]. It continues a prompt as a [`Generation`], which yields text
+//! as it is made and ends in a [`Completion`]. This crate only moves data and orders launches: all arithmetic on
+//! tensors is in `gpu-kernels`, and all that is particular to a device is in `tile-runtime`.
+//!
+//! ```no_run
+//! use tilegpt::{Device, Dtype, Model, Options};
+//!
+//! let device = Device::cuda(0).or_else(|_| Device::cpu())?;
+//! let model = Model::load("openai-community/gpt2", &device, Dtype::F16)?;
+//! for text in model.generate("The ferry left at dawn,", &Options::default().max_tokens(32))? {
+//!     print!("{}", text?);
+//! }
+//! # Ok::<(), tilegpt::Error>(())
+//! ```
+
+mod checkpoint;
+mod completion;
+mod error;
+mod generation;
+mod gpt2;
+mod model;
+mod network;
+mod text;
+mod weights;
+
+#[doc(hidden)]
+pub mod engine;
+
+pub use completion::{Completion, FinishReason};
+pub use error::Error;
+pub use generation::{Generation, Options};
+pub use model::{Dtype, Model};
+pub use tile_runtime::Device;

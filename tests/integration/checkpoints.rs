@@ -1,0 +1,146 @@
+//! The forms that checkpoints come in, and the ways in which they are broken.
+
+use std::fs;
+
+use serde_json::json;
+use tilegpt::engine::{Config, bf16, f16};
+use tilegpt::{Device, Dtype, Model};
+
+use crate::fixtures::parameters::{Array, Parameters};
+use crate::fixtures::plain;
+use crate::fixtures::program::{Run, generate};
+use crate::fixtures::tiny::{CONFIG, CONTEXT, Tiny};
+
+#[track_caller]
+fn assert_computes(parameters: &Parameters, change: impl FnOnce(&mut Tiny)) {
+    let mut tiny = Tiny::new(parameters);
+    change(&mut tiny);
+    let model = Model::load(tiny.save(), &Device::cpu().unwrap(), Dtype::F16).unwrap();
+    let prompt = "a tiny prompt";
+    let expected = plain::logits(parameters, &prompt.bytes().map(i32::from).collect::<Vec<_>>());
+    plain::assert_close::<f16>(&model.logits(prompt).unwrap(), expected.last().unwrap(), &tiny.config.to_string());
+}
+
+#[test]
+fn every_float_type_loads() {
+    assert_computes(&Parameters::random::<f16>(CONFIG, 5), |tiny| tiny.dtype = "F32");
+    assert_computes(&Parameters::random::<f16>(CONFIG, 5), |tiny| tiny.dtype = "F16");
+    assert_computes(&Parameters::random::<bf16>(CONFIG, 5), |tiny| tiny.dtype = "BF16");
+}
+
+#[test]
+fn a_prefix_and_mask_buffers_change_nothing() {
+    assert_computes(&Parameters::random::<f16>(Config { tied_head: false, ..CONFIG }, 6), |tiny| {
+        let mask = Array { shape: vec![1, 1, CONTEXT, CONTEXT], values: vec![1.0; CONTEXT * CONTEXT] };
+        tiny.tensors.insert("h.0.attn.bias".into(), mask);
+        tiny.tensors.insert("h.0.attn.masked_bias".into(), Array { shape: vec![], values: vec![-1e4] });
+        let prefixed = |name: String| if name == "lm_head.weight" { name } else { format!("transformer.{name}") };
+        tiny.tensors =
+            std::mem::take(&mut tiny.tensors).into_iter().map(|(name, array)| (prefixed(name), array)).collect();
+    });
+}
+
+#[test]
+fn a_tied_head_is_stored_under_either_name_or_both() {
+    for keep_table in [true, false] {
+        assert_computes(&Parameters::random::<f16>(CONFIG, 7), |tiny| {
+            tiny.tensors.insert("lm_head.weight".into(), tiny.tensors["wte.weight"].clone());
+            tiny.tensors.retain(|name, _| keep_table || name != "wte.weight");
+        });
+    }
+}
+
+#[test]
+fn keys_that_change_the_maths_are_obeyed() {
+    let configs = [
+        Config { inner: 72, ..CONFIG },
+        Config { epsilon: 0.5, ..CONFIG },
+        Config { scale_by_head_width: false, ..CONFIG },
+        Config { scale_by_layer: true, ..CONFIG },
+        Config { vocabulary: 320, ..CONFIG },
+    ];
+    for config in configs {
+        assert_computes(&Parameters::random::<f16>(config, 8), |_| ());
+    }
+}
+
+#[test]
+fn a_bad_or_unsupported_key_is_refused_by_name() {
+    let cases = [
+        ("model_type", json!("mamba"), "\"mamba\" is not supported"),
+        ("model_type", json!(null), "missing"),
+        ("activation_function", json!("relu"), "\"relu\" is not supported"),
+        ("add_cross_attention", json!(true), "not supported"),
+        ("pruned_heads", json!({ "0": [1] }), "not supported"),
+        ("quantization_config", json!({ "bits": 4 }), "not supported"),
+        ("n_layer", json!(1_000_000_000), "1000000000"),
+        ("n_layer", json!("two"), "invalid type"),
+        ("n_head", json!(0), "is 0"),
+        ("n_head", json!(5), "not a multiple"),
+        ("n_embd", json!(u64::MAX), "must be from"),
+        ("n_positions", json!(-1), "invalid value"),
+        ("layer_norm_epsilon", json!(-1.0), "negative"),
+        ("eos_token_id", json!("end"), "invalid type"),
+    ];
+    for (key, value, complaint) in cases {
+        let mut tiny = Tiny::random();
+        tiny.config[key] = value;
+        generate(tiny.save().path()).fails_with(&["config.json", key, complaint]);
+    }
+}
+
+#[test]
+fn tensors_must_agree_with_the_config() {
+    let cases = [
+        ("n_layer", json!(3), ["h.2.", "missing"]),
+        ("tie_word_embeddings", json!(false), ["lm_head.weight", "missing"]),
+        ("n_inner", json!(96), ["h.0.mlp.c_fc.weight", "[48, 192], but config.json implies [48, 96]"]),
+        ("vocab_size", json!(1 << 24), ["wte.weight", "[257, 48]"]),
+    ];
+    for (key, value, words) in cases {
+        let mut tiny = Tiny::random();
+        tiny.config[key] = value;
+        generate(tiny.save().path()).fails_with(&words);
+    }
+    generate(Tiny { dtype: "I32", ..Tiny::random() }.save().path()).fails_with(&["wte.weight", "I32"]);
+}
+
+#[test]
+fn a_damaged_file_is_named() {
+    let files =
+        [("config.json", "JSON"), ("tokenizer.json", "not a valid tokenizer"), ("model.safetensors", "truncated")];
+    for (name, complaint) in files {
+        let folder = Tiny::random().save();
+        let path = folder.path().join(name);
+        let bytes = fs::read(&path).unwrap();
+        for length in [0, 4, 100, bytes.len() - 1] {
+            fs::write(&path, &bytes[..length]).unwrap();
+            generate(folder.path()).fails_with(&[name, complaint]);
+        }
+        fs::write(&path, "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 548105171\n").unwrap();
+        generate(folder.path()).fails_with(&[name, "git lfs pull"]);
+        fs::remove_file(&path).unwrap();
+        generate(folder.path()).fails_with(&[name, "No such file"]);
+    }
+}
+
+#[test]
+fn pickled_weights_get_advice() {
+    let folder = Tiny::random().save();
+    fs::rename(folder.path().join("model.safetensors"), folder.path().join("pytorch_model.bin")).unwrap();
+    generate(folder.path()).fails_with(&["pytorch_model.bin", "save_pretrained"]);
+}
+
+#[test]
+fn a_model_must_be_a_folder_or_an_id() {
+    let folder = Tiny::random().save();
+    generate(folder.path().join("absent")).fails_with(&["absent", "no such folder"]);
+    generate(folder.path().join("config.json")).fails_with(&["not a folder"]);
+}
+
+#[test]
+fn a_token_outside_the_vocabulary_is_refused() {
+    let folder = Tiny::new(&Parameters::random::<f16>(Config { vocabulary: 100, ..CONFIG }, 9)).save();
+    generate(folder.path()).arg("z").fails_with(&["token 122", "100"]);
+    generate(folder.path()).fails_with(&["no start token"]);
+}

@@ -1,0 +1,97 @@
+//! Downloads and the cache, against a small hub on a local port.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use tempfile::TempDir;
+
+use crate::fixtures::program::{Run, generate_on};
+use crate::fixtures::tiny::{END, Tiny, tokens};
+
+const MODEL: &str = "someone/tiny";
+const TOKEN: &str = "let-me-in";
+
+/// A hub with one private model, and an empty cache.
+struct Hub {
+    endpoint: String,
+    requests: Arc<AtomicUsize>,
+    home: TempDir,
+}
+
+impl Hub {
+    fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        let requests = Arc::new(AtomicUsize::new(0));
+        let (folder, counter) = (Tiny::scripted([tokens("hi"), vec![END]].concat()).save(), Arc::clone(&requests));
+        let files = ["config.json", "tokenizer.json", "model.safetensors"]
+            .map(|name| (name, std::fs::read(folder.path().join(name)).unwrap()));
+        std::thread::spawn(move || {
+            for stream in listener.incoming() {
+                counter.fetch_add(1, Ordering::SeqCst);
+                respond(stream.unwrap(), &files);
+            }
+        });
+        Self { endpoint, requests, home: TempDir::new().unwrap() }
+    }
+
+    /// No proxy, token or cache of the user's takes part.
+    fn generate(&self, model: &str) -> Command {
+        let mut command = generate_on("cpu", model);
+        command.env_clear().env("HF_HOME", self.home.path()).env("HF_ENDPOINT", &self.endpoint);
+        command
+    }
+
+    fn requests(&self) -> usize {
+        self.requests.load(Ordering::SeqCst)
+    }
+}
+
+fn respond(mut stream: TcpStream, files: &[(&str, Vec<u8>)]) {
+    let lines = BufReader::new(&stream).lines().map(|line| line.unwrap().to_lowercase());
+    let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+    let has = |line: String| request.contains(&line);
+    let file = files.iter().find(|(name, _)| has(format!("get /{MODEL}/resolve/main/{name} http/1.1")));
+    let (head, body) = match file {
+        _ if !has(format!("authorization: bearer {TOKEN}")) => ("401 Unauthorized".to_owned(), &[][..]),
+        None => ("404 Not Found".to_owned(), &[][..]),
+        Some((name, bytes)) => {
+            let body = if has("range: bytes=0-0".into()) { &bytes[..1] } else { &bytes[..] };
+            let range = format!("content-range: bytes 0-{}/{}", body.len() - 1, bytes.len());
+            (format!("206 Partial Content\r\netag: \"{name}\"\r\nx-repo-commit: abc123\r\n{range}"), body)
+        }
+    };
+    let head = format!("HTTP/1.1 {head}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len());
+    stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+}
+
+#[test]
+fn a_model_is_downloaded_once_into_the_standard_cache() {
+    let hub = Hub::start();
+    assert_eq!(hub.generate(MODEL).env("HF_TOKEN", TOKEN).succeeds().0, "hi");
+    let snapshot = Path::new("hub/models--someone--tiny/snapshots/abc123");
+    assert!(hub.home.path().join(snapshot).join("model.safetensors").exists());
+
+    let requests = hub.requests();
+    assert_eq!(hub.generate(MODEL).succeeds().0, "hi");
+    assert_eq!(hub.generate(MODEL).env("HF_HUB_OFFLINE", "1").succeeds().0, "hi");
+    assert_eq!(hub.requests(), requests);
+}
+
+#[test]
+fn offline_mode_asks_nothing() {
+    let hub = Hub::start();
+    hub.generate(MODEL).env("HF_HUB_OFFLINE", "true").fails_with(&[MODEL, "HF_HUB_OFFLINE"]);
+    assert_eq!(hub.requests(), 0);
+}
+
+#[test]
+fn a_private_or_unknown_model_is_explained() {
+    let hub = Hub::start();
+    hub.generate(MODEL).fails_with(&[MODEL, "401", "HF_TOKEN"]);
+    hub.generate("someone/else").env("HF_TOKEN", TOKEN).fails_with(&["someone/else", "404"]);
+}

@@ -1,0 +1,33 @@
+//! The `tilegpt` package from the outside, as one binary.
+//!
+//! Tests named `gpu` are ignored unless asked for, and fail without a GPU. Nothing here reads the checkout at run time:
+//! `TILEGPT` can name the program under test, and `TILEGPT_GPT2` a folder that holds GPT-2.
+
+/// Makes a `cpu` and a `gpu` test of each function of a device.
+macro_rules! on_both_devices {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn cpu() {
+                super::$test(&tilegpt::Device::cpu().unwrap());
+            }
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn gpu() {
+                super::$test(&tilegpt::Device::cuda(0).unwrap());
+            }
+        }
+    )+};
+}
+
+mod fixtures;
+
+mod checkpoints;
+mod cli;
+mod determinism;
+mod forward;
+mod generation;
+mod hub;
+mod memory;
+mod reference;
