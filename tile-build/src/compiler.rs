@@ -88,7 +88,7 @@ pub(crate) fn compile(kernels: &KernelCrate, target_dir: &Path) -> Result<Assemb
         return Err(Error::Compile);
     }
 
-    let (rlib, rmeta) = artifacts(&output.stdout).ok_or(Error::NoArtifact)?;
+    let (rlib, rmeta) = artifacts(&output.stdout, &kernels.folder_name()).ok_or(Error::NoArtifact)?;
     let dep_info = rlib.with_extension("d");
     let mut sources = prerequisites(&fs::read_to_string(&dep_info).at(&dep_info)?);
     sources.retain(|source| !source.starts_with(target_dir) && !source.starts_with(&rust_source));
@@ -138,10 +138,12 @@ fn cargo(
     command.output().at(command.get_program())
 }
 
-/// The `.rlib` and `.rmeta` of the crate that cargo finished last, which is the one asked for.
-fn artifacts(messages: &[u8]) -> Option<(PathBuf, PathBuf)> {
-    let mut messages = str::from_utf8(messages).ok()?.lines().rev().flat_map(serde_json::from_str::<Value>);
-    let artifact = messages.find(|message| message["reason"] == "compiler-artifact")?;
+/// The `.rlib` and `.rmeta` of the package in the folder of that name.
+fn artifacts(messages: &[u8], folder_name: &str) -> Option<(PathBuf, PathBuf)> {
+    let manifest = Path::new(folder_name).join("Cargo.toml");
+    let is_ours = |path: &str| Path::new(path).ends_with(&manifest);
+    let mut messages = str::from_utf8(messages).ok()?.lines().flat_map(serde_json::from_str::<Value>);
+    let artifact = messages.find(|message| message["manifest_path"].as_str().is_some_and(is_ours))?;
     let files = artifact["filenames"].as_array()?;
     let file = |suffix| files.iter().filter_map(Value::as_str).find(|file| file.ends_with(suffix)).map(PathBuf::from);
     file(".rlib").zip(file(".rmeta"))
@@ -184,10 +186,11 @@ mod tests {
     }
 
     #[test]
-    fn the_last_artifact_is_the_kernel_crate() {
-        let messages = br#"{"reason":"compiler-artifact","filenames":["libcore.rlib","libcore.rmeta"]}
-            {"reason":"compiler-artifact","filenames":["libk.rlib","deps/libk-1.rmeta"]}
+    fn a_dependency_may_finish_after_the_kernel_crate() {
+        let messages = br#"{"manifest_path":"/core/Cargo.toml","filenames":["libcore.rlib","libcore.rmeta"]}
+            {"manifest_path":"/packages/k-0/Cargo.toml","filenames":["libk.rlib","deps/libk-1.rmeta"]}
+            {"manifest_path":"/half/Cargo.toml","filenames":["libhalf.rlib","libhalf.rmeta"]}
             {"reason":"build-finished","success":true}"#;
-        assert_eq!(artifacts(messages), Some(("libk.rlib".into(), "deps/libk-1.rmeta".into())));
+        assert_eq!(artifacts(messages, "k-0"), Some(("libk.rlib".into(), "deps/libk-1.rmeta".into())));
     }
 }
