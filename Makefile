@@ -1,0 +1,33 @@
+# Each target first fetches the tools that it needs and this machine lacks, into .tools/.
+
+PROMPT ?= Alan Turing theorized that computers would one day become
+export PROMPT
+
+.PHONY: run build test ptx bench gpu-bundle lint
+.NOTPARALLEL:
+
+# Continues PROMPT with GPT-2. ARGS go to `tilegpt generate`.
+run:
+	@scripts/with rust-src -- cargo run --release -- generate "$$PROMPT" $(ARGS)
+
+# Leaves target/release/tilegpt.
+build:
+	scripts/with rust-src -- cargo build --release
+
+# Every test that needs no GPU, or those whose names hold FILTER.
+test: ptx
+	scripts/with rust-src -- cargo test --release --workspace --features gpu-kernels/handwritten -- $(FILTER)
+
+# Assembles the kernels, or those whose names hold KERNEL, and checks the machine code.
+ptx:
+	scripts/with rust-src cuda -- scripts/check-ptx $(KERNEL)
+
+bench:
+	scripts/with rust-src -- cargo bench -p tile-benches -- $(FILTER)
+
+# Leaves dist/gpu/, for a GPU machine with no Rust and no network.
+gpu-bundle:
+	scripts/with rust-src -- scripts/gpu-bundle
+
+lint:
+	scripts/with rust-src linters -- scripts/lint
