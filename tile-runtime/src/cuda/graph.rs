@@ -2,17 +2,9 @@
 
 use std::{ffi::c_int, iter, ptr, sync::Arc, time::Duration};
 
-use cust::{
-    event::{Event, EventFlags},
-    stream::Stream,
-    sys::{self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED},
-};
+use cust::sys::{self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED};
 
-use super::{
-    Gpu,
-    driver::{call, failed},
-    launch::Dispatch,
-};
+use super::{Gpu, driver::call, launch::Dispatch, stream::Stream};
 use crate::{Result, backend::Recording, launch::Launch};
 
 /// CUDA 12.3, whose graphs are the first with programmatic dependencies.
@@ -37,7 +29,7 @@ impl Graph {
         drop(template);
         let graph = Self { gpu, executable };
         // SAFETY: both handles are alive. Uploading now spares the first replay.
-        unsafe { call!(cuGraphUpload(executable, graph.gpu.queue()?.interrupt().as_inner()))? };
+        unsafe { call!(cuGraphUpload(executable, graph.gpu.queue()?.interrupt().handle()))? };
         Ok(graph)
     }
 
@@ -45,7 +37,7 @@ impl Graph {
     /// The launches' tensors must be alive.
     unsafe fn launch(&self, stream: &Stream) -> Result<()> {
         // SAFETY: both handles are alive, and the device that `self` holds keeps the modules loaded.
-        unsafe { call!(cuGraphLaunch(self.executable, stream.as_inner())) }
+        unsafe { call!(cuGraphLaunch(self.executable, stream.handle())) }
     }
 }
 
@@ -58,15 +50,8 @@ impl Recording for Graph {
     unsafe fn time(&self) -> Result<Duration> {
         let mut queue = self.gpu.queue()?;
         let stream = queue.interrupt();
-        let event = || Event::new(EventFlags::DEFAULT).map_err(failed("cuEventCreate"));
-        let (start, end) = (event()?, event()?);
-        start.record(stream).map_err(failed("cuEventRecord"))?;
         // SAFETY: the caller keeps the tensors alive.
-        unsafe { self.launch(stream)? };
-        end.record(stream).map_err(failed("cuEventRecord"))?;
-        queue.synchronize()?;
-        let milliseconds = end.elapsed_time_f32(&start).map_err(failed("cuEventElapsedTime"))?;
-        Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
+        stream.time(|| unsafe { self.launch(stream) })
     }
 }
 
@@ -88,12 +73,12 @@ impl Template {
         // The lock keeps other threads' work out of the capture, and the relaxed mode lets them allocate meanwhile.
         let mut queue = gpu.queue()?;
         // SAFETY: the stream is alive, and every path below ends the capture.
-        unsafe { call!(cuStreamBeginCapture_v2(queue.interrupt().as_inner(), CU_STREAM_CAPTURE_MODE_RELAXED))? };
+        unsafe { call!(cuStreamBeginCapture_v2(queue.interrupt().handle(), CU_STREAM_CAPTURE_MODE_RELAXED))? };
         let issued = iter::zip(launches, &dispatches)
             .try_for_each(|(launch, dispatch)| queue.launch(dispatch, launch.overlap && can_overlap));
         let mut graph = ptr::null_mut();
         // SAFETY: the stream is capturing.
-        let ended = unsafe { call!(cuStreamEndCapture(queue.interrupt().as_inner(), &mut graph)) };
+        let ended = unsafe { call!(cuStreamEndCapture(queue.interrupt().handle(), &mut graph)) };
         issued.and(ended.map(|()| Self(graph)))
     }
 }

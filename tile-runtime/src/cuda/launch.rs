@@ -2,13 +2,14 @@
 
 use std::{ffi::c_void, ptr};
 
-use cust::{stream::Stream, sys};
+use cust::sys;
 use tile_dsl::launch::{Code, GpuCode};
 
 use super::{
     Gpu,
     driver::check,
     module::Function,
+    stream::Stream,
     tensor_map::{self, Descriptor},
 };
 use crate::{
@@ -42,7 +43,7 @@ impl<'a> Dispatch<'a> {
     pub fn issue(&self, stream: &Stream, overlaps: bool) -> Result<()> {
         let mut both: [*mut c_void; 2] = [self.maps.as_ptr().cast_mut().cast(), self.words.as_ptr().cast_mut().cast()];
         let parameters = &mut both[usize::from(self.maps.is_empty())..];
-        let code = Config::with(self.code, self.blocks, stream.as_inner(), overlaps, |config| {
+        let code = Config::with(self.code, self.blocks, stream.handle(), overlaps, |config| {
             // SAFETY: the launch was checked against a truthful kernel, the driver copies the parameters before it
             // returns, and a tensor's memory is not freed until the stream has drained.
             unsafe { (self.gpu.driver.launch)(config, self.function.handle, parameters.as_mut_ptr(), ptr::null_mut()) }

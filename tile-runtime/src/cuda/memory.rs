@@ -30,7 +30,7 @@ impl Region {
 
     pub(super) fn clear(&self, queue: &mut Queue) -> Result<()> {
         // SAFETY: the range is this region.
-        unsafe { call!(cuMemsetD8Async(self.address, 0, self.bytes, queue.interrupt().as_inner())) }
+        unsafe { call!(cuMemsetD8Async(self.address, 0, self.bytes, queue.interrupt().handle())) }
     }
 }
 
@@ -60,7 +60,7 @@ impl Allocation {
     /// As for [`Memory::read`] or [`Memory::write`], by `direction`.
     unsafe fn copy(&self, rows: &Rows, host: *mut u8, direction: Direction) -> Result<()> {
         let mut queue = self.gpu.queue()?;
-        let stream = queue.interrupt().as_inner();
+        let stream = queue.interrupt().handle();
         let locate = |(offset, packed)| (self.region.address + offset as u64, host.wrapping_add(packed).cast());
         // SAFETY: the caller vouches for both sides of every row.
         let copied = unsafe {

@@ -6,6 +6,7 @@ mod launch;
 mod memory;
 mod module;
 mod overlap;
+mod stream;
 mod tensor_map;
 
 use std::{ffi::c_int, sync::Arc};
@@ -13,7 +14,6 @@ use std::{ffi::c_int, sync::Arc};
 use cust::{
     context::{Context, CurrentContext},
     device::{Device, DeviceAttribute},
-    stream::{Stream, StreamFlags},
     sys,
 };
 use parking_lot::{Mutex, MutexGuard};
@@ -29,6 +29,7 @@ use launch::Dispatch;
 use memory::Region;
 use module::Modules;
 use overlap::Overlap;
+use stream::Stream;
 
 pub struct Gpu {
     driver: &'static Driver,
@@ -67,8 +68,7 @@ impl Gpu {
 
         // This also makes the context current.
         let context = Context::new(device).map_err(failed("cuDevicePrimaryCtxRetain"))?;
-        let stream = Stream::new(StreamFlags::NON_BLOCKING, None).map_err(failed("cuStreamCreate"))?;
-        let mut queue = Queue { stream, overlap: Overlap::default() };
+        let mut queue = Queue { stream: Stream::new()?, overlap: Overlap::default() };
         let placeholder = Region::allocate(tensor_map::PLACEHOLDER_BYTES)?;
         placeholder.clear(&mut queue)?;
         let (queue, modules) = (Mutex::new(queue), Modules::default());
@@ -144,7 +144,6 @@ impl Queue {
     }
 
     fn synchronize(&mut self) -> Result<()> {
-        // SAFETY: the stream is alive.
-        unsafe { call!(cuStreamSynchronize(self.interrupt().as_inner())) }
+        self.interrupt().synchronize()
     }
 }

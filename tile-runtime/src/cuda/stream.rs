@@ -1,0 +1,72 @@
+//! A stream, and events on it. The context must be current whenever one is made, used or dropped.
+
+use std::{ptr, time::Duration};
+
+use cust::sys;
+
+use super::driver::call;
+use crate::Result;
+
+/// A stream that never waits for the default one. `cust`'s own clears the flag that asks for this.
+pub struct Stream(sys::CUstream);
+
+// SAFETY: the driver's handles may be used from any thread on which their context is current.
+unsafe impl Send for Stream {}
+
+impl Stream {
+    pub fn new() -> Result<Self> {
+        let mut stream = ptr::null_mut();
+        // SAFETY: the call only writes `stream`.
+        unsafe { call!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
+        Ok(Self(stream))
+    }
+
+    pub fn handle(&self) -> sys::CUstream {
+        self.0
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        unsafe { call!(cuStreamSynchronize(self.0)) }
+    }
+
+    /// Waits for what `work` puts on the stream, and says how long the device took over it.
+    pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
+        let (start, end) = (Event::new()?, Event::new()?);
+        let mut milliseconds = 0.0;
+        // SAFETY: the stream and the events are alive.
+        let record = |event: &Event| unsafe { call!(cuEventRecord(event.0, self.0)) };
+        record(&start)?;
+        work()?;
+        record(&end)?;
+        self.synchronize()?;
+        // SAFETY: the events are alive, and the call only writes `milliseconds`.
+        unsafe { call!(cuEventElapsedTime(&mut milliseconds, start.0, end.0))? };
+        Ok(Duration::from_secs_f64(f64::from(milliseconds.max(0.0)) / 1e3))
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours.
+        let _ = unsafe { call!(cuStreamDestroy_v2(self.0)) };
+    }
+}
+
+struct Event(sys::CUevent);
+
+impl Event {
+    fn new() -> Result<Self> {
+        let mut event = ptr::null_mut();
+        // SAFETY: the call only writes `event`.
+        unsafe { call!(cuEventCreate(&mut event, 0))? };
+        Ok(Self(event))
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the handle is ours.
+        let _ = unsafe { call!(cuEventDestroy_v2(self.0)) };
+    }
+}
