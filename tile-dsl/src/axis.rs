@@ -1,0 +1,175 @@
+//! Named axes: the types that keep them apart, and the values that say where a block is on them.
+
+use crate::lowering::{Plan, Side};
+use crate::{Tile, target};
+use core::marker::PhantomData;
+
+/// One of a tile's two dimensions: an [`Axis`], or [`One`].
+///
+/// # Safety
+/// `Array<E>` must be `[E; SLOTS]`, and the constants must agree with the plan. Only `#[kernel]` implements this.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an axis of a tile",
+    note = "pick a tile of a looped axis first: `for k in K.tiles() {{ x.at(k) }}`"
+)]
+pub unsafe trait Dim: Copy + 'static {
+    #[doc(hidden)]
+    type Array<E: Copy>: Copy;
+    /// How many of the tile's indices one thread holds. It is 0 in the copying role, where tile operations vanish.
+    #[doc(hidden)]
+    const SLOTS: usize;
+    #[doc(hidden)]
+    const TILE: u32;
+    #[doc(hidden)]
+    const SIDE: Side;
+    /// The axis's place in the kernel's list.
+    #[doc(hidden)]
+    const ID: usize;
+    /// Whether the live indices may end before the tensors do.
+    #[doc(hidden)]
+    const CUT: bool;
+    #[doc(hidden)]
+    const PLAN: Plan;
+}
+
+/// An axis that a kernel's signature names. A vector along it is a `Tile<Self::Rows, Self::Columns>`.
+pub trait Axis: Dim {
+    /// This axis if it runs down a tile, else [`One`].
+    type Rows: Dim;
+    /// This axis if it runs across a tile, else [`One`].
+    type Columns: Dim;
+}
+
+/// An axis that one block sees all of, because it is looped over or held whole.
+#[diagnostic::on_unimplemented(
+    message = "axis `{Self}` is spread over the grid, so a block cannot reduce along it",
+    note = "hold it whole with `{Self} <= size` in the attribute, or loop over `{Self}.tiles()`"
+)]
+pub trait Reducible: Axis {}
+
+/// The dimension that a tile lacks, along which it broadcasts.
+#[derive(Clone, Copy, Debug)]
+pub struct One;
+
+// SAFETY: every thread holds the one index.
+unsafe impl Dim for One {
+    type Array<E: Copy> = [E; 1];
+    const SLOTS: usize = 1;
+    const TILE: u32 = 1;
+    const SIDE: Side = Side::Neither;
+    const ID: usize = usize::MAX;
+    const CUT: bool = false;
+    const PLAN: Plan = Plan::SERIAL;
+}
+
+/// All of looped axis `A`, in a view that has not yet been narrowed with [`View::at`](crate::View::at).
+pub struct All<A>(PhantomData<A>);
+
+/// Broadcasting: an axis meets itself or [`One`], and nothing else.
+#[diagnostic::on_unimplemented(message = "axis `{Self}` meets axis `{Other}`")]
+pub trait Join<Other: Dim>: Dim {
+    /// The result's dimension.
+    type Joined: Dim;
+}
+
+impl<A: Dim> Join<A> for A {
+    type Joined = A;
+}
+
+impl<A: Axis> Join<One> for A {
+    type Joined = A;
+}
+
+impl<A: Axis> Join<A> for One {
+    type Joined = A;
+}
+
+/// One tile's stretch of an axis. It knows how much of the tile is live, so that ragged edges need no mask.
+#[derive(Clone, Copy, Debug)]
+pub struct Span<A> {
+    pub(crate) start: u32,
+    pub(crate) live: u32,
+    pub(crate) origin: i32,
+    pub(crate) axis: PhantomData<A>,
+}
+
+impl<A: Axis> Span<A> {
+    /// Each index of the tile, counted from the axis's [`Origin`](crate::Origin).
+    #[inline(always)]
+    pub fn index(self) -> Tile<A::Rows, A::Columns, i32> {
+        Tile::from_slots(|row, column| {
+            let offset = target::offset::<A::Rows>(row) + target::offset::<A::Columns>(column);
+            self.first().wrapping_add_unsigned(offset)
+        })
+    }
+
+    /// The last live index of the tile.
+    #[inline(always)]
+    pub fn last(self) -> Position<A> {
+        Position { index: self.first().wrapping_add_unsigned(self.live).wrapping_sub(1), axis: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn first(self) -> i32 {
+        self.origin.wrapping_add_unsigned(self.start)
+    }
+}
+
+/// One index of an axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Position<A> {
+    pub(crate) index: i32,
+    axis: PhantomData<A>,
+}
+
+/// A looped axis.
+#[derive(Clone, Copy, Debug)]
+pub struct Walk<A> {
+    pub(crate) end: u32,
+    pub(crate) axis: PhantomData<A>,
+}
+
+impl<A: Axis> Walk<A> {
+    /// The axis's tiles, in order.
+    #[inline(always)]
+    pub fn tiles(self) -> Tiles<A> {
+        Tiles { start: 0, end: self.end, axis: PhantomData }
+    }
+
+    /// The index after the last live one: where to append, if the axis has a [`Length`](crate::Length).
+    #[inline(always)]
+    pub fn end(self) -> Position<A> {
+        Position { index: self.end.cast_signed(), axis: PhantomData }
+    }
+}
+
+/// The tiles of a looped axis.
+#[derive(Clone, Debug)]
+pub struct Tiles<A> {
+    start: u32,
+    end: u32,
+    axis: PhantomData<A>,
+}
+
+impl<A: Axis> Tiles<A> {
+    /// Ends the axis after `last`. What lies beyond is dead, and may hold anything.
+    #[inline(always)]
+    pub fn through<Other>(self, last: Position<Other>) -> Self {
+        const { assert!(A::CUT, "write `.tiles().through(..)` in the kernel's own body") };
+        Self { end: self.end.min(last.index.saturating_add(1).max(0).cast_unsigned()), ..self }
+    }
+}
+
+impl<A: Axis> Iterator for Tiles<A> {
+    type Item = Span<A>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Span<A>> {
+        let start = self.start;
+        if start >= self.end {
+            return None;
+        }
+        self.start += A::TILE;
+        Some(Span { start, live: (self.end - start).min(A::TILE), origin: 0, axis: PhantomData })
+    }
+}

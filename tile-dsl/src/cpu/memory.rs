@@ -1,0 +1,64 @@
+//! Loads and stores, a row at a time.
+
+use super::simd;
+use crate::lowering::Parameter;
+use crate::view::{ValueOf, Write};
+use crate::{Dim, Element, One, Tile, View};
+
+#[inline(always)]
+pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
+    read(view, |slot| slot as u32)
+}
+
+#[inline(always)]
+pub(crate) fn gather<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    indices: Tile<R, One, i32>,
+) -> Tile<R, C, ValueOf<P>> {
+    read(view, |slot| indices.slot(slot, 0).cast_unsigned())
+}
+
+/// Fills each row of a tile from the view's row `source(row)`, if that is live.
+#[inline(always)]
+fn read<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, source: impl Fn(usize) -> u32) -> Tile<R, C, ValueOf<P>> {
+    let mut tile = Tile::full(Default::default());
+    for (slot, values) in tile.slots_mut().chunks_exact_mut(C::SLOTS).enumerate() {
+        let (row, values) = (source(slot), &mut values[..view.columns.live as usize]);
+        if row >= view.rows.live {
+            continue;
+        }
+        if view.columns.stride == 1 {
+            // SAFETY: the row and these columns are live.
+            unsafe { simd::widen(view.element(row, 0), values) };
+        } else {
+            for (column, value) in (0..).zip(values) {
+                // SAFETY: the element is live.
+                *value = unsafe { view.element(row, column).read() }.widen();
+            }
+        }
+    }
+    tile
+}
+
+#[inline(always)]
+pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: Tile<R, C, ValueOf<P>>, write: Write) {
+    let tile = match write {
+        Write::Replace => tile,
+        Write::Add => {
+            let old = load(view);
+            Tile::from_slots(|row, column| old.slot(row, column) + P::Element::narrow(tile.slot(row, column)).widen())
+        }
+    };
+    for (row, values) in (0..view.rows.live).zip(tile.slots().chunks_exact(C::SLOTS)) {
+        let values = &values[..view.columns.live as usize];
+        if view.columns.stride == 1 {
+            // SAFETY: the row and these columns are live, and this block owns them.
+            unsafe { simd::narrow(values, view.element(row, 0)) };
+        } else {
+            for (column, &value) in (0..).zip(values) {
+                // SAFETY: the element is live, and this block owns it.
+                unsafe { view.element(row, column).write(Element::narrow(value)) };
+            }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! A product's operand in shared memory: boxes of 64 columns, side by side, with rows and columns as in the tensor.
+
+use super::{corner, swizzle};
+use crate::lowering::{Parameter, Path, Role};
+use crate::target::ptx::{self, sync::Mbarrier, wgmma::Descriptor};
+use crate::{Axis, View};
+use core::marker::PhantomData;
+
+/// An operand that is summed along `K` and kept along `A`.
+pub(super) struct Operand<'block, P: Parameter, A, K> {
+    /// The view with the tensor's own rows and columns.
+    view: View<'block, P, (), ()>,
+    address: u32,
+    axes: PhantomData<(A, K)>,
+}
+
+impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
+    /// Whether the tensor's rows lie along `K`.
+    pub(super) const TRANSPOSED: bool = !matches!(P::VECTOR, Some(axis) if axis == K::ID);
+    const ROWS: u32 = if Self::TRANSPOSED { K::TILE } else { A::TILE };
+    const BOX_BYTES: u32 = 128 * Self::ROWS;
+    const BYTES: u32 = 2 * A::TILE * K::TILE;
+    /// What the operand takes of a stage of the ring.
+    pub(super) const STAGE_BYTES: u32 = if matches!(P::PATH, Path::Streamed { .. }) { Self::BYTES } else { 0 };
+
+    /// `place` is where the operand goes if it is streamed.
+    #[inline(always)]
+    pub(super) fn new(view: &View<'block, P, A, K>, place: u32) -> Self {
+        const {
+            let planned = matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. });
+            assert!(planned, "name this parameter in a call of `mma` or `matmul` in the kernel's own body");
+        }
+        let view = if Self::TRANSPOSED { view.with(view.columns, view.rows) } else { view.with(view.rows, view.columns) };
+        let address = if let Path::Resident { offset, .. } = P::PATH { ptx::shared() + offset } else { place };
+        Self { view, address, axes: PhantomData }
+    }
+
+    /// Copies a resident operand, or waits for it, the first time that a tile uses it.
+    #[inline(always)]
+    pub(super) fn settle(&self) {
+        if let Path::Resident { map, slot, .. } = P::PATH
+            && let Some(done) = self.view.block.engine.ring.take(P::PLAN, slot, Self::BYTES)
+            && P::PLAN.role == Role::Copies
+        {
+            self.copy(map, false, done);
+        }
+    }
+
+    /// Starts to copy a streamed operand into its stage.
+    #[inline(always)]
+    pub(super) fn stream(&self, done: Mbarrier) {
+        if let Path::Streamed { map, multicast } = P::PATH {
+            self.copy(map, multicast, done);
+        }
+    }
+
+    #[inline(always)]
+    fn copy(&self, map: u32, multicast: bool, done: Mbarrier) {
+        let (map, cluster) = (self.view.block.engine.map(map), P::PLAN.pipeline.cluster);
+        let row = if multicast { ptx::block() % cluster * (Self::ROWS / cluster) } else { 0 };
+        for number in 0..Self::BYTES / Self::BOX_BYTES {
+            let (to, corner) = (self.address + number * Self::BOX_BYTES + 128 * row, corner(&self.view, row, 64 * number));
+            // SAFETY: the buffer has been acquired, in every block that it goes to.
+            unsafe {
+                if multicast {
+                    ptx::tma::multicast(to, map, P::RANK, corner, done, cluster);
+                } else {
+                    ptx::tma::load(to, map, P::RANK, corner, done);
+                }
+            }
+        }
+    }
+
+    /// Zeroes what is dead along `K`, since zero times NaN is NaN. The copy engine has done so past the tensor's end.
+    /// Each warpgroup writes all the zeros, and so need not wait for the others.
+    #[inline(always)]
+    pub(super) fn clear_dead(&self) {
+        let depth = if Self::TRANSPOSED { self.view.rows } else { self.view.columns };
+        if !K::CUT || depth.live == K::TILE || depth.start + depth.live == depth.length {
+            return;
+        }
+        // A dead row of the tensor is cleared in 16-byte units, and a dead column by elements.
+        let (unit, across) = if Self::TRANSPOSED { (8, A::TILE / 8) } else { (1, A::TILE) };
+        let mut number = depth.live * across + ptx::thread() % 128;
+        while number < K::TILE * across {
+            let (k, a) = (number / across, number % across * unit);
+            let (row, column) = if Self::TRANSPOSED { (k, a) } else { (a, k) };
+            let address = self.address + column / 64 * Self::BOX_BYTES + swizzle(row, column % 64 * 2);
+            // SAFETY: within the operand, whose copy has ended.
+            unsafe { ptx::memory::store_shared(address, 2 * unit as usize, [0; 4], true) };
+            number += 128;
+        }
+        ptx::sync::fence_async();
+        ptx::sync::barrier(2 + self.view.block.engine.warp / 4, 128);
+    }
+
+    /// The operand from index `first` along `A`, for indices `16 * step..` along `K`.
+    #[inline(always)]
+    pub(super) fn descriptor(&self, first: u32, step: u32) -> Descriptor {
+        let whole = Descriptor::new(self.address + 128 * first, Self::BOX_BYTES, Self::TRANSPOSED);
+        whole.advanced(if Self::TRANSPOSED { 16 * 128 * step } else { step / 4 * Self::BOX_BYTES + step % 4 * 32 })
+    }
+}

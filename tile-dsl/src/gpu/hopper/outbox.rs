@@ -1,0 +1,94 @@
+//! Stores through the copy engine. Each warp posts its own 16 rows, 128 bytes of each at a time, so it waits neither
+//! for other warps nor for memory.
+
+use super::{corner, swizzle};
+use crate::lowering::{Parameter, Path, Reach};
+use crate::target::memory::put;
+use crate::target::ptx::{self, convert};
+use crate::view::{ValueOf, Write};
+use crate::{Dim, Tile, View};
+
+const BOX_BYTES: u32 = 16 * 128;
+
+#[inline(always)]
+pub(in crate::target) fn post<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    tile: Tile<R, C, ValueOf<P>>,
+    write: Write,
+) {
+    let Path::Posted { map } = P::PATH else { unreachable!() };
+    let (pipeline, engine, size) = (P::PLAN.pipeline, &view.block.engine, size_of::<P::Element>() as u32);
+    // The engine clips at the tensor's end, but knows no other, and writes whole 16-byte units.
+    let clipped = |cut: bool, reach: Reach, tile| !cut || reach.live == tile || reach.start + reach.live == reach.length;
+    let exact = clipped(R::CUT, view.rows, R::TILE)
+        && clipped(C::CUT, view.columns, C::TILE)
+        && view.columns.live * size % 16 == 0;
+    for band in 0..R::SLOTS / 2 {
+        for number in 0..C::TILE * size / 128 {
+            let turn = engine.outbox.replace((engine.outbox.get() + 1) % pipeline.outbox_depth);
+            let buffer = ptx::shared() + pipeline.outbox + (engine.warp * pipeline.outbox_depth + turn) * BOX_BYTES;
+            ptx::tma::await_stores(pipeline.outbox_depth - 1);
+            ptx::sync::warp_barrier();
+            let slots = (32 / size * number) as usize;
+            fill::<P>(buffer, |row, column| tile.slot(2 * band + row, slots + column));
+            ptx::sync::fence_async();
+            ptx::sync::warp_barrier();
+
+            let (row, column) = (16 * (engine.warp + P::PLAN.row_warps * band as u32), 128 / size * number);
+            let (map, corner, wanted) = (engine.map(map), corner(view, row, column), exact & (ptx::thread() % 32 == 0));
+            // SAFETY: this warp owns the box, and the buffer rests until `await_stores` lets it be filled again.
+            unsafe {
+                match write {
+                    Write::Replace => ptx::tma::store(buffer, map, P::RANK, corner, wanted),
+                    Write::Add => ptx::tma::add(buffer, map, P::RANK, corner, wanted),
+                }
+            }
+            ptx::tma::commit();
+            if !exact {
+                deliver(view, buffer, row, column, write);
+            }
+        }
+    }
+}
+
+/// Fills a buffer with `value(row, column)`, which count this thread's slots from the box's corner.
+#[inline(always)]
+fn fill<P: Parameter>(buffer: u32, value: impl Fn(usize, usize) -> ValueOf<P>) {
+    let lane = ptx::thread() % 32;
+    let pair = |row, column| convert::pack::<P::Element>(value(row, column), value(row, column + 1));
+    let word = |row, column| convert::pack::<P::Element>(value(row, column), value(row, column));
+    for quarter in 0..4 {
+        let byte = 32 * quarter as u32;
+        if size_of::<P::Element>() == 2 {
+            let column = 4 * quarter;
+            let words = [pair(0, column), pair(1, column), pair(0, column + 2), pair(1, column + 2)];
+            // SAFETY: within the buffer, and the whole warp is here.
+            unsafe { ptx::memory::store_matrices(buffer + swizzle(lane % 16, byte + lane / 16 * 16), words) };
+        } else {
+            for row in 0..2 {
+                let address = buffer + swizzle(lane / 4, byte + lane % 4 * 8) + 1024 * row as u32;
+                let words = [word(row, 2 * quarter), word(row, 2 * quarter + 1), 0, 0];
+                // SAFETY: within the buffer.
+                unsafe { ptx::memory::store_shared(address, 8, words, true) };
+            }
+        }
+    }
+}
+
+/// Writes a buffer's live elements one by one, for the edges that the engine cannot clip.
+#[inline(always)]
+fn deliver<P: Parameter, R, C>(view: &View<'_, P, R, C>, buffer: u32, first_row: u32, first_column: u32, write: Write) {
+    let size = size_of::<P::Element>() as u32;
+    let rows = if first_column < view.columns.live { view.rows.live.saturating_sub(first_row).min(16) } else { 0 };
+    let mut byte = ptx::thread() % 32 * size;
+    while byte < 128 * rows {
+        let (row, column) = (byte / 128, first_column + byte % 128 / size);
+        // SAFETY: within the buffer; and the element is live and this warp's.
+        unsafe {
+            let words = ptx::memory::load_shared(buffer + swizzle(row, byte % 128), size as usize);
+            let value = convert::unpack::<P::Element>(&words, 0);
+            put(view.element(first_row + row, column), &[value], write, column < view.columns.live);
+        }
+        byte += 32 * size;
+    }
+}

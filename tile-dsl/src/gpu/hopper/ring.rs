@@ -1,0 +1,109 @@
+//! Who may use which buffer of shared memory. Each has a `full` barrier that its copies complete, and a `free` one at
+//! which the computing warpgroups arrive. Both roles make the same calls in the same order, so they agree on phases.
+
+use crate::lowering::{Plan, Role};
+use crate::target::ptx::{self, sync::Mbarrier};
+use core::cell::Cell;
+
+/// The ring's stages come first among the barriers, then the resident operands' slots.
+#[inline(always)]
+fn barriers(plan: Plan, buffer: u32) -> (Mbarrier, Mbarrier) {
+    let address = ptx::shared() + plan.pipeline.barriers + 16 * buffer;
+    // SAFETY: the plan keeps 16 bytes here for each buffer.
+    unsafe { (Mbarrier::at(address), Mbarrier::at(address + 8)) }
+}
+
+/// Sets up the barriers. One thread calls it, before a barrier for the whole cluster.
+#[inline(always)]
+pub(super) fn prepare(plan: Plan) {
+    let pipeline = plan.pipeline;
+    for buffer in 0..pipeline.stages + pipeline.residents {
+        let (full, free) = barriers(plan, buffer);
+        full.init(1);
+        free.init(plan.threads() / 128 * if buffer < pipeline.stages { pipeline.cluster } else { 1 });
+    }
+    Mbarrier::publish();
+}
+
+#[derive(Default)]
+pub(super) struct Ring {
+    stage: Cell<u32>,
+    phase: Cell<u32>,
+    /// A bit for each resident slot: whether this tile has taken it, and its phase.
+    taken: Cell<u32>,
+    slot_phases: Cell<u32>,
+}
+
+/// Waits for a buffer. The copying role gets the barrier on which its `bytes` of copies must complete.
+#[inline(always)]
+fn acquire(plan: Plan, buffer: u32, phase: u32, bytes: u32) -> Mbarrier {
+    let (full, free) = barriers(plan, buffer);
+    if plan.role == Role::Copies {
+        free.wait(phase ^ 1);
+        full.expect(bytes);
+    } else {
+        full.wait(phase);
+    }
+    full
+}
+
+impl Ring {
+    /// The current stage's address.
+    #[inline(always)]
+    pub(super) fn address(&self, plan: Plan) -> u32 {
+        ptx::shared() + self.stage.get() * plan.pipeline.stage_bytes
+    }
+
+    #[inline(always)]
+    pub(super) fn acquire(&self, plan: Plan, bytes: u32) -> Mbarrier {
+        acquire(plan, self.stage.get(), self.phase.get(), bytes)
+    }
+
+    /// Moves on to the next stage. In a cluster, every block's copier writes this one, so each is told that it is free.
+    #[inline(always)]
+    pub(super) fn release(&self, plan: Plan) {
+        let (free, member, cluster) = (barriers(plan, self.stage.get()).1, ptx::thread() % 128, plan.pipeline.cluster);
+        match plan.role {
+            Role::Copies => {}
+            _ if cluster > 1 => free.arrive_in(member / 32 % cluster, (member % 32 == 0) & (member / 32 < cluster)),
+            _ => free.arrive(member == 0),
+        }
+        let wraps = self.stage.get() + 1 == plan.pipeline.stages;
+        self.stage.set(if wraps { 0 } else { self.stage.get() + 1 });
+        self.phase.set(self.phase.get() ^ u32::from(wraps));
+    }
+
+    /// Acquires a resident slot, unless this tile already has.
+    #[inline(always)]
+    pub(super) fn take(&self, plan: Plan, slot: u32, bytes: u32) -> Option<Mbarrier> {
+        if self.taken.get() >> slot & 1 == 1 {
+            return None;
+        }
+        self.taken.set(self.taken.get() | 1 << slot);
+        Some(acquire(plan, plan.pipeline.stages + slot, self.slot_phases.get() >> slot & 1, bytes))
+    }
+
+    /// Frees the resident slots that this tile took.
+    #[inline(always)]
+    pub(super) fn end_tile(&self, plan: Plan) {
+        let taken = self.taken.replace(0);
+        self.slot_phases.set(self.slot_phases.get() ^ taken);
+        if plan.role == Role::Computes {
+            for slot in 0..plan.pipeline.residents {
+                let wanted = (taken >> slot & 1 == 1) & (ptx::thread() % 128 == 0);
+                barriers(plan, plan.pipeline.stages + slot).1.arrive(wanted);
+            }
+        }
+    }
+
+    /// Keeps the block, and so its barriers, alive until the rest of its cluster has made its last arrivals at them.
+    #[inline(always)]
+    pub(super) fn drain(&self, plan: Plan) {
+        if plan.pipeline.cluster > 1 {
+            for _ in 0..plan.pipeline.stages {
+                barriers(plan, self.stage.get()).1.wait(self.phase.get() ^ 1);
+                self.release(plan);
+            }
+        }
+    }
+}

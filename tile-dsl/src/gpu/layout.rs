@@ -1,0 +1,92 @@
+//! Which thread holds which element of a tile.
+//!
+//! A thread has a place among the threads along the rows, and another among those along the columns. An axis is dealt
+//! out over the threads of its side, and a tile that lacks a side is replicated over it. wgmma's accumulator is the
+//! case of 4 lanes to a row and runs of 2, except that each warp holds 16 adjacent rows.
+
+use super::ptx;
+use crate::Dim;
+use crate::lowering::{Plan, Role, Side};
+
+impl Plan {
+    /// The threads that hold tiles.
+    pub(super) const fn threads(self) -> u32 {
+        32 * self.row_warps * self.column_warps
+    }
+
+    pub(super) const fn lanes(self, side: Side) -> u32 {
+        match side {
+            Side::Rows => 32 / self.column_lanes,
+            Side::Columns => self.column_lanes,
+            Side::Neither => 1,
+        }
+    }
+
+    pub(super) const fn warps(self, side: Side) -> u32 {
+        match side {
+            Side::Rows => self.row_warps,
+            Side::Columns => self.column_warps,
+            Side::Neither => 1,
+        }
+    }
+}
+
+/// This thread's place among its warp's lanes along `side`.
+#[inline(always)]
+pub(super) fn lane(plan: Plan, side: Side) -> u32 {
+    let below = if side == Side::Rows { plan.column_lanes } else { 1 };
+    ptx::thread() / below % plan.lanes(side)
+}
+
+/// This warp's place among the warps along `side`.
+#[inline(always)]
+pub(super) fn warp(plan: Plan, side: Side) -> u32 {
+    let below = if side == Side::Rows { plan.column_warps } else { 1 };
+    ptx::thread() / 32 / below % plan.warps(side)
+}
+
+/// Which index of the tile this thread's slot holds.
+#[inline(always)]
+pub(crate) fn offset<A: Dim>(slot: usize) -> u32 {
+    let (plan, slot) = (A::PLAN, slot as u32);
+    let (lane, warp) = (lane(plan, A::SIDE), warp(plan, A::SIDE));
+    let (place, threads) = (warp * plan.lanes(A::SIDE) + lane, plan.warps(A::SIDE) * plan.lanes(A::SIDE));
+    match A::SIDE {
+        Side::Neither => 0,
+        Side::Columns => place * plan.run + (slot / plan.run * threads * plan.run + slot % plan.run),
+        Side::Rows if plan.role == Role::Alone => place + slot * threads,
+        Side::Rows => 16 * warp + lane + (slot / 2 * 2 * threads + slot % 2 * 8),
+    }
+}
+
+/// The indices that all threads' slots cover: the tile size, rounded up.
+pub(super) const fn capacity<A: Dim>() -> u32 {
+    A::SLOTS as u32 * A::PLAN.lanes(A::SIDE) * A::PLAN.warps(A::SIDE)
+}
+
+/// Whether the slot's index is under `live`. In this form each slot costs one comparison with a constant.
+#[inline(always)]
+pub(super) fn is_live<A: Dim>(slot: usize, live: u32) -> bool {
+    let first = offset::<A>(0);
+    (offset::<A>(slot) - first).cast_signed() < live.wrapping_sub(first).cast_signed()
+}
+
+/// Whether several threads hold each element of a `Tile<R, C>`.
+#[inline(always)]
+pub(super) fn is_replicated<R: Dim, C: Dim>(plan: Plan) -> bool {
+    let over = |side| R::SIDE != side && C::SIDE != side && plan.lanes(side) * plan.warps(side) > 1;
+    over(Side::Rows) || over(Side::Columns)
+}
+
+/// Whether this thread holds the first replica of its elements of a `Tile<R, C>`.
+#[inline(always)]
+pub(super) fn is_first_replica<R: Dim, C: Dim>(plan: Plan) -> bool {
+    let first = |side| R::SIDE == side || C::SIDE == side || lane(plan, side) + warp(plan, side) == 0;
+    first(Side::Rows) & first(Side::Columns)
+}
+
+/// A barrier for all the threads that hold tiles.
+#[inline(always)]
+pub(super) fn synchronize(plan: Plan) {
+    ptx::sync::barrier(1, plan.threads());
+}

@@ -1,0 +1,15 @@
+//! The special function unit.
+
+macro_rules! special {
+    ($($name:ident $instruction:literal),*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name(x: f32) -> f32 {
+            let y;
+            // SAFETY: registers only.
+            unsafe { core::arch::asm!(concat!($instruction, " {}, {};"), out(reg32) y, in(reg32) x, options(pure, nomem)) };
+            y
+        }
+    )*};
+}
+
+special!(exp2 "ex2.approx.ftz.f32", recip "rcp.approx.ftz.f32", rsqrt "rsqrt.approx.ftz.f32", tanh "tanh.approx.f32");

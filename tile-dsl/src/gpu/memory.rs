@@ -1,0 +1,191 @@
+//! Loads and stores by the threads themselves, in runs as wide as the launcher's checks allow.
+
+use super::layout::{self, is_live, offset};
+use super::ptx::convert::{pack, unpack};
+use super::{hopper, ptx, staging};
+use crate::lowering::{Parameter, Path, Role};
+use crate::view::{ValueOf, Write};
+use crate::{Dim, Element, One, Tile, View};
+
+/// The adjacent elements along `C` that one instruction moves.
+pub(super) const fn run<P: Parameter, C: Dim>() -> usize {
+    match P::VECTOR {
+        Some(axis) if axis == C::ID => P::PLAN.run as usize,
+        _ => 1,
+    }
+}
+
+/// Where a thread's slot is in memory, given its row.
+#[inline(always)]
+fn address<P: Parameter, R, C: Dim>(view: &View<'_, P, R, C>, row: u32, slot: usize) -> *mut P::Element {
+    // A known stride lets the slots of a row share one address register.
+    let stride = if P::VECTOR == Some(C::ID) { 1 } else { view.columns.stride };
+    let first = offset::<C>(0);
+    let column = (view.columns.start + first) as usize * stride;
+    let line = view.address.wrapping_add((view.rows.start + row) as usize * view.rows.stride + column);
+    line.wrapping_add((offset::<C>(slot) - first) as usize * stride)
+}
+
+#[inline(always)]
+pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
+    if const { run::<P, R>() > 1 } {
+        load_rows(&view.with::<C, R>(view.columns, view.rows)).t()
+    } else {
+        load_rows(view)
+    }
+}
+
+#[inline(always)]
+fn load_rows<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
+    if const { matches!(P::PATH, Path::Staged { .. }) } {
+        staging::load(view)
+    } else {
+        read(view, offset::<R>)
+    }
+}
+
+#[inline(always)]
+pub(crate) fn gather<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    indices: Tile<R, One, i32>,
+) -> Tile<R, C, ValueOf<P>> {
+    read(view, |slot| indices.slot(slot, 0).cast_unsigned())
+}
+
+/// Fills each row of a tile from the view's row `source(row)`, if that is live.
+#[inline(always)]
+fn read<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, source: impl Fn(usize) -> u32) -> Tile<R, C, ValueOf<P>> {
+    unpack_runs::<P, R, C>(
+        #[inline(always)]
+        |row, column, bytes| {
+            let wanted = (source(row) < view.rows.live) & is_live::<C>(column, view.columns.live);
+            // SAFETY: the run starts at a live element, and stays within its aligned 16 bytes.
+            unsafe { ptx::memory::load(address(view, source(row), column), bytes, wanted) }
+        },
+    )
+}
+
+/// Builds a tile from `fetch(row, column, bytes)`, which gives the packed run that starts at those slots.
+#[inline(always)]
+pub(super) fn unpack_runs<P: Parameter, R: Dim, C: Dim>(
+    fetch: impl Fn(usize, usize, usize) -> [u32; 4],
+) -> Tile<R, C, ValueOf<P>> {
+    let (run, mut words) = (run::<P, C>(), [0; 4]);
+    Tile::from_slots(
+        #[inline(always)]
+        |row, column| {
+            if column % run == 0 {
+                words = fetch(row, column, run * size_of::<P::Element>());
+            }
+            unpack::<P::Element>(&words, column % run)
+        },
+    )
+}
+
+#[inline(always)]
+pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: Tile<R, C, ValueOf<P>>, write: Write) {
+    if const { matches!(P::PLAN.role, Role::Copies) } {
+        return;
+    }
+    // Another thread may still have to read these elements, or may come back to them.
+    if P::REVISITED || P::READ_BACK && layout::is_replicated::<R, C>(P::PLAN) {
+        layout::synchronize(P::PLAN);
+    }
+    if const { run::<P, R>() > 1 } {
+        store_rows(&view.with::<C, R>(view.columns, view.rows), tile.t(), write);
+    } else {
+        store_rows(view, tile, write);
+    }
+    if P::REVISITED {
+        layout::synchronize(P::PLAN);
+    }
+}
+
+#[inline(always)]
+fn store_rows<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: Tile<R, C, ValueOf<P>>, write: Write) {
+    if const { matches!(P::PATH, Path::Posted { .. }) } {
+        return hopper::post(view, tile, write);
+    }
+    let (run, live) = (run::<P, C>(), view.columns.live);
+    let elected = layout::is_first_replica::<R, C>(P::PLAN);
+    let whole = live - live % run as u32;
+    for row in 0..R::SLOTS {
+        let wanted = elected & is_live::<R>(row, view.rows.live);
+        for first in 0..C::SLOTS / run {
+            let (column, values) = (first * run, &tile.slots()[row * C::SLOTS + first * run..][..run]);
+            let address = address(view, offset::<R>(row), column);
+            // SAFETY: the whole run is live, and this thread owns it.
+            unsafe { put(address, values, write, wanted & is_live::<C>(column, whole)) };
+        }
+    }
+    if whole < live {
+        store_ragged_run(view, tile, write, elected);
+    }
+}
+
+/// Stores each row's last live run, which is not whole, an element at a time.
+#[inline(always)]
+fn store_ragged_run<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    tile: Tile<R, C, ValueOf<P>>,
+    write: Write,
+    elected: bool,
+) {
+    let (run, live) = (run::<P, C>(), view.columns.live);
+    let start = live - live % run as u32;
+    for row in 0..R::SLOTS {
+        for within in 0..run - 1 {
+            let (mut value, mut held) = (tile.slot(row, within), false);
+            for first in 0..C::SLOTS / run {
+                if offset::<C>(first * run) == start {
+                    (value, held) = (tile.slot(row, first * run + within), true);
+                }
+            }
+            let column = start + within as u32;
+            let wanted = elected & held & is_live::<R>(row, view.rows.live) & (column < live);
+            // SAFETY: the element is live, and this thread owns it.
+            unsafe { put(view.element(offset::<R>(row), column), &[value], write, wanted) };
+        }
+    }
+}
+
+/// Writes a run of values, if `wanted`.
+///
+/// # Safety
+/// If `wanted`, the run must be aligned and in bounds, and no other thread may touch it.
+#[inline(always)]
+pub(super) unsafe fn put<T: Element>(address: *mut T, values: &[T::Value], write: Write, wanted: bool) {
+    let bytes = values.len() * size_of::<T>();
+    let words = pack_run::<T>(values.len(), |index| values[index]);
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (write, size_of::<T>()) {
+            (Write::Replace, _) => ptx::memory::store(address, bytes, words, wanted),
+            (Write::Add, 4) => ptx::memory::add(address, bytes, words, wanted),
+            (Write::Add, _) => {
+                let old = ptx::memory::load(address, bytes, wanted);
+                let sums = pack_run::<T>(values.len(), |index| unpack::<T>(&old, index) + unpack::<T>(&words, index));
+                ptx::memory::store(address, bytes, sums, wanted);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn pack_run<T: Element>(count: usize, value: impl Fn(usize) -> T::Value) -> [u32; 4] {
+    let word = |word: usize| {
+        let first = (word * 4 / size_of::<T>()).min(count - 1);
+        pack::<T>(value(first), value((first + 1).min(count - 1)))
+    };
+    [word(0), word(1), word(2), word(3)]
+}
+
+/// Reads an `Origin` or a `Length`.
+///
+/// # Safety
+/// `address` must be inside the tensor.
+#[inline(always)]
+pub unsafe fn read_index(address: *mut i32) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { ptx::memory::load(address, 4, true)[0].cast_signed() }
+}

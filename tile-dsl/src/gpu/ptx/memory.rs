@@ -1,0 +1,138 @@
+//! Loads and stores of 2 to 16 bytes, held in the first of four words.
+//!
+//! A Rust load could become `ld.global.nc`, which ptxas moves above the wait for the launch before.
+//! Every function needs an address that is aligned to the size and, if `wanted`, in bounds.
+
+use super::predicated;
+use core::arch::asm;
+
+/// Gives zeros unless `wanted`.
+#[inline(always)]
+pub unsafe fn load<T>(address: *const T, bytes: usize, wanted: bool) -> [u32; 4] {
+    let [mut a, mut b, mut c, mut d] = [0; 4];
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            2 => predicated!(wanted, "ld.global.u16 {}, [{}]", inout(reg32) a, in(reg64) address),
+            4 => predicated!(wanted, "ld.global.b32 {}, [{}]", inout(reg32) a, in(reg64) address),
+            8 => predicated!(wanted, "ld.global.v2.b32 {{{}, {}}}, [{}]", inout(reg32) a, inout(reg32) b, in(reg64) address),
+            _ => predicated!(
+                wanted, "ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}]",
+                inout(reg32) a, inout(reg32) b, inout(reg32) c, inout(reg32) d, in(reg64) address
+            ),
+        }
+    }
+    [a, b, c, d]
+}
+
+#[inline(always)]
+pub unsafe fn store<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], wanted: bool) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            2 => predicated!(wanted, "st.global.u16 [{}], {}", in(reg64) address, in(reg32) a),
+            4 => predicated!(wanted, "st.global.b32 [{}], {}", in(reg64) address, in(reg32) a),
+            8 => predicated!(wanted, "st.global.v2.b32 [{}], {{{}, {}}}", in(reg64) address, in(reg32) a, in(reg32) b),
+            _ => predicated!(
+                wanted, "st.global.v4.b32 [{}], {{{}, {}, {}, {}}}",
+                in(reg64) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d
+            ),
+        }
+    }
+}
+
+/// Adds `f32` values to memory, without waiting.
+#[inline(always)]
+pub unsafe fn add<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], wanted: bool) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            4 => predicated!(wanted, "red.global.add.f32 [{}], {}", in(reg64) address, in(reg32) a),
+            8 => predicated!(wanted, "red.global.add.v2.f32 [{}], {{{}, {}}}", in(reg64) address, in(reg32) a, in(reg32) b),
+            _ => predicated!(
+                wanted, "red.global.add.v4.f32 [{}], {{{}, {}, {}, {}}}",
+                in(reg64) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d
+            ),
+        }
+    }
+}
+
+#[inline(always)]
+pub unsafe fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
+    let [a, mut b, mut c, mut d]: [u32; 4];
+    [b, c, d] = [0; 3];
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            2 => asm!("ld.shared.u16 {}, [{}];", out(reg32) a, in(reg32) address),
+            4 => asm!("ld.shared.b32 {}, [{}];", out(reg32) a, in(reg32) address),
+            8 => asm!("ld.shared.v2.b32 {{{}, {}}}, [{}];", out(reg32) a, out(reg32) b, in(reg32) address),
+            _ => asm!(
+                "ld.shared.v4.b32 {{{}, {}, {}, {}}}, [{}];",
+                out(reg32) a, out(reg32) b, out(reg32) c, out(reg32) d, in(reg32) address,
+            ),
+        }
+    }
+    [a, b, c, d]
+}
+
+#[inline(always)]
+pub unsafe fn store_shared(address: u32, bytes: usize, [a, b, c, d]: [u32; 4], wanted: bool) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            2 => predicated!(wanted, "st.shared.u16 [{}], {}", in(reg32) address, in(reg32) a),
+            4 => predicated!(wanted, "st.shared.b32 [{}], {}", in(reg32) address, in(reg32) a),
+            8 => predicated!(wanted, "st.shared.v2.b32 [{}], {{{}, {}}}", in(reg32) address, in(reg32) a, in(reg32) b),
+            _ => predicated!(
+                wanted, "st.shared.v4.b32 [{}], {{{}, {}, {}, {}}}",
+                in(reg32) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d
+            ),
+        }
+    }
+}
+
+/// Stores four 8 x 8 matrices of 16-bit elements. Each lane gives the address of one row. The whole warp must call it.
+#[inline(always)]
+pub unsafe fn store_matrices(address: u32, [a, b, c, d]: [u32; 4]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "stmatrix.sync.aligned.x4.m8n8.shared.b16 [{}], {{{}, {}, {}, {}}};",
+            in(reg32) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d,
+        );
+    }
+}
+
+/// Starts to fill 4 or 16 bytes of shared memory: the first `live` from `from`, and the rest with zeros.
+#[inline(always)]
+pub unsafe fn copy_async<T>(to: u32, from: *const T, bytes: u32, live: u32, wanted: bool) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            4 => predicated!(wanted, "cp.async.ca.shared.global [{}], [{}], 4, {}", in(reg32) to, in(reg64) from, in(reg32) live),
+            _ => predicated!(wanted, "cp.async.cg.shared.global [{}], [{}], 16, {}", in(reg32) to, in(reg64) from, in(reg32) live),
+        }
+    }
+}
+
+/// Waits for this thread's [`copy_async`] calls.
+#[inline(always)]
+pub fn await_copies() {
+    // SAFETY: only waits.
+    unsafe { asm!("cp.async.wait_all;") };
+}
+
+/// Pulls whole 16-byte units into L2.
+#[inline(always)]
+pub unsafe fn prefetch_l2<T>(address: *const T, bytes: u32) {
+    // SAFETY: the caller's promise.
+    unsafe { asm!("cp.async.bulk.prefetch.L2.global [{}], {};", in(reg64) address, in(reg32) bytes) };
+}
+
+/// Pulls a sector into L1.
+#[inline(always)]
+pub unsafe fn prefetch_l1<T>(address: *const T, wanted: bool) {
+    // SAFETY: the caller's promise.
+    unsafe { predicated!(wanted, "prefetch.global.L1 [{}]", in(reg64) address) };
+}

@@ -1,0 +1,51 @@
+//! Each instruction that the lowering uses, wrapped once.
+//!
+//! `asm!` is not convergent: LLVM may copy it into both arms of a branch. So barriers and shuffles are LLVM's
+//! intrinsics, and an instruction that only some threads run keeps its predicate inside the `asm!`.
+
+pub(super) mod convert;
+pub(super) mod memory;
+pub(super) mod sync;
+pub(super) mod tma;
+pub(super) mod wgmma;
+
+use core::arch::{asm, nvptx};
+
+#[inline(always)]
+pub(super) fn thread() -> u32 {
+    // SAFETY: reads a special register.
+    unsafe { nvptx::_thread_idx_x() as u32 }
+}
+
+#[inline(always)]
+pub(super) fn block() -> u32 {
+    // SAFETY: reads a special register.
+    unsafe { nvptx::_block_idx_x() as u32 }
+}
+
+#[inline(always)]
+pub(super) fn blocks() -> u32 {
+    // SAFETY: reads a special register.
+    unsafe { nvptx::_grid_dim_x() as u32 }
+}
+
+/// The address of the block's shared memory, a multiple of 1024. `tile-build` declares the symbol.
+#[inline(always)]
+pub(super) fn shared() -> u32 {
+    let address;
+    // SAFETY: registers only.
+    unsafe { asm!("mov.u32 {}, tile_shared;", out(reg32) address, options(pure, nomem)) };
+    address
+}
+
+/// Runs an instruction only where `$wanted` holds.
+macro_rules! predicated {
+    ($wanted:expr, $($instruction:literal)+, $($operands:tt)*) => {
+        core::arch::asm!(
+            concat!("{{ .reg .pred p; setp.ne.b32 p, {wanted}, 0; @p ", $($instruction,)+ "; }}"),
+            $($operands)*,
+            wanted = in(reg32) u32::from($wanted),
+        )
+    };
+}
+use predicated;

@@ -1,0 +1,156 @@
+//! Reductions: over a thread's slots, then across lanes, then across warps. Every replica ends with the same bits.
+
+use super::layout::{self, capacity, is_live, offset};
+use super::{load, ptx};
+use crate::lowering::{Parameter, Path, Role, Side};
+use crate::{Axis, Dim, Float, One, Tile, Value, View};
+use core::mem::{MaybeUninit, transmute_copy};
+
+#[inline(always)]
+pub(crate) fn reduce_rows<A: Axis, C: Dim, E: Value>(
+    tile: Tile<A, C, E>,
+    live: u32,
+    identity: E,
+    f: impl Fn(E, E) -> E,
+) -> Tile<One, C, E> {
+    reduce_columns(tile.t(), live, identity, f).t()
+}
+
+#[inline(always)]
+pub(crate) fn reduce_columns<R: Dim, A: Axis, E: Value>(
+    tile: Tile<R, A, E>,
+    live: u32,
+    identity: E,
+    f: impl Fn(E, E) -> E,
+) -> Tile<R, One, E> {
+    const {
+        let lone = matches!(R::SIDE, Side::Neither) && !matches!(A::PLAN.role, Role::Alone);
+        assert!(!lone, "a tensor-core kernel cannot reduce a tile to a single value");
+    }
+    let own = if live == capacity::<A>() {
+        across_slots(tile, &f)
+    } else {
+        across_slots(replace_dead(tile, live, identity), &f)
+    };
+    across_threads::<R, A, E>(own, &f)
+}
+
+#[inline(always)]
+pub(crate) fn dot<P: Parameter<Element: Float>, R: Axis, C: Axis>(
+    view: &View<'_, P, R, C>,
+    mut vector: Tile<One, C>,
+) -> Tile<R, One> {
+    let (live, add) = (view.columns.live, |a, b| a + b);
+    if live != capacity::<C>() {
+        vector = replace_dead(vector, live, 0.0);
+    }
+    let staged = matches!(P::PATH, Path::Staged { .. });
+    let matrix = if staged { load(view) } else { replace_dead(load(view), live, 0.0) };
+    let products = Tile::<R, C>::from_slots(|row, column| matrix.slot(row, column) * vector.slot(0, column));
+    across_threads::<R, C, f32>(across_slots(products, &add), &add)
+}
+
+#[inline(always)]
+fn replace_dead<R: Dim, A: Axis, E: Copy>(tile: Tile<R, A, E>, live: u32, fill: E) -> Tile<R, A, E> {
+    Tile::from_slots(|row, column| if is_live::<A>(column, live) { tile.slot(row, column) } else { fill })
+}
+
+#[inline(always)]
+fn across_slots<R: Dim, A: Axis, E: Copy>(tile: Tile<R, A, E>, f: &impl Fn(E, E) -> E) -> Tile<R, One, E> {
+    // Four independent chains in a thread hide an instruction's latency.
+    let chains = (4 / R::SLOTS.max(1)).min(A::SLOTS).max(1);
+    Tile::from_slots(
+        #[inline(always)]
+        |row, _| {
+            let mut totals = [tile.slot(row, 0); 4];
+            for column in 1..A::SLOTS {
+                let (total, value) = (&mut totals[column % chains], tile.slot(row, column));
+                *total = if column < chains { value } else { f(*total, value) };
+            }
+            for chain in 1..chains {
+                totals[0] = f(totals[0], totals[chain]);
+            }
+            totals[0]
+        },
+    )
+}
+
+#[inline(always)]
+fn across_threads<R: Dim, A: Axis, E: Value>(mut tile: Tile<R, One, E>, f: &impl Fn(E, E) -> E) -> Tile<R, One, E> {
+    let nearest = if A::SIDE == Side::Rows { A::PLAN.column_lanes } else { 1 };
+    for step in 0..A::PLAN.lanes(A::SIDE).ilog2() {
+        tile = Tile::from_slots(
+            #[inline(always)]
+            |row, _| {
+                let own = tile.slot(row, 0);
+                f(own, from_words(|word| ptx::sync::exchange(word_of(own, word), nearest << step)))
+            },
+        );
+    }
+    if const { A::PLAN.warps(A::SIDE) > 1 && R::SLOTS > 0 } { across_warps::<R, A, E>(tile, f) } else { tile }
+}
+
+/// Each warp leaves its part in shared memory. Then every thread adds up the parts of its own rows, or, if those are
+/// many, each row is added up by one thread for all.
+#[inline(always)]
+fn across_warps<R: Dim, A: Axis, E: Value>(tile: Tile<R, One, E>, f: &impl Fn(E, E) -> E) -> Tile<R, One, E> {
+    let (plan, warps, rows) = (A::PLAN, A::PLAN.warps(A::SIDE), capacity::<R>());
+    let (partials, totals) = (Scratch(ptx::shared() + plan.partials), Scratch(ptx::shared() + plan.totals));
+    let first_lane = layout::lane(plan, A::SIDE) == 0 && layout::is_first_replica::<R, A>(plan);
+    for row in 0..R::SLOTS {
+        partials.write(layout::warp(plan, A::SIDE) * rows + offset::<R>(row), tile.slot(row, 0), first_lane);
+    }
+    layout::synchronize(plan);
+    let total = |row| (1..warps).fold(partials.read(row), |total, warp| f(total, partials.read(warp * rows + row)));
+    if R::SLOTS as u32 * warps <= 32 {
+        let tile = Tile::from_slots(|row, _| total(offset::<R>(row)));
+        layout::synchronize(plan);
+        return tile;
+    }
+    for turn in 0..rows.div_ceil(plan.threads()) {
+        let row = turn * plan.threads() + ptx::thread();
+        if row < rows {
+            totals.write(row, total(row), true);
+        }
+    }
+    layout::synchronize(plan);
+    Tile::from_slots(|row, _| totals.read(offset::<R>(row)))
+}
+
+/// An array in shared memory, which the plan sizes for any value and any of the kernel's axes.
+#[derive(Clone, Copy)]
+struct Scratch(u32);
+
+impl Scratch {
+    #[inline(always)]
+    fn read<E: Value>(self, index: u32) -> E {
+        let address = self.0 + index * size_of::<E>() as u32;
+        // SAFETY: within the array.
+        from_words(|word| unsafe { ptx::memory::load_shared(address + 4 * word as u32, 4)[0] })
+    }
+
+    #[inline(always)]
+    fn write<E: Value>(self, index: u32, value: E, wanted: bool) {
+        let address = self.0 + index * size_of::<E>() as u32;
+        for word in 0..size_of::<E>() / 4 {
+            // SAFETY: within the array.
+            unsafe { ptx::memory::store_shared(address + 4 * word as u32, 4, [word_of(value, word); 4], wanted) };
+        }
+    }
+}
+
+#[inline(always)]
+fn word_of<E: Value>(value: E, word: usize) -> u32 {
+    // SAFETY: a value is made of words, and `word` is one of them.
+    unsafe { (&raw const value).cast::<u32>().add(word).read() }
+}
+
+#[inline(always)]
+fn from_words<E: Value>(word: impl Fn(usize) -> u32) -> E {
+    let mut words = [MaybeUninit::uninit(); 3];
+    for (index, slot) in words[..size_of::<E>() / 4].iter_mut().enumerate() {
+        slot.write(word(index));
+    }
+    // SAFETY: a value is made of up to three words, and any bits are valid.
+    unsafe { transmute_copy(&words) }
+}

@@ -1,0 +1,136 @@
+//! What `#[kernel]` decides about a variant at compile time.
+
+use crate::Element;
+
+/// Which of a block's threads an axis is spread over.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Rows,
+    Columns,
+    Neither,
+}
+
+/// What the threads that run this copy of a body do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Everything.
+    Alone,
+    /// One thread that only feeds the copy pipeline, and holds no tiles.
+    Copies,
+    /// Warpgroups that take operands from the copy pipeline.
+    Computes,
+}
+
+/// How a persistent block's turn maps to a tile of the grid.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// The innermost axis runs fastest.
+    Plain,
+    /// Bands of rows, column by column, so that the blocks in flight share operands in L2.
+    Banded,
+    /// The last tile with the first, and so on inwards, which evens out causal work.
+    Folded,
+}
+
+/// A variant's one layout, and its shared memory. Offsets are in bytes.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub role: Role,
+    /// Adjacent columns that a thread holds.
+    pub run: u32,
+    /// Lanes of a warp that share a row.
+    pub column_lanes: u32,
+    pub column_warps: u32,
+    pub row_warps: u32,
+    /// Whether any parameter is [`Path::Staged`].
+    pub staged: bool,
+    /// Where reductions across warps keep each warp's part, and the result.
+    pub partials: u32,
+    pub totals: u32,
+    pub pipeline: Pipeline,
+}
+
+/// The copy pipeline of a tensor-core kernel. Its ring of stages starts at offset 0.
+#[derive(Clone, Copy)]
+pub struct Pipeline {
+    pub stages: u32,
+    pub stage_bytes: u32,
+    /// The number of [`Path::Resident`] parameters.
+    pub residents: u32,
+    /// Where each warp's buffers for outgoing tiles are, and how many it has.
+    pub outbox: u32,
+    pub outbox_depth: u32,
+    pub barriers: u32,
+    pub maps: u32,
+    pub cluster: u32,
+    pub order: Order,
+    /// Registers for each thread of the copying and the computing warpgroups, if they differ.
+    pub registers: Option<(u32, u32)>,
+}
+
+impl Plan {
+    /// One thread, as on the CPU.
+    pub const SERIAL: Self = Self {
+        role: Role::Alone,
+        run: 1,
+        column_lanes: 1,
+        column_warps: 1,
+        row_warps: 1,
+        staged: false,
+        partials: 0,
+        totals: 0,
+        pipeline: Pipeline {
+            stages: 0,
+            stage_bytes: 0,
+            residents: 0,
+            outbox: 0,
+            outbox_depth: 0,
+            barriers: 0,
+            maps: 0,
+            cluster: 1,
+            order: Order::Plain,
+            registers: None,
+        },
+    };
+}
+
+/// How a parameter's tiles travel on the GPU.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Path {
+    /// Threads read and write global memory.
+    Direct,
+    /// Copied to shared memory before the launch ahead has ended.
+    Staged { offset: u32 },
+    /// An operand that takes a stage of the ring at each product. A cluster's blocks may each copy a share for all.
+    Streamed { map: u32, multicast: bool },
+    /// An operand that is copied once for each tile of the grid.
+    Resident { map: u32, offset: u32, slot: u32 },
+    /// An output that leaves through the copy engine.
+    Posted { map: u32 },
+}
+
+/// One tensor parameter of a kernel. A function that takes a [`View`](crate::View) is generic over it.
+///
+/// # Safety
+/// The constants must agree with the plan and with the variant's description. Only `#[kernel]` implements this.
+pub unsafe trait Parameter: 'static {
+    /// What the tensor holds.
+    type Element: Element;
+    /// [`In`](crate::In), [`Weights`](crate::Weights), [`Out`](crate::Out) or [`InOut`](crate::InOut).
+    type Access;
+    #[doc(hidden)]
+    const PLAN: Plan;
+    #[doc(hidden)]
+    const PATH: Path;
+    #[doc(hidden)]
+    const RANK: usize;
+    /// The axis along which elements are adjacent and aligned to 16 bytes, if the launcher has checked that.
+    #[doc(hidden)]
+    const VECTOR: Option<usize>;
+    /// Whether the block may read this output.
+    #[doc(hidden)]
+    const READ_BACK: bool;
+    /// Whether the block may come back to a part of this output, along a looped axis.
+    #[doc(hidden)]
+    const REVISITED: bool;
+}

@@ -1,0 +1,36 @@
+//! Functions of one `f32` for use in [`Tile::map`](crate::Tile::map). `core` has none, and `std`'s do not vectorise.
+//!
+//! On the GPU each is one instruction of the special function unit, and takes subnormal numbers as zero.
+
+use crate::target::math;
+use core::f32::consts::LOG2_E;
+
+/// 2 to the power `x`, within 3 units in the last place.
+#[inline(always)]
+pub fn exp2(x: f32) -> f32 {
+    math::exp2(x)
+}
+
+/// e to the power `x`, as `exp2(x * LOG2_E)`.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    exp2(x * LOG2_E)
+}
+
+/// `1 / x`, within 1 unit in the last place.
+#[inline(always)]
+pub fn recip(x: f32) -> f32 {
+    math::recip(x)
+}
+
+/// `1 / sqrt(x)`, within 2 units in the last place.
+#[inline(always)]
+pub fn rsqrt(x: f32) -> f32 {
+    math::rsqrt(x)
+}
+
+/// The hyperbolic tangent, within 2^-11: enough for a result that is rounded to 16 bits.
+#[inline(always)]
+pub fn tanh(x: f32) -> f32 {
+    math::tanh(x)
+}

@@ -1,0 +1,109 @@
+//! Tiles: values in registers, and what can be done to them one element at a time.
+
+mod arithmetic;
+mod mask;
+mod reduce;
+
+use crate::lowering::Side;
+use crate::{Dim, Join};
+use core::mem::MaybeUninit;
+
+pub use reduce::Value;
+
+/// A matrix in a block's registers, with rows along `R` and columns along `C`.
+///
+/// Arithmetic broadcasts along [`One`](crate::One), and takes a number on the right. Elements past an axis's live end
+/// hold anything; stores, reductions and products ignore them. A tile never becomes a Rust number or `bool`, so all of
+/// a block's threads take the same branches.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+#[must_use]
+pub struct Tile<R: Dim, C: Dim, E: Copy = f32>(R::Array<C::Array<E>>);
+
+impl<R: Dim, C: Dim> Tile<R, C> {
+    /// A tile of zeros.
+    #[inline(always)]
+    pub fn zero() -> Self {
+        Self::full(0.0)
+    }
+}
+
+impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
+    /// A tile with `value` everywhere.
+    #[inline(always)]
+    pub fn full(value: E) -> Self {
+        Self::from_slots(|_, _| value)
+    }
+
+    /// Applies `f` to each element, dead ones too.
+    #[inline(always)]
+    pub fn map<F: Copy>(self, f: impl Fn(E) -> F + Sync) -> Tile<R, C, F> {
+        Tile::from_slots(
+            #[inline(always)]
+            |row, column| f(self.slot(row, column)),
+        )
+    }
+
+    /// Applies `f` to each pair of elements, broadcasting.
+    #[inline(always)]
+    pub fn zip<R2: Dim, C2: Dim, F: Copy, G: Copy>(
+        self,
+        other: Tile<R2, C2, F>,
+        f: impl Fn(E, F) -> G + Sync,
+    ) -> Tile<R::Joined, C::Joined, G>
+    where
+        R: Join<R2>,
+        C: Join<C2>,
+    {
+        Tile::from_slots(
+            #[inline(always)]
+            |row, column| f(self.slot(row, column), other.slot(row, column)),
+        )
+    }
+
+    /// Swaps rows and columns. On the GPU this moves nothing.
+    #[inline(always)]
+    pub fn t(self) -> Tile<C, R, E> {
+        Tile::from_slots(|row, column| self.slot(column, row))
+    }
+
+    #[inline(always)]
+    pub(crate) fn from_slots(mut f: impl FnMut(usize, usize) -> E) -> Self {
+        const {
+            let clash = matches!((R::SIDE, C::SIDE), (Side::Rows, Side::Rows) | (Side::Columns, Side::Columns));
+            assert!(!clash, "these two axes lie the same way in this kernel, so no tile can have both");
+        }
+        let mut tile = MaybeUninit::<Self>::uninit();
+        let mut row = 0;
+        while row < R::SLOTS {
+            let mut column = 0;
+            while column < C::SLOTS {
+                // SAFETY: a tile is `R::SLOTS` arrays of `C::SLOTS` elements.
+                unsafe { tile.as_mut_ptr().cast::<E>().add(row * C::SLOTS + column).write(f(row, column)) };
+                column += 1;
+            }
+            row += 1;
+        }
+        // SAFETY: every slot has been written.
+        unsafe { tile.assume_init() }
+    }
+
+    /// This thread's element in the given slots. A dimension with one slot ignores its index, and so broadcasts.
+    #[inline(always)]
+    pub(crate) fn slot(&self, row: usize, column: usize) -> E {
+        let (row, column) = (if R::SLOTS == 1 { 0 } else { row }, if C::SLOTS == 1 { 0 } else { column });
+        self.slots()[row * C::SLOTS + column]
+    }
+
+    #[inline(always)]
+    pub(crate) fn slots(&self) -> &[E] {
+        // SAFETY: a tile is `R::SLOTS` arrays of `C::SLOTS` elements.
+        unsafe { core::slice::from_raw_parts((&raw const self.0).cast(), R::SLOTS * C::SLOTS) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn slots_mut(&mut self) -> &mut [E] {
+        // SAFETY: a tile is `R::SLOTS` arrays of `C::SLOTS` elements.
+        unsafe { core::slice::from_raw_parts_mut((&raw mut self.0).cast(), R::SLOTS * C::SLOTS) }
+    }
+}

@@ -1,0 +1,112 @@
+//! Views: a block's part of a tensor in memory.
+
+mod access;
+mod locate;
+
+use crate::lowering::{Parameter, Block, Reach};
+use crate::{All, Axis, Dim, Element, Float, One, Reducible, Tile, target};
+use access::{Readable, Writable};
+use core::marker::PhantomData;
+
+pub(crate) use access::Input;
+pub use access::{In, InOut, Length, Origin, Out, Weights};
+pub(crate) use locate::{First, Second};
+
+/// What parameter `P`'s tiles hold.
+pub(crate) type ValueOf<P> = <<P as Parameter>::Element as Element>::Value;
+
+/// A block's part of tensor parameter `P`, with rows along `R` and columns along `C`.
+///
+/// A view of an input is `Copy`. Storing uses up a view of an output.
+pub struct View<'block, P: Parameter, R, C> {
+    /// Row 0 and column 0 of the tensor, at the block's indices along the untiled axes.
+    pub(crate) address: *mut P::Element,
+    pub(crate) rows: Reach,
+    pub(crate) columns: Reach,
+    /// The block's indices along the untiled axes, innermost first.
+    pub(crate) outer: [u32; 3],
+    pub(crate) block: &'block Block,
+    pub(crate) axes: PhantomData<(R, C)>,
+}
+
+impl<P: Parameter<Access: Input>, R, C> Copy for View<'_, P, R, C> {}
+
+impl<P: Parameter<Access: Input>, R, C> Clone for View<'_, P, R, C> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<'block, P: Parameter, R, C> View<'block, P, R, C> {
+    /// Swaps rows and columns.
+    #[inline(always)]
+    pub fn t(self) -> View<'block, P, C, R> {
+        self.with(self.columns, self.rows)
+    }
+
+    #[inline(always)]
+    pub(crate) fn with<R2, C2>(&self, rows: Reach, columns: Reach) -> View<'block, P, R2, C2> {
+        View { address: self.address, rows, columns, outer: self.outer, block: self.block, axes: PhantomData }
+    }
+
+    /// Where an element of the view is, or would be if it were live.
+    #[inline(always)]
+    pub(crate) fn element(&self, row: u32, column: u32) -> *mut P::Element {
+        let corner = self.rows.start as usize * self.rows.stride + self.columns.start as usize * self.columns.stride;
+        let within = row as usize * self.rows.stride + column as usize * self.columns.stride;
+        self.address.wrapping_add(corner).wrapping_add(within)
+    }
+}
+
+impl<P: Parameter, R: Dim, C: Dim> View<'_, P, R, C> {
+    /// Reads the tile, widening floats to `f32`.
+    #[inline(always)]
+    pub fn load(&self) -> Tile<R, C, ValueOf<P>>
+    where
+        P::Access: Readable,
+    {
+        target::load(self)
+    }
+
+    /// Rounds the tile to the element type, and writes its live part.
+    #[inline(always)]
+    pub fn store(self, tile: Tile<R, C, ValueOf<P>>)
+    where
+        P::Access: Writable,
+    {
+        target::store(&self, tile, Write::Replace);
+    }
+
+    /// Rounds the tile to the element type, and adds it to what the tensor holds. On the GPU the memory system does the
+    /// sum, so the block does not wait for the old values.
+    #[inline(always)]
+    pub fn accumulate(self, tile: Tile<R, C>)
+    where
+        P: Parameter<Element: Float, Access: Writable>,
+    {
+        target::store(&self, tile, Write::Add);
+    }
+}
+
+impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_, P, R, C> {
+    /// The product of this matrix and a vector, in `f32`. It needs no tensor cores, and no registers for the matrix.
+    #[inline(always)]
+    pub fn dot(self, vector: Tile<One, C>) -> Tile<R, One> {
+        target::dot(&self, vector)
+    }
+}
+
+impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
+    /// Reads the rows that `indices` name. An index out of range reads zeros.
+    #[inline(always)]
+    pub fn gather<R: Dim>(self, indices: Tile<R, One, i32>) -> Tile<R, C, ValueOf<P>> {
+        target::gather(&self.with::<R, C>(self.rows, self.columns), indices)
+    }
+}
+
+/// What a store does with the old values.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Write {
+    Replace,
+    Add,
+}

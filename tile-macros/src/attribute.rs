@@ -1,0 +1,137 @@
+//! The attribute's grammar: element types and schedules.
+
+use crate::refuse;
+use syn::parse::{Parse, ParseStream};
+use syn::punctuated::Punctuated;
+use syn::{Ident, LitInt, Result, Token, bracketed, parenthesized, token};
+
+pub struct Attribute {
+    /// The element types to compile: one for each generic parameter.
+    pub types: Vec<Vec<Ident>>,
+    pub schedules: Vec<Schedule>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Target {
+    Cpu,
+    Gpu,
+}
+
+/// A clause, with one size picked from each of its lists.
+#[derive(Clone)]
+pub struct Schedule {
+    pub clause: Ident,
+    pub target: Target,
+    pub sizes: Vec<Size>,
+    pub hints: Hints,
+}
+
+#[derive(Clone)]
+pub struct Size {
+    pub axis: Ident,
+    pub tile: u32,
+    /// Written with `<=`.
+    pub whole: bool,
+}
+
+#[derive(Clone, Default)]
+pub struct Hints {
+    pub warps: Option<(u32, u32)>,
+    pub occupancy: Option<u32>,
+    pub stages: Option<u32>,
+    pub cluster: Option<u32>,
+    pub max_blocks: Option<u32>,
+    pub prefetch: Vec<Ident>,
+}
+
+impl Parse for Attribute {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let mut attribute = Self { types: Vec::new(), schedules: Vec::new() };
+        while !input.is_empty() {
+            let (clause, content): (Ident, _);
+            clause = input.parse()?;
+            parenthesized!(content in input);
+            match clause.to_string().as_str() {
+                "types" => attribute.types.extend(separated(&content, |input| one_or_more(input, Ident::parse))?),
+                "cpu" => attribute.schedules.extend(schedules(&clause, &[Target::Cpu], &content)?),
+                "gpu" => attribute.schedules.extend(schedules(&clause, &[Target::Gpu], &content)?),
+                "tile" => attribute.schedules.extend(schedules(&clause, &[Target::Cpu, Target::Gpu], &content)?),
+                _ => refuse!(clause, "expected `types`, `tile`, `gpu` or `cpu`"),
+            }
+            if !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        Ok(attribute)
+    }
+}
+
+fn schedules(clause: &Ident, targets: &[Target], input: ParseStream) -> Result<Vec<Schedule>> {
+    let (mut choices, mut hints) = (vec![Vec::new()], Hints::default());
+    while !input.is_empty() {
+        let name: Ident = input.parse()?;
+        let whole = input.parse::<Option<Token![<=]>>()?.is_some();
+        if !whole {
+            input.parse::<Token![=]>()?;
+        }
+        if name.to_string().starts_with(char::is_uppercase) {
+            let sizes = one_or_more(input, count)?.into_iter().map(|tile| [Size { axis: name.clone(), tile, whole }]);
+            choices = sizes.flat_map(|size| choices.iter().map(move |others| [&others[..], &size].concat())).collect();
+        } else if targets.contains(&Target::Gpu) {
+            hints.parse(&name, input)?;
+        } else {
+            refuse!(name, "the CPU takes no hints");
+        }
+        if !input.is_empty() {
+            input.parse::<Token![,]>()?;
+        }
+    }
+    let schedule = |target, sizes: &Vec<Size>| Schedule { clause: clause.clone(), target, sizes: sizes.clone(), hints: hints.clone() };
+    Ok(targets.iter().flat_map(|&target| choices.iter().map(move |sizes| schedule(target, sizes))).collect())
+}
+
+impl Hints {
+    fn parse(&mut self, name: &Ident, input: ParseStream) -> Result<()> {
+        match name.to_string().as_str() {
+            "occupancy" => self.occupancy = Some(count(input)?),
+            "stages" => self.stages = Some(count(input)?),
+            "cluster" => self.cluster = Some(count(input)?),
+            "max_blocks" => self.max_blocks = Some(count(input)?),
+            "prefetch" => self.prefetch = one_or_more(input, Ident::parse)?,
+            "warps" => match one_or_more(input, count)?[..] {
+                [rows, columns] if rows * columns <= 32 => self.warps = Some((rows, columns)),
+                _ => refuse!(name, "expected `warps = (rows, columns)`, with at most 32 in all"),
+            },
+            _ => refuse!(name, "no such hint; an axis's name starts with a capital letter"),
+        }
+        Ok(())
+    }
+}
+
+fn count(input: ParseStream) -> Result<u32> {
+    let literal: LitInt = input.parse()?;
+    match literal.base10_parse()? {
+        count @ 1..=65535 => Ok(count),
+        _ => refuse!(literal, "expected a number from 1 to 65535"),
+    }
+}
+
+/// An item, or several in brackets or parentheses.
+fn one_or_more<T>(input: ParseStream, item: fn(ParseStream) -> Result<T>) -> Result<Vec<T>> {
+    let content;
+    if input.peek(token::Bracket) {
+        bracketed!(content in input);
+    } else if input.peek(token::Paren) {
+        parenthesized!(content in input);
+    } else {
+        return Ok(vec![item(input)?]);
+    }
+    separated(&content, item)
+}
+
+fn separated<T>(input: ParseStream, item: fn(ParseStream) -> Result<T>) -> Result<Vec<T>> {
+    if input.is_empty() {
+        return Err(input.error("expected at least one item"));
+    }
+    Ok(Punctuated::<T, Token![,]>::parse_terminated_with(input, item)?.into_iter().collect())
+}

@@ -1,0 +1,83 @@
+//! Plans a kernel without products: each lane takes up to 16 bytes of a row, and a long row spreads over warps.
+
+use super::{Layout, MAX_SHARED_BYTES, Path, Variant};
+use crate::attribute::Schedule;
+use crate::kernel::{Coverage, Kernel, Side};
+use crate::refuse;
+use crate::signature::Access;
+use syn::Result;
+
+/// The columns of one row that a thread holds before the row spreads over more warps.
+const COLUMNS_PER_THREAD: u32 = 32;
+/// The widest `tile_dsl::Value`.
+const VALUE_BYTES: u32 = 12;
+
+pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors: bool) -> Result<()> {
+    if schedule.hints.stages.is_some() || schedule.hints.cluster.is_some() {
+        refuse!(schedule.clause, "`stages` and `cluster` are for kernels that call `mma` or `matmul`");
+    }
+    for (place, tensor) in kernel.tensors() {
+        let across = |&axis: &usize| vectors && kernel.axes[axis].side == Some(Side::Columns);
+        variant.vectors[place] = tensor.axes.last().copied().filter(across);
+    }
+    variant.layout = layout(kernel, variant);
+    reserve_scratch(kernel, variant);
+    if vectors {
+        stage_weights(kernel, variant);
+    }
+    if variant.shared_bytes > MAX_SHARED_BYTES {
+        refuse!(schedule.clause, "these tiles need {} bytes of shared memory, and a block has {MAX_SHARED_BYTES}", variant.shared_bytes);
+    }
+    Ok(())
+}
+
+fn on_side(kernel: &Kernel, side: Side) -> impl Iterator<Item = usize> {
+    (0..kernel.axes.len()).filter(move |&axis| kernel.axes[axis].side == Some(side))
+}
+
+fn layout(kernel: &Kernel, variant: &Variant) -> Layout {
+    let largest = |side| on_side(kernel, side).map(|axis| variant.tiles[axis]).max().unwrap_or(1);
+    let (rows, columns) = (largest(Side::Rows), largest(Side::Columns));
+    // A run of the widest element fills 16 bytes, so that each instruction of a warp covers adjacent memory.
+    let widest = (0..variant.vectors.len()).filter(|&place| variant.vectors[place].is_some()).map(|place| variant.size(place)).max();
+    let mut run = widest.map_or(1, |size| 16 / size);
+    // Every tile must start at a multiple of the run.
+    while on_side(kernel, Side::Columns).any(|axis| kernel.axes[axis].coverage != Coverage::Whole && variant.tiles[axis] % run != 0) {
+        run /= 2;
+    }
+    let column_lanes = columns.div_ceil(run).next_power_of_two().min(32);
+    let column_warps = columns.div_ceil(32 * COLUMNS_PER_THREAD).min(32);
+    let row_warps = rows.div_ceil(32 / column_lanes).min((4 / column_warps).max(1));
+    let (row_warps, column_warps) = variant.hints.warps.unwrap_or((row_warps, column_warps));
+    Layout { run, column_lanes, column_warps, row_warps }
+}
+
+/// A reduction across one side's warps keeps a value for each warp and each index of the other side.
+fn reserve_scratch(kernel: &Kernel, variant: &mut Variant) {
+    let (mut partials, mut totals) = (0, 0);
+    let Layout { row_warps, column_warps, .. } = variant.layout;
+    for (side, other, warps) in [(Side::Rows, Side::Columns, row_warps), (Side::Columns, Side::Rows, column_warps)] {
+        if warps > 1 && on_side(kernel, side).any(|axis| kernel.axes[axis].coverage != Coverage::Grid) {
+            let kept = on_side(kernel, other).map(|axis| variant.capacity(kernel, axis)).max().unwrap_or(1);
+            (partials, totals) = (partials.max(warps * kept), totals.max(kept));
+        }
+    }
+    variant.scratch = (variant.reserve(partials * VALUE_BYTES), variant.reserve(totals * VALUE_BYTES));
+}
+
+/// Weights that a block reads as one tile wait for it in shared memory. They get there in 16-byte units along a vector
+/// axis, or else as 4-byte elements.
+fn stage_weights(kernel: &Kernel, variant: &mut Variant) {
+    for (place, tensor) in kernel.tensors() {
+        let size = variant.size(place);
+        let copies = match variant.vectors[place] {
+            Some(axis) => variant.capacity(kernel, axis) * size % 16 == 0
+                && (kernel.axes[axis].coverage == Coverage::Whole || variant.tiles[axis] * size % 16 == 0),
+            None => size == 4,
+        };
+        if tensor.access == Access::Weights && !kernel.is_looped(tensor) && copies {
+            let bytes = kernel.tiled(tensor).iter().fold(size, |bytes, &axis| bytes.saturating_mul(variant.capacity(kernel, axis)));
+            variant.paths[place] = Path::Staged { offset: variant.reserve(bytes.min(1 << 30)) };
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Turns each schedule into variants: a layout of threads, a path for each parameter, and a map of shared memory.
+
+mod elements;
+mod lanes;
+mod tensor_cores;
+
+use crate::attribute::{Attribute, Hints, Schedule, Target};
+use crate::kernel::{Coverage, Kernel, Side};
+use crate::refuse;
+use std::fmt::Write;
+use syn::{Ident, Result};
+
+pub use elements::Element;
+pub use tensor_cores::Pipeline;
+
+/// The most shared memory that a block can have on Hopper.
+const MAX_SHARED_BYTES: u32 = 227 * 1024;
+
+pub struct Variant {
+    pub target: Target,
+    /// The GPU entry's name.
+    pub name: String,
+    /// Each generic parameter's type.
+    pub generics: Vec<Element>,
+    /// Each parameter's element type.
+    pub elements: Vec<Option<Element>>,
+    /// Each axis's tile size.
+    pub tiles: Vec<u32>,
+    pub hints: Hints,
+    pub layout: Layout,
+    /// Each parameter's path, and the axis along which it moves in vectors.
+    pub paths: Vec<Path>,
+    pub vectors: Vec<Option<usize>>,
+    /// The offsets of a reduction's partial results and totals.
+    pub scratch: (u32, u32),
+    pub shared_bytes: u32,
+    pub pipeline: Option<Pipeline>,
+}
+
+/// Mirrors the fields of `tile_dsl::lowering::Plan`.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub run: u32,
+    pub column_lanes: u32,
+    pub column_warps: u32,
+    pub row_warps: u32,
+}
+
+/// Mirrors `tile_dsl::lowering::Path`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Path {
+    Direct,
+    Staged { offset: u32 },
+    Streamed { map: u32, multicast: bool },
+    Resident { map: u32, offset: u32, slot: u32 },
+    Posted { map: u32 },
+}
+
+pub fn variants(kernel: &Kernel, attribute: &Attribute) -> Result<Vec<Variant>> {
+    let mut variants = Vec::new();
+    for generics in elements::combinations(kernel, attribute)? {
+        let mut widest = None;
+        for schedule in &attribute.schedules {
+            let mut variant = Variant::new(kernel, schedule, &generics)?;
+            match schedule.target {
+                Target::Cpu => {}
+                Target::Gpu if kernel.uses_tensor_cores() => tensor_cores::plan(kernel, schedule, &mut variant)?,
+                Target::Gpu => {
+                    lanes::plan(kernel, schedule, &mut variant, true)?;
+                    widest = widest.into_iter().chain([schedule]).max_by_key(|schedule| whole_capacity(schedule));
+                }
+            }
+            variants.push(variant);
+        }
+        // One variant without vectors takes the views that the others refuse.
+        if let Some(schedule) = widest {
+            let mut variant = Variant::new(kernel, schedule, &generics)?;
+            variant.name.push_str("_strided");
+            variant.hints.max_blocks = None;
+            lanes::plan(kernel, schedule, &mut variant, false)?;
+            variants.push(variant);
+        }
+    }
+    Ok(variants)
+}
+
+fn whole_capacity(schedule: &Schedule) -> u64 {
+    schedule.sizes.iter().filter(|size| size.whole).map(|size| u64::from(size.tile)).product()
+}
+
+impl Variant {
+    /// A variant for one thread, which is all that the CPU needs.
+    fn new(kernel: &Kernel, schedule: &Schedule, generics: &[Element]) -> Result<Self> {
+        let count = kernel.parameters.len();
+        let known = |name: &Ident| kernel.parameters.iter().any(|parameter| parameter.name == *name && parameter.tensor().is_some());
+        if let Some(unknown) = schedule.hints.prefetch.iter().find(|name| !known(name)) {
+            refuse!(unknown, "the kernel has no such tensor");
+        }
+        Ok(Self {
+            target: schedule.target,
+            name: name(kernel, schedule, generics),
+            generics: generics.to_vec(),
+            elements: elements::of_parameters(kernel, generics)?,
+            tiles: tiles(kernel, schedule)?,
+            hints: schedule.hints.clone(),
+            layout: Layout { run: 1, column_lanes: 1, column_warps: 1, row_warps: 1 },
+            paths: vec![Path::Direct; count],
+            vectors: vec![None; count],
+            scratch: (0, 0),
+            shared_bytes: 0,
+            pipeline: None,
+        })
+    }
+
+    /// How many threads share out an axis on this side.
+    fn threads_along(&self, side: Side) -> u32 {
+        match (self.target, side) {
+            (Target::Cpu, _) => 1,
+            (Target::Gpu, Side::Rows) => 32 / self.layout.column_lanes * self.layout.row_warps,
+            (Target::Gpu, Side::Columns) => self.layout.column_lanes * self.layout.column_warps,
+        }
+    }
+
+    /// How many of an axis's indices one thread holds.
+    pub fn slots(&self, kernel: &Kernel, axis: usize) -> u32 {
+        let Some(side) = kernel.axes[axis].side else { return 1 };
+        let run = if side == Side::Columns { self.layout.run } else { 1 };
+        self.tiles[axis].div_ceil(self.threads_along(side) * run) * run
+    }
+
+    /// The indices that all threads' slots cover.
+    fn capacity(&self, kernel: &Kernel, axis: usize) -> u32 {
+        self.slots(kernel, axis) * kernel.axes[axis].side.map_or(1, |side| self.threads_along(side))
+    }
+
+    /// Threads in a block, with the copying warpgroup if there is one.
+    pub fn threads(&self) -> u32 {
+        32 * self.layout.row_warps * self.layout.column_warps + if self.pipeline.is_some() { 128 } else { 0 }
+    }
+
+    fn size(&self, parameter: usize) -> u32 {
+        self.elements[parameter].map_or(0, Element::size)
+    }
+
+    /// Sets shared memory aside, and returns its offset.
+    fn reserve(&mut self, bytes: u32) -> u32 {
+        let offset = self.shared_bytes;
+        self.shared_bytes = offset.saturating_add(bytes.next_multiple_of(16));
+        offset
+    }
+}
+
+fn tiles(kernel: &Kernel, schedule: &Schedule) -> Result<Vec<u32>> {
+    let mut tiles = vec![None; kernel.axes.len()];
+    for size in &schedule.sizes {
+        let Some(place) = kernel.axes.iter().position(|axis| axis.name == size.axis) else {
+            refuse!(size.axis, "no parameter has this axis");
+        };
+        let axis = &kernel.axes[place];
+        if axis.side.is_none() || size.whole != (axis.coverage == Coverage::Whole) || tiles[place].is_some() {
+            refuse!(size.axis, "every schedule must size the same axes once, and hold the same ones whole");
+        }
+        tiles[place] = Some(size.tile);
+    }
+    let tile = |(tile, axis): (Option<u32>, &crate::kernel::Axis)| match (tile, axis.side, axis.coverage) {
+        (Some(tile), ..) => Ok(tile),
+        (None, None, _) | (None, Some(Side::Rows), Coverage::Looped) => Ok(1),
+        _ => refuse!(schedule.clause, "this schedule has no size for axis `{}`", axis.name),
+    };
+    tiles.into_iter().zip(&kernel.axes).map(tile).collect()
+}
+
+/// For example `linear_f16_f32_m128n256k64_c2`.
+fn name(kernel: &Kernel, schedule: &Schedule, generics: &[Element]) -> String {
+    let mut name = format!("{}_", kernel.function.sig.ident);
+    let mut push = |text: std::fmt::Arguments| name.write_fmt(text).expect("a string takes any text");
+    generics.iter().for_each(|element| push(format_args!("{}_", element.name())));
+    schedule.sizes.iter().for_each(|size| push(format_args!("{}{}", size.axis.to_string().to_lowercase(), size.tile)));
+    let hints = &schedule.hints;
+    if let Some((rows, columns)) = hints.warps {
+        push(format_args!("_w{rows}x{columns}"));
+    }
+    let prefetched = (!hints.prefetch.is_empty()).then_some(hints.prefetch.len() as u32);
+    for (letter, hint) in [('o', hints.occupancy), ('s', hints.stages), ('c', hints.cluster), ('p', prefetched)] {
+        hint.into_iter().for_each(|value| push(format_args!("_{letter}{value}")));
+    }
+    name
+}

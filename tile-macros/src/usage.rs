@@ -1,0 +1,51 @@
+//! The three things that a plan must know of a body. The types reject any use that this reading misses.
+
+use syn::visit::{self, Visit};
+use syn::{Block, Expr, ExprCall, ExprMethodCall, Ident};
+
+#[derive(Default)]
+pub struct Usage {
+    /// The axes `K` of `K.tiles()`.
+    pub looped: Vec<Ident>,
+    /// The axes `S` of `S.tiles().through(..)`.
+    pub cut: Vec<Ident>,
+    /// The names that each call of `mma` or `matmul` multiplies as views.
+    pub products: Vec<Vec<Ident>>,
+}
+
+impl Usage {
+    pub fn of(body: &Block) -> Self {
+        let mut usage = Self::default();
+        usage.visit_block(body);
+        usage
+    }
+}
+
+impl Visit<'_> for Usage {
+    fn visit_expr_method_call(&mut self, call: &ExprMethodCall) {
+        match call.method.to_string().as_str() {
+            "tiles" => self.looped.extend(root(&call.receiver, &[])),
+            "through" => self.cut.extend(root(&call.receiver, &["tiles", "through"])),
+            _ => {}
+        }
+        visit::visit_expr_method_call(self, call);
+    }
+
+    fn visit_expr_call(&mut self, call: &ExprCall) {
+        if let Expr::Path(function) = &*call.func
+            && function.path.segments.last().is_some_and(|last| last.ident == "mma" || last.ident == "matmul")
+        {
+            self.products.push(call.args.iter().take(2).filter_map(|factor| root(factor, &["at", "t"])).collect());
+        }
+        visit::visit_expr_call(self, call);
+    }
+}
+
+/// The name at the start of a chain of `methods`.
+fn root(expression: &Expr, methods: &[&str]) -> Option<Ident> {
+    match expression {
+        Expr::Path(path) => path.path.get_ident().cloned(),
+        Expr::MethodCall(call) if methods.iter().any(|method| call.method == method) => root(&call.receiver, methods),
+        _ => None,
+    }
+}
