@@ -1,0 +1,35 @@
+//! Attention for one new token: it reads the KV cache once, and appends to it.
+
+use crate::online_softmax::OnlineSoftmax;
+use tile_dsl::{Float, In, InOut, Length, Out, kernel};
+
+/// Attends with `q` over the first `length` cached keys and the new `k`, then stores `k` and `v` at index `length`, if
+/// the cache has room. The cache may hold anything past `length`. `scale` must be positive, and a head at most 128 wide.
+#[kernel(
+    types(f16, bf16),
+    gpu(S = 256, D <= 64, warps = (16, 1), prefetch = [keys, values], max_blocks = 132),
+    gpu(S = 64, D <= 64, warps = (4, 1)),
+    gpu(S = 64, D <= 128, warps = (8, 1)),
+    cpu(S = 32, D <= [64, 128]),
+)]
+pub fn cached_attention<T: Float>(
+    out: Out<T, (B, H, D)>,
+    keys: InOut<T, (B, H, S, D)>,
+    values: InOut<T, (B, H, S, D)>,
+    q: In<T, (B, H, D)>,
+    k: In<T, (B, H, D)>,
+    v: In<T, (B, H, D)>,
+    length: Length<S, B>,
+    scale: f32,
+) {
+    let (q, k, v) = (q.load(), k.load(), v.load());
+    let (mut softmax, mut sum) = (OnlineSoftmax::starting_with((q * k).sum(D), scale), v);
+    for s in S.tiles() {
+        let (keys, values) = (keys.at(s).load(), values.at(s).load());
+        let (weights, decay) = softmax.push((keys * q).sum(D).t(), s);
+        sum = sum * decay + (weights.t() * values).sum(s);
+    }
+    out.store(softmax.normalise(sum));
+    keys.at(S.end()).store(k);
+    values.at(S.end()).store(v);
+}

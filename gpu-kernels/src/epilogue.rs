@@ -1,0 +1,45 @@
+//! What a projection does with its result, fused into the kernel that computes it.
+
+use crate::gelu::gelu_for;
+use tile_dsl::{Dim, Float, Out, Parameter, Scalar, Tile, View};
+
+/// What a projection does with `r = x wᵀ + bias`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Epilogue {
+    /// `y = r`.
+    Store,
+    /// `y = gelu(r)`.
+    Gelu,
+    /// `y += r`, as into the residual stream.
+    Add,
+}
+
+impl Epilogue {
+    #[inline(always)]
+    pub(crate) fn finish<Y, R: Dim, C: Dim>(self, y: View<'_, Y, R, C>, result: Tile<R, C>)
+    where
+        Y: Parameter<Element: Float, Access = Out>,
+    {
+        match self {
+            Self::Store => y.store(result),
+            Self::Gelu => y.store(result.map(gelu_for::<Y::Element>)),
+            Self::Add => y.accumulate(result),
+        }
+    }
+}
+
+impl Scalar for Epilogue {
+    fn to_word(self) -> u64 {
+        self as u64
+    }
+
+    #[inline(always)]
+    fn from_word(word: u64) -> Self {
+        match word {
+            0 => Self::Store,
+            1 => Self::Gelu,
+            _ => Self::Add,
+        }
+    }
+}

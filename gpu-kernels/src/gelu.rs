@@ -1,0 +1,21 @@
+//! GELU in its tanh form, as GPT-2 was trained with.
+
+use tile_dsl::{Float, In, Out, kernel, math};
+
+/// `y = x / 2 * (1 + tanh(sqrt(2 / π) * (x + 0.044715 x³)))`.
+#[kernel(gpu(Row = 8, C = 256), cpu(Row = 8, C = 1024))]
+pub fn gelu<T: Float>(y: Out<T, (Row, C)>, x: In<T, (Row, C)>) {
+    y.store(x.load().map(gelu_for::<T>));
+}
+
+/// GELU of one value that will be rounded to `T`. Only `f32` can tell the fast `tanh` from the exact one.
+#[inline(always)]
+pub fn gelu_for<T: Float>(x: f32) -> f32 {
+    const LINEAR: f32 = 0.797_884_6;
+    let inner = x * (LINEAR + LINEAR * 0.044_715 * (x * x));
+    if size_of::<T>() == 2 {
+        0.5 * x + 0.5 * x * math::tanh(inner)
+    } else {
+        x * math::recip(1.0 + math::exp(-2.0 * inner))
+    }
+}

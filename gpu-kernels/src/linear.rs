@@ -1,0 +1,26 @@
+//! A linear layer over many rows, on the tensor cores.
+
+use crate::Epilogue;
+use tile_dsl::{Float, In, Out, Tile, Weights, kernel, mma};
+
+/// Computes `x wᵀ + bias`, and gives it to `y` as `epilogue` says.
+#[kernel(
+    types((f16, f16), (f32, f16), (bf16, bf16), (f32, bf16)),
+    gpu(M = 128, N = [256, 192], K = 64, cluster = 2),
+    gpu(M = 128, N = [256, 128], K = 64),
+    gpu(M = 64, N = [64, 32, 16], K = 128, occupancy = 2, prefetch = w),
+    cpu(M = 192, N = 128, K = 768),
+)]
+pub fn linear<Y: Float, T: Float>(
+    y: Out<Y, (B, M, N)>,
+    x: In<T, (B, M, K)>,
+    w: Weights<T, (N, K)>,
+    bias: Option<Weights<f32, N>>,
+    epilogue: Epilogue,
+) {
+    let mut sum = Tile::zero();
+    for k in K.tiles() {
+        sum = mma(x.at(k), w.at(k).t(), sum);
+    }
+    epilogue.finish(y, bias.map_or(sum, |bias| sum + bias.load()));
+}

@@ -1,0 +1,54 @@
+//! A linear layer over one row, as in decode. A block's weights wait in shared memory before its input is ready.
+
+use crate::Epilogue;
+use crate::layer_norm::standardise;
+use tile_dsl::{Float, In, Out, Weights, kernel};
+
+/// The longest row that [`matvec`] takes.
+#[cfg(not(target_arch = "nvptx64"))]
+pub const MATVEC_MAX: usize = 8192;
+/// The longest row that [`norm_matvec`] takes.
+#[cfg(not(target_arch = "nvptx64"))]
+pub const NORM_MATVEC_MAX: usize = 2048;
+
+/// Computes `w x + bias` for each row `x`, and gives it to `y` as `epilogue` says. Each row reads all of `w`.
+#[kernel(
+    types((f32, f16), (f32, bf16), (bf16, bf16)),
+    gpu(N = 4, K <= [768, 1792], max_blocks = 1024),
+    gpu(N = 16, K <= [768, 1792], warps = (4, 1)),
+    gpu(N = 2, K <= 3072, warps = (1, 4)),
+    gpu(N = 2, K <= 6400, warps = (1, 5)),
+    gpu(N = 2, K <= 8192, warps = (1, 8)),
+    cpu(N = 128, K <= [1024, 8192]),
+)]
+pub fn matvec<Y: Float, T: Float>(
+    y: Out<Y, (B, N)>,
+    x: In<T, (B, K)>,
+    w: Weights<T, (N, K)>,
+    bias: Option<Weights<f32, N>>,
+    epilogue: Epilogue,
+) {
+    let product = w.dot(x.load());
+    epilogue.finish(y, bias.map_or(product, |bias| product + bias.load()));
+}
+
+/// [`matvec`] of the LayerNorm of `x`. Every block normalises `x` for itself, which costs less than a launch.
+#[kernel(
+    types(f16, bf16),
+    gpu(N = 16, K <= [768, 1664], warps = (4, 1)),
+    gpu(N = 4, K <= 2048, warps = (2, 2)),
+    cpu(N = 192, K <= [1024, 2048]),
+)]
+pub fn norm_matvec<T: Float>(
+    y: Out<T, (B, N)>,
+    x: In<f32, (B, K)>,
+    gain: Weights<f32, K>,
+    shift: Weights<f32, K>,
+    epsilon: f32,
+    w: Weights<T, (N, K)>,
+    bias: Option<Weights<f32, N>>,
+    epilogue: Epilogue,
+) {
+    let product = w.dot(standardise(x.load(), K, epsilon) * gain.load() + shift.load());
+    epilogue.finish(y, bias.map_or(product, |bias| product + bias.load()));
+}
