@@ -1,0 +1,202 @@
+//! Causal attention: query `i` takes a softmax-weighted mean of values `0..=past + i`.
+
+use half::{bf16, f16};
+use rand::Rng;
+use tile_dsl::Float;
+use tile_runtime::{Error, Result};
+
+use crate::{
+    array::{Placement, Placement::Framed},
+    bound::{Bound, Number, dot, sum_error},
+    rig::{Rig, describe},
+    softmax,
+};
+
+/// One query's result, from the keys and values that it sees.
+///
+/// The weights are rounded to `T` on their way into the second product, and may be summed before or after. A score
+/// that is off by `e` moves its weight, and the total, by a factor of `exp(e)`.
+pub fn reference<T: Number>(query: &[f64], seen: &[(&[f64], &[f64])], scale: f32) -> Vec<Bound> {
+    let mut score_error: f64 = 0.0;
+    let score = |&(key, _): &(&[f64], _)| {
+        let (sum, magnitude) = dot(query, key);
+        // Whole numbers of this size add up exactly, which leaves the roundings of the scaling.
+        let is_whole = query.iter().chain(key).all(|x| x.fract() == 0.0) && magnitude * f32::UNIT < 1.0;
+        let relative = if is_whole { 2.0 * f32::UNIT } else { sum_error(query.len()) };
+        score_error = score_error.max(relative * magnitude * f64::from(scale));
+        sum * f64::from(scale)
+    };
+    let weights = softmax::reference(&seen.iter().map(score).collect::<Vec<_>>());
+    let relative = 2.0 * T::UNIT + (2.0 * score_error).exp_m1() + sum_error(seen.len());
+
+    let mut sums = vec![Bound::exact(0.0); query.len()];
+    for (weight, (_, values)) in weights.iter().zip(seen) {
+        for (sum, value) in sums.iter_mut().zip(*values) {
+            sum.value += weight.value * value;
+            sum.error += (weight.value * relative + weight.error + T::FLOOR) * value.abs();
+        }
+    }
+    sums.into_iter().map(Bound::rounded::<T>).collect()
+}
+
+/// How queries and keys are drawn.
+#[derive(Clone, Copy, Debug)]
+pub enum Scores {
+    /// Spread widely enough that a few keys dominate, so that missing one shows.
+    Random,
+    /// Whole numbers within a few of -100,000.
+    VeryNegative,
+}
+
+impl Scores {
+    pub fn scale(self, head_size: usize) -> f32 {
+        match self {
+            Self::Random => 2.0 / (head_size.max(1) as f32).sqrt(),
+            Self::VeryNegative => 1.0,
+        }
+    }
+
+    pub fn queries(self, rig: &mut Rig, shape: &[usize]) -> Vec<f64> {
+        self.draw(rig, shape, 400.0)
+    }
+
+    pub fn keys(self, rig: &mut Rig, shape: &[usize]) -> Vec<f64> {
+        self.draw(rig, shape, -250.0)
+    }
+
+    fn draw(self, rig: &mut Rig, shape: &[usize], first: f64) -> Vec<f64> {
+        let head_size = shape[shape.len() - 1];
+        let whole =
+            |place: usize| if place.is_multiple_of(head_size) { first } else { rig.random.random_range(-1..=1).into() };
+        match self {
+            Self::VeryNegative => (0..shape.iter().product()).map(whole).collect(),
+            Self::Random => rig.normal(shape, 0.0, 1.0),
+        }
+    }
+}
+
+/// Fills a `(B, H, S, D)` cache with NaN beyond the length that `live` gives for each batch row.
+pub fn poison(cache: &mut [f64], [_, heads, capacity, head_size]: [usize; 4], live: impl Fn(usize) -> usize) {
+    for (head, rows) in cache.chunks_mut((capacity * head_size).max(1)).enumerate() {
+        rows[live(head / heads).min(capacity) * head_size..].fill(f64::NAN);
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Case<'a> {
+    /// B, H, Q, S and D.
+    sizes: [usize; 5],
+    past: Option<&'a [i32]>,
+    scores: Scores,
+    /// Of `out`, `q`, `k` and `v`.
+    placements: [Placement; 4],
+}
+
+impl<'a> Case<'a> {
+    fn new(sizes: [usize; 5]) -> Self {
+        Self { sizes, past: None, scores: Scores::Random, placements: [Framed; 4] }
+    }
+
+    fn after(self, past: &'a [i32]) -> Self {
+        Self { past: Some(past), ..self }
+    }
+
+    /// The number of keys that a query sees.
+    fn seen(&self, batch: usize, query: usize) -> usize {
+        let past = self.past.map_or(0, |past| past[batch]);
+        (query + 1).saturating_add_signed(past as isize).min(self.sizes[3])
+    }
+
+    fn run<T: Number + Float>(self, rig: &mut Rig) -> Result<()> {
+        let case = describe!("attention {} {self:?}", T::TYPE);
+        let [batch, heads, queries, capacity, head_size] = self.sizes;
+        let (shape, cache) = ([batch, heads, queries, head_size], [batch, heads, capacity, head_size]);
+        let [out_at, q_at, k_at, v_at] = self.placements;
+        let (q, mut k, mut v) =
+            (self.scores.queries(rig, &shape), self.scores.keys(rig, &cache), rig.normal(&cache, 0.0, 1.0));
+        for values in [&mut k, &mut v] {
+            poison(values, cache, |batch| self.seen(batch, queries.saturating_sub(1)));
+        }
+        let (q, k, v) = (rig.input::<T>(&shape, q_at, &q)?, rig.input(&cache, k_at, &k)?, rig.input(&cache, v_at, &v)?);
+        let past = self.past.map(|past| rig.device.tensor(&[batch], past)).transpose()?;
+        let (mut out, scale) = (rig.output::<T>(&shape, out_at)?, self.scores.scale(head_size));
+        let launched =
+            gpu_kernels::attention(&rig.device, &mut out.tensor, &q.tensor, &k.tensor, &v.tensor, past.as_ref(), scale);
+
+        if rig.device.is_gpu() && !self.placements.iter().all(|placement| placement.is_aligned()) {
+            assert!(matches!(launched, Err(Error::Misaligned { .. })), "{case}: got {launched:?}, wanted a refusal");
+            return out.check_unchanged(&case);
+        }
+        launched?;
+        // A prime under every tile's height, so that the sample reaches each place in a tile, and each tile.
+        let every = if self.sizes.iter().product::<usize>() > 1 << 28 { 31 } else { 1 };
+        out.check_sample(&case, every, |row| {
+            let (head, query) = (row / queries, row % queries);
+            let keys = head * capacity..head * capacity + self.seen(head / heads, query);
+            reference::<T>(q.row(row), &keys.map(|key| (k.row(key), v.row(key))).collect::<Vec<_>>(), scale)
+        })
+    }
+
+    fn run_all_types(self, rig: &mut Rig) -> Result<()> {
+        self.run::<f16>(rig)?;
+        self.run::<bf16>(rig)
+    }
+}
+
+pub const HEAD_SIZES: [usize; 13] = [0, 1, 8, 16, 17, 31, 32, 33, 63, 65, 80, 127, 128];
+
+pub fn attention_edges(rig: &mut Rig) -> Result<()> {
+    for length in [0, 1, 2, 17, 63, 64, 65, 127, 128, 129, 191, 192, 193, 257, 389] {
+        Case::new([1, 2, length, length, 64]).run_all_types(rig)?;
+    }
+    // No batch, no heads, no keys, fewer keys than queries, and more.
+    let sizes = [[0, 2, 5, 5, 16], [2, 0, 5, 5, 16], [1, 2, 5, 0, 16], [2, 3, 131, 67, 16], [2, 3, 67, 300, 16]];
+    sizes.into_iter().try_for_each(|sizes| Case::new(sizes).run_all_types(rig))
+}
+
+pub fn attention_head_sizes(rig: &mut Rig) -> Result<()> {
+    HEAD_SIZES.into_iter().try_for_each(|head_size| Case::new([2, 2, 131, 131, head_size]).run_all_types(rig))
+}
+
+pub fn attention_on_a_cache(rig: &mut Rig) -> Result<()> {
+    for head_size in [16, 64, 128] {
+        for queries in [1, 5, 67, 130] {
+            Case::new([6, 2, queries, 400, head_size]).after(&[0, 1, 63, 128, 251, 270]).run_all_types(rig)?;
+        }
+    }
+    // Queries that run past the end of the cache.
+    Case::new([2, 2, 20, 70, 64]).after(&[60, 200]).run_all_types(rig)
+}
+
+pub fn attention_masked_rows(rig: &mut Rig) -> Result<()> {
+    Case::new([5, 2, 200, 200, 64]).after(&[-1, -64, -131, -200, -1000]).run_all_types(rig)
+}
+
+pub fn attention_negative_scores(rig: &mut Rig) -> Result<()> {
+    Case { scores: Scores::VeryNegative, ..Case::new([2, 2, 131, 200, 16]).after(&[0, 37]) }.run_all_types(rig)
+}
+
+pub fn attention_views(rig: &mut Rig) -> Result<()> {
+    let case = Case::new([2, 3, 37, 70, 24]).after(&[0, 30]);
+    Placement::mixes().try_for_each(|placements| Case { placements, ..case }.run_all_types(rig))
+}
+
+pub fn attention_refuses_long_heads(rig: &mut Rig) -> Result<()> {
+    let refusal = Case::new([1, 1, 2, 2, 129]).run::<f16>(rig);
+    assert!(matches!(refusal, Err(Error::TileTooSmall { length: 129, largest: 128, .. })), "{refusal:?}");
+    Ok(())
+}
+
+/// Grids in which each block takes several tiles.
+pub fn attention_large_tiles(rig: &mut Rig) -> Result<()> {
+    Case { placements: [Placement::Interleaved; 4], ..Case::new([8, 12, 1024, 1024, 64]) }.run::<f16>(rig)?;
+    Case::new([1, 12, 1024, 1024, 64]).run::<bf16>(rig)?;
+    Case::new([2, 16, 1031, 1031, 128]).run::<bf16>(rig)?;
+    Case::new([40, 8, 131, 131, 32]).run::<f16>(rig)
+}
+
+pub fn attention_large_on_a_cache(rig: &mut Rig) -> Result<()> {
+    let past = [0, 500, -300, 129, 1, -600, 383, 64];
+    Case::new([8, 12, 521, 1024, 64]).after(&past).run::<bf16>(rig)?;
+    Case::new([8, 5, 521, 1024, 128]).after(&past).run::<f16>(rig)
+}

@@ -1,0 +1,85 @@
+//! A device and a source of random arrays, for one test.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::LazyLock,
+};
+
+use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand_distr::StandardNormal;
+use tile_runtime::{Device, Result};
+
+use crate::{
+    array::{Array, Placement},
+    bound::Number,
+};
+
+/// What surrounds an output. It is finite, so that a stray store shows even if it stores NaN, and exact in every type.
+const MARKER: f64 = -7168.0;
+
+pub struct Rig {
+    pub device: Device,
+    pub random: StdRng,
+}
+
+impl Rig {
+    pub fn cpu(test: &str) -> Self {
+        static CPU: LazyLock<Result<Device>> = LazyLock::new(Device::cpu);
+        Self::new(&CPU, test)
+    }
+
+    /// Tests share a device, so that the driver compiles each variant once.
+    pub fn gpu(test: &str) -> Self {
+        static GPU: LazyLock<Result<Device>> = LazyLock::new(|| Device::cuda(0));
+        Self::new(&GPU, test)
+    }
+
+    fn new(device: &Result<Device>, test: &str) -> Self {
+        let mut seed = DefaultHasher::new();
+        test.hash(&mut seed);
+        let device = device.clone().unwrap_or_else(|error| panic!("{error}"));
+        Self { device, random: StdRng::seed_from_u64(seed.finish()) }
+    }
+
+    /// Moves to a device of its own, where no other test's work comes between its launches.
+    pub fn isolate(&mut self) -> Result<()> {
+        self.device = if self.device.is_gpu() { Device::cuda(0)? } else { Device::cpu()? };
+        Ok(())
+    }
+
+    /// Normally distributed values, enough to fill `shape`.
+    pub fn normal(&mut self, shape: &[usize], mean: f64, deviation: f64) -> Vec<f64> {
+        let count = shape.iter().product();
+        (0..count).map(|_| mean + deviation * self.random.sample::<f64, _>(StandardNormal)).collect()
+    }
+
+    pub fn input<T: Number>(&self, shape: &[usize], placement: Placement, values: &[f64]) -> Result<Array<T>> {
+        Array::new(&self.device, shape, placement, values, f64::NAN)
+    }
+
+    /// An input of normally distributed values around zero.
+    pub fn noise<T: Number>(&mut self, shape: &[usize], placement: Placement, deviation: f64) -> Result<Array<T>> {
+        let values = self.normal(shape, 0.0, deviation);
+        self.input(shape, placement, &values)
+    }
+
+    /// An output that the kernel also reads.
+    pub fn state<T: Number>(&self, shape: &[usize], placement: Placement, values: &[f64]) -> Result<Array<T>> {
+        Array::new(&self.device, shape, placement, values, MARKER)
+    }
+
+    /// An output full of NaN.
+    pub fn output<T: Number>(&self, shape: &[usize], placement: Placement) -> Result<Array<T>> {
+        self.state(shape, placement, &vec![f64::NAN; shape.iter().product()])
+    }
+}
+
+/// Describes a case, for its failure messages. It is printed too, since a fault or a refusal does not know its case.
+macro_rules! describe {
+    ($($argument:tt)*) => {{
+        let case = format!($($argument)*);
+        println!("{case}");
+        case
+    }};
+}
+pub(crate) use describe;
