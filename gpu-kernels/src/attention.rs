@@ -7,6 +7,8 @@ use tile_dsl::{Float, In, Origin, Out, Tile, kernel, matmul, mma};
 /// anything, and a query that sees no key gives zeros. `scale` must be positive, and a head at most 128 wide.
 #[kernel(
     gpu(Q = 128, S = 128, D <= [64, 128]),
+    gpu(Q = 192, S = 128, D <= 64),
+    gpu(Q = 128, S = 64, D <= 64, occupancy = 2),
     gpu(Q = 64, S = 128, D <= 64, occupancy = 2),
     gpu(Q = 64, S = 64, D <= 64, occupancy = 3),
     cpu(Q = 64, S = 64, D <= [64, 128]),

@@ -1,7 +1,7 @@
 //! A linear layer over many rows, on the tensor cores.
 
 use crate::Epilogue;
-use tile_dsl::{Float, In, Out, Tile, Weights, kernel, mma};
+use tile_dsl::{Float, In, Out, Weights, kernel, matmul};
 
 /// Computes `x wᵀ + bias`, and gives it to `y` as `epilogue` says.
 #[kernel(
@@ -9,7 +9,7 @@ use tile_dsl::{Float, In, Out, Tile, Weights, kernel, mma};
     gpu(M = 128, N = [256, 192], K = 64, cluster = 2),
     gpu(M = 128, N = [256, 128], K = 64),
     gpu(M = 64, N = [64, 32, 16], K = 128, occupancy = 2, prefetch = w),
-    cpu(M = 192, N = 128, K = 768),
+    cpu(M = 256, N = 128, K = 256),
 )]
 pub fn linear<Y: Float, T: Float>(
     y: Out<Y, (B, M, N)>,
@@ -18,9 +18,6 @@ pub fn linear<Y: Float, T: Float>(
     bias: Option<Weights<f32, N>>,
     epilogue: Epilogue,
 ) {
-    let mut sum = Tile::zero();
-    for k in K.tiles() {
-        sum = mma(x.at(k), w.at(k).t(), sum);
-    }
-    epilogue.finish(y, bias.map_or(sum, |bias| sum + bias.load()));
+    let product = matmul(x, w.t());
+    epilogue.finish(y, bias.map_or(product, |bias| product + bias.load()));
 }

@@ -86,7 +86,12 @@ fn schedules(clause: &Ident, targets: &[Target], input: ParseStream) -> Result<V
             input.parse::<Token![,]>()?;
         }
     }
-    let schedule = |target, sizes: &Vec<Size>| Schedule { clause: clause.clone(), target, sizes: sizes.clone(), hints: hints.clone() };
+    let schedule = |target, sizes: &Vec<Size>| Schedule {
+        clause: clause.clone(),
+        target,
+        sizes: sizes.clone(),
+        hints: hints.clone(),
+    };
     Ok(targets.iter().flat_map(|&target| choices.iter().map(move |sizes| schedule(target, sizes))).collect())
 }
 

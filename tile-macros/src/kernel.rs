@@ -46,7 +46,8 @@ impl Kernel {
             refuse!(signature.output, "a kernel returns nothing; give it an `Out` parameter");
         }
         let mut names = Vec::new();
-        let parameters: Vec<_> = signature.inputs.iter().map(|input| Parameter::new(input, &mut names)).collect::<Result<_>>()?;
+        let parameters: Vec<_> =
+            signature.inputs.iter().map(|input| Parameter::new(input, &mut names)).collect::<Result<_>>()?;
         if names.len() > MAX_AXES {
             refuse!(names[MAX_AXES], "a kernel has at most {MAX_AXES} axes");
         }
@@ -60,17 +61,18 @@ impl Kernel {
             let in_output = has(&|tensor| tensor.access.writes() && tensor.axes.contains(&place));
             let coverage = match size {
                 Some(size) if size.whole => Coverage::Whole,
-                _ if usage.looped.contains(&name) => Coverage::Looped,
-                _ if in_output => Coverage::Grid,
-                None => Coverage::Looped,
-                Some(size) => refuse!(size.axis, "no output has axis `{name}`: loop over `{name}.tiles()`, or hold it whole with `<=`"),
+                _ if in_output && !usage.looped.contains(&name) => Coverage::Grid,
+                _ => Coverage::Looped,
             };
-            let side = if size.is_some() { Some(Side::Columns) } else { (coverage == Coverage::Looped).then_some(Side::Rows) };
+            let side =
+                if size.is_some() { Some(Side::Columns) } else { (coverage == Coverage::Looped).then_some(Side::Rows) };
             let cut = usage.cut.contains(&name) || has(&|tensor| tensor.access == Access::Length(place));
-            Ok(Axis { name, coverage, side, cut })
+            Axis { name, coverage, side, cut }
         };
-        let axes = names.into_iter().enumerate().map(axis).collect::<Result<_>>()?;
-        let named = |name: &Ident| parameters.iter().position(|parameter| parameter.name == *name && parameter.tensor().is_some());
+        let axes = names.into_iter().enumerate().map(axis).collect();
+        let named = |name: &Ident| {
+            parameters.iter().position(|parameter| parameter.name == *name && parameter.tensor().is_some())
+        };
         let products = usage.products.iter().map(|factors| factors.iter().filter_map(named).collect()).collect();
         let mut kernel = Self { function, parameters, axes, products };
         kernel.check()?;
@@ -119,8 +121,14 @@ impl Kernel {
         }
         for (place, axis) in self.axes.iter().enumerate() {
             let lacks = |tensor: &Tensor| tensor.access.writes() && !tensor.axes.contains(&place);
-            if let Some((output, _)) = self.tensors().find(|(_, tensor)| axis.coverage == Coverage::Grid && lacks(tensor)) {
-                refuse!(self.parameters[output].name, "this output lacks grid axis `{}`, so blocks would race to write it", axis.name);
+            if let Some((output, _)) =
+                self.tensors().find(|(_, tensor)| axis.coverage == Coverage::Grid && lacks(tensor))
+            {
+                refuse!(
+                    self.parameters[output].name,
+                    "this output lacks grid axis `{}`, so blocks would race to write it",
+                    axis.name
+                );
             }
             if !self.tensors().any(|(_, tensor)| tensor.axes.contains(&place)) {
                 refuse!(axis.name, "no tensor has this axis");
@@ -129,8 +137,12 @@ impl Kernel {
         for (place, tensor) in self.tensors() {
             let (name, tiled) = (&self.parameters[place].name, self.tiled(tensor).len());
             match tensor.access {
-                Access::Origin(axis) if self.axes[axis].coverage == Coverage::Looped => refuse!(name, "a looped axis starts at 0"),
-                Access::Origin(_) | Access::Length(_) if tiled > 0 => refuse!(name, "this tensor may only have untiled grid axes"),
+                Access::Origin(axis) if self.axes[axis].coverage == Coverage::Looped => {
+                    refuse!(name, "a looped axis starts at 0")
+                }
+                Access::Origin(_) | Access::Length(_) if tiled > 0 => {
+                    refuse!(name, "this tensor may only have untiled grid axes")
+                }
                 _ if tiled > 2 => refuse!(name, "at most two of a tensor's axes may be tiled or looped"),
                 _ => {}
             }
@@ -143,7 +155,10 @@ impl Kernel {
         let matrices: Vec<Vec<usize>> = if self.uses_tensor_cores() {
             let output = self.tiled(self.first_output());
             if output.len() != 2 || self.axes[output[0]].coverage != Coverage::Grid {
-                refuse!(self.function.sig.ident, "a kernel with products needs a first output with two tiled axes, the first in the grid");
+                refuse!(
+                    self.function.sig.ident,
+                    "a kernel with products needs a first output with two tiled axes, the first in the grid"
+                );
             }
             vec![output]
         } else {

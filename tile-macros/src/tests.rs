@@ -18,7 +18,6 @@ fn refusals_name_the_cause() {
         (quote!(cpu(R = 4, C = 8), gpu(R = 4, C <= 8)), copy.clone(), "hold the same ones whole"),
         (quote!(gpu(R = 4, C = 8, prefetch = z)), copy.clone(), "no such tensor"),
         (quote!(gpu(R = 4, C = 8, stages = 2)), copy, "for kernels that call `mma`"),
-        (quote!(tile(C = 8)), quote! { fn f(x: In<f32, C>) {} }, "no output has axis `C`"),
         (quote!(tile(C <= 8)), quote! { fn f(x: In<f32, C>) {} }, "needs an `Out`"),
         (quote!(tile(C = 8)), quote! { fn f(y: Out<f64, C>) {} }, "an element is"),
         (quote!(tile(C = 8)), quote! { fn f(y: Out<f32, (R, C)>, z: Out<f32, R>) {} }, "blocks would race"),

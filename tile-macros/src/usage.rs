@@ -42,7 +42,7 @@ impl Visit<'_> for Usage {
 }
 
 /// The name at the start of a chain of `methods`.
-fn root(expression: &Expr, methods: &[&str]) -> Option<Ident> {
+pub fn root(expression: &Expr, methods: &[&str]) -> Option<Ident> {
     match expression {
         Expr::Path(path) => path.path.get_ident().cloned(),
         Expr::MethodCall(call) if methods.iter().any(|method| call.method == method) => root(&call.receiver, methods),

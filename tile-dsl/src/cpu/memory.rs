@@ -20,7 +20,10 @@ pub(crate) fn gather<P: Parameter, R: Dim, C: Dim>(
 
 /// Fills each row of a tile from the view's row `source(row)`, if that is live.
 #[inline(always)]
-fn read<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, source: impl Fn(usize) -> u32) -> Tile<R, C, ValueOf<P>> {
+fn read<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    source: impl Fn(usize) -> u32,
+) -> Tile<R, C, ValueOf<P>> {
     let mut tile = Tile::full(Default::default());
     for (slot, values) in tile.slots_mut().chunks_exact_mut(C::SLOTS).enumerate() {
         let (row, values) = (source(slot), &mut values[..view.columns.live as usize]);
@@ -41,7 +44,11 @@ fn read<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, source: impl Fn(
 }
 
 #[inline(always)]
-pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: Tile<R, C, ValueOf<P>>, write: Write) {
+pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    tile: Tile<R, C, ValueOf<P>>,
+    write: Write,
+) {
     let tile = match write {
         Write::Replace => tile,
         Write::Add => {

@@ -6,7 +6,7 @@ mod product;
 mod reduce;
 mod simd;
 
-use crate::lowering::{Parameter, Body, Place, unravel};
+use crate::lowering::{Body, Parameter, Place, unravel};
 use crate::{Dim, View};
 
 pub(crate) use memory::{gather, load, store};

@@ -8,6 +8,7 @@ use crate::{Axis, Float, One, Tile, View};
 pub(crate) fn multiply_views<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis>(
     a: &View<'_, A, M, K>,
     b: &View<'_, B, K, N>,
+    _tiles: u32,
     sum: Option<Tile<M, N>>,
 ) -> Tile<M, N> {
     multiply(matrix(a), matrix(b), sum)
@@ -20,7 +21,11 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
     sum: Option<Tile<M, N>>,
 ) -> Tile<M, N> {
     let address = a.slots().as_ptr();
-    multiply(Matrix { address, rows: M::SLOTS, columns: K::SLOTS, row_stride: K::SLOTS, column_stride: 1 }, matrix(b), sum)
+    multiply(
+        Matrix { address, rows: M::SLOTS, columns: K::SLOTS, row_stride: K::SLOTS, column_stride: 1 },
+        matrix(b),
+        sum,
+    )
 }
 
 #[inline(always)]

@@ -37,11 +37,7 @@ pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Ti
 
 #[inline(always)]
 fn load_rows<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
-    if const { matches!(P::PATH, Path::Staged { .. }) } {
-        staging::load(view)
-    } else {
-        read(view, offset::<R>)
-    }
+    if const { matches!(P::PATH, Path::Staged { .. }) } { staging::load(view) } else { read(view, offset::<R>) }
 }
 
 #[inline(always)]
@@ -54,7 +50,10 @@ pub(crate) fn gather<P: Parameter, R: Dim, C: Dim>(
 
 /// Fills each row of a tile from the view's row `source(row)`, if that is live.
 #[inline(always)]
-fn read<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, source: impl Fn(usize) -> u32) -> Tile<R, C, ValueOf<P>> {
+fn read<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    source: impl Fn(usize) -> u32,
+) -> Tile<R, C, ValueOf<P>> {
     unpack_runs::<P, R, C>(
         #[inline(always)]
         |row, column, bytes| {
@@ -83,7 +82,11 @@ pub(super) fn unpack_runs<P: Parameter, R: Dim, C: Dim>(
 }
 
 #[inline(always)]
-pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: Tile<R, C, ValueOf<P>>, write: Write) {
+pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    tile: Tile<R, C, ValueOf<P>>,
+    write: Write,
+) {
     if const { matches!(P::PLAN.role, Role::Copies) } {
         return;
     }

@@ -19,11 +19,18 @@ pub fn stage<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) {
         for turn in 0..units.div_ceil(threads) {
             let number = turn * threads + ptx::thread();
             let (row, column) = (number / across, number % across * (unit / size));
-            let live = if row < view.rows.live { (view.columns.live.saturating_sub(column) * size).min(unit) } else { 0 };
+            let live =
+                if row < view.rows.live { (view.columns.live.saturating_sub(column) * size).min(unit) } else { 0 };
             let wanted = (turn + 1) * threads <= units || number < units;
             // SAFETY: only live bytes are read, and the plan has room for `units`.
             unsafe {
-                ptx::memory::copy_async(ptx::shared() + offset + number * unit, view.element(row, column), unit, live, wanted);
+                ptx::memory::copy_async(
+                    ptx::shared() + offset + number * unit,
+                    view.element(row, column),
+                    unit,
+                    live,
+                    wanted,
+                );
             }
         }
     } else if P::PLAN.role == Role::Computes && R::SIDE == Side::Neither {

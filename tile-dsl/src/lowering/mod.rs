@@ -6,10 +6,10 @@ mod plan;
 use crate::{Axis, Span, View, Walk};
 use core::marker::PhantomData;
 
-pub use crate::target::{Block, prefetch, read_index, run, stage};
 #[cfg(target_arch = "nvptx64")]
 pub use crate::target::run_persistent;
-pub use plan::{Parameter, Order, Path, Pipeline, Plan, Role, Side};
+pub use crate::target::{Block, prefetch, read_index, run, stage};
+pub use plan::{Order, Parameter, Path, Pipeline, Plan, Role, Side};
 pub use seq_macro::seq;
 
 /// A block's tile number along each axis.
@@ -60,6 +60,14 @@ impl Reach {
         Self { start: span.start, live: span.live, length: length as u32, stride: stride as usize }
     }
 
+    /// Tile `number` of this stretch.
+    #[cfg(target_arch = "nvptx64")]
+    #[inline(always)]
+    pub(crate) fn tile<A: Axis>(self, number: u32) -> Self {
+        let skipped = number * A::TILE;
+        Self { start: self.start + skipped, live: (self.live - skipped).min(A::TILE), ..self }
+    }
+
     #[inline(always)]
     pub fn of_walk<A>(walk: Walk<A>, length: u64, stride: u64) -> Self {
         Self { start: 0, live: walk.end, length: length as u32, stride: stride as usize }
@@ -83,6 +91,12 @@ pub fn span<A: Axis>(number: u32, length: u64, live: Option<i32>, origin: Option
 #[inline(always)]
 pub fn walk<A: Axis>(length: u64, live: Option<i32>) -> Walk<A> {
     Walk { end: end(length, live), axis: PhantomData }
+}
+
+/// The same span, if it is a whole tile, in a form from which the compiler can tell.
+#[inline(always)]
+pub fn full<A: Axis>(span: Span<A>) -> Option<Span<A>> {
+    (span.live == A::TILE).then_some(Span { live: A::TILE, ..span })
 }
 
 /// The address of a tensor at the given indices and strides.

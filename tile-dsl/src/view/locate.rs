@@ -12,16 +12,18 @@ pub enum Second {}
 pub trait Part<A> {
     type Dim: Dim;
 
-    /// The part's first index and its length.
-    fn bounds(self) -> (u32, u32);
+    /// This part of the stretch that covers the whole axis.
+    fn of(self, all: Reach) -> Reach;
 }
 
 impl<A: Axis> Part<A> for Span<A> {
     type Dim = A;
 
     #[inline(always)]
-    fn bounds(self) -> (u32, u32) {
-        (self.start, self.live)
+    fn of(self, all: Reach) -> Reach {
+        // Only a span that was kept from another launch can fail this.
+        assert!(self.start + self.live <= all.live);
+        Reach { start: self.start, live: self.live, ..all }
     }
 }
 
@@ -29,8 +31,9 @@ impl<A: Axis> Part<A> for Position<A> {
     type Dim = One;
 
     #[inline(always)]
-    fn bounds(self) -> (u32, u32) {
-        (self.index.cast_unsigned(), 1)
+    fn of(self, all: Reach) -> Reach {
+        let start = self.index.cast_unsigned();
+        Reach { start, live: (start < all.length).into(), ..all }
     }
 }
 
@@ -39,15 +42,15 @@ impl<A: Axis> Part<A> for Position<A> {
 pub trait Locate<A, Place> {
     type Narrowed<D>;
 
-    fn narrow<D>(&self, start: u32, count: u32) -> Self::Narrowed<D>;
+    fn narrow<I: Part<A>>(&self, part: I) -> Self::Narrowed<I::Dim>;
 }
 
 impl<'block, P: Parameter, A, C> Locate<A, First> for View<'block, P, All<A>, C> {
     type Narrowed<D> = View<'block, P, D, C>;
 
     #[inline(always)]
-    fn narrow<D>(&self, start: u32, count: u32) -> Self::Narrowed<D> {
-        self.with(part(self.rows, start, count), self.columns)
+    fn narrow<I: Part<A>>(&self, part: I) -> Self::Narrowed<I::Dim> {
+        self.with(part.of(self.rows), self.columns)
     }
 }
 
@@ -55,14 +58,9 @@ impl<'block, P: Parameter, R, A> Locate<A, Second> for View<'block, P, R, All<A>
     type Narrowed<D> = View<'block, P, R, D>;
 
     #[inline(always)]
-    fn narrow<D>(&self, start: u32, count: u32) -> Self::Narrowed<D> {
-        self.with(self.rows, part(self.columns, start, count))
+    fn narrow<I: Part<A>>(&self, part: I) -> Self::Narrowed<I::Dim> {
+        self.with(self.rows, part.of(self.columns))
     }
-}
-
-#[inline(always)]
-fn part(all: Reach, start: u32, count: u32) -> Reach {
-    Reach { start, live: count.min(all.length.saturating_sub(start)), ..all }
 }
 
 impl<P: Parameter, R, C> View<'_, P, R, C> {
@@ -73,7 +71,6 @@ impl<P: Parameter, R, C> View<'_, P, R, C> {
     where
         Self: Locate<A, Place>,
     {
-        let (start, count) = part.bounds();
-        self.narrow(start, count)
+        self.narrow(part)
     }
 }

@@ -3,7 +3,7 @@
 mod access;
 mod locate;
 
-use crate::lowering::{Parameter, Block, Reach};
+use crate::lowering::{Block, Parameter, Reach};
 use crate::{All, Axis, Dim, Element, Float, One, Reducible, Tile, target};
 use access::{Readable, Writable};
 use core::marker::PhantomData;

@@ -1,7 +1,7 @@
 //! One copy of the author's body, as the type `__Body`, with the code that binds its axes and views from the words.
 
-use super::first_word;
 use super::types::{self, Role, binding_name};
+use super::{first_word, loops};
 use crate::attribute::Target;
 use crate::kernel::{Coverage, Kernel, Side};
 use crate::plan::Variant;
@@ -11,8 +11,11 @@ use quote::{format_ident, quote};
 use syn::Ident;
 
 pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
-    let (types, block) = (types::types(kernel, variant, role), &kernel.function.block);
-    let grid = kernel.grid().into_iter().map(|axis| (axis, variant.tiles[axis])).map(|(axis, tile)| quote!((#axis, #tile)));
+    let types = types::types(kernel, variant, role);
+    let block =
+        if variant.target == Target::Gpu { loops::specialised(kernel) } else { (*kernel.function.block).clone() };
+    let grid =
+        kernel.grid().into_iter().map(|axis| (axis, variant.tiles[axis])).map(|(axis, tile)| quote!((#axis, #tile)));
     let axis_names: Vec<&Ident> = kernel.axes.iter().map(|axis| &axis.name).collect();
     let (axis_types, axis_values): (Vec<_>, Vec<_>) = (0..kernel.axes.len()).map(|place| axis(kernel, place)).unzip();
     let seen = |&place: &usize| kernel.parameters[place].tensor().is_none_or(|tensor| tensor.access.is_view());
@@ -20,7 +23,10 @@ pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
     let names = places.iter().map(|&place| &kernel.parameters[place].name);
     let locals: Vec<Ident> = places.iter().map(|&place| local(place)).collect();
     let (parameter_types, values): (Vec<_>, Vec<_>) = places.iter().map(|&place| parameter(kernel, place)).unzip();
-    let early = kernel.tensors().filter(|_| variant.target == Target::Gpu).map(|(place, tensor)| early(kernel, variant, place, tensor));
+    let early = kernel
+        .tensors()
+        .filter(|_| variant.target == Target::Gpu)
+        .map(|(place, tensor)| early(kernel, variant, place, tensor));
     quote! {
         #types
 
@@ -58,13 +64,20 @@ fn axis(kernel: &Kernel, place: usize) -> (TokenStream, TokenStream) {
         Some((place, tensor)) => {
             let (word, outer) = (first_word(kernel, place), outer(kernel, place, tensor));
             let value = quote!(::tile_dsl::lowering::read_index(::tile_dsl::lowering::select(words[#word], #outer)));
-            if tensor.optional { quote!(if words[#word] == 0 { None } else { Some(#value) }) } else { quote!(Some(#value)) }
+            if tensor.optional {
+                quote!(if words[#word] == 0 { None } else { Some(#value) })
+            } else {
+                quote!(Some(#value))
+            }
         }
     };
     let (name, live, origin) = (&kernel.axes[place].name, read(Access::Length(place)), read(Access::Origin(place)));
     match kernel.axes[place].coverage {
         Coverage::Looped => (quote!(::tile_dsl::Walk<#name>), quote!(::tile_dsl::lowering::walk(words[#place], #live))),
-        _ => (quote!(::tile_dsl::Span<#name>), quote!(::tile_dsl::lowering::span(place[#place], words[#place], #live, #origin))),
+        _ => (
+            quote!(::tile_dsl::Span<#name>),
+            quote!(::tile_dsl::lowering::span(place[#place], words[#place], #live, #origin)),
+        ),
     }
 }
 
@@ -94,7 +107,9 @@ fn dimension(kernel: &Kernel, place: usize, tensor: &Tensor, axis: Option<usize>
     let Some(axis) = axis else { return (quote!(::tile_dsl::One), quote!(#reach::ONE)) };
     let (name, stride) = (&kernel.axes[axis].name, stride_word(kernel, place, tensor, axis));
     match kernel.axes[axis].coverage {
-        Coverage::Looped => (quote!(::tile_dsl::All<#name>), quote!(#reach::of_walk(#name, words[#axis], words[#stride]))),
+        Coverage::Looped => {
+            (quote!(::tile_dsl::All<#name>), quote!(#reach::of_walk(#name, words[#axis], words[#stride])))
+        }
         _ => (quote!(#name), quote!(#reach::of_span(#name, words[#axis], words[#stride]))),
     }
 }
@@ -117,7 +132,8 @@ fn early(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) -> T
     } else {
         None
     };
-    let stage = (tensor.access == Access::Weights && !kernel.is_looped(tensor)).then(|| quote!(::tile_dsl::lowering::stage(view);));
+    let stage = (tensor.access == Access::Weights && !kernel.is_looped(tensor))
+        .then(|| quote!(::tile_dsl::lowering::stage(view);));
     let local = local(place);
     match (call.is_some() || stage.is_some(), tensor.optional) {
         (false, _) => quote!(),

@@ -52,7 +52,10 @@ fn variant(kernel: &Kernel, variant: &Variant) -> Option<TokenStream> {
         Target::Gpu => gpu_code(variant)?,
     };
     let named = |element| format_ident!("{}", format!("{element:?}"));
-    let elements = variant.elements.iter().map(|element| option(element.map(named).map(|name| quote!(::tile_dsl::ElementType::#name))));
+    let elements = variant
+        .elements
+        .iter()
+        .map(|element| option(element.map(named).map(|name| quote!(::tile_dsl::ElementType::#name))));
     let tiles = &variant.tiles;
     Some(quote!(::tile_dsl::launch::Variant { elements: &[#(#elements),*], tiles: &[#(#tiles),*], code: #code }))
 }
@@ -63,9 +66,11 @@ fn gpu_code(variant: &Variant) -> Option<TokenStream> {
     let mut path = std::env::var_os("OUT_DIR")?;
     path.push(&file);
     PathBuf::from(path).exists().then_some(())?;
-    let (threads, shared_bytes, max_blocks) = (variant.threads(), variant.shared_bytes, variant.hints.max_blocks.unwrap_or(u32::MAX));
+    let (threads, shared_bytes, max_blocks) =
+        (variant.threads(), variant.shared_bytes, variant.hints.max_blocks.unwrap_or(u32::MAX));
     let vector_axes = variant.vectors.iter().map(|&axis| option(axis));
-    let persistent = option(variant.pipeline.as_ref().map(|pipeline| persistent(pipeline, variant.hints.occupancy.unwrap_or(1))));
+    let persistent =
+        option(variant.pipeline.as_ref().map(|pipeline| persistent(pipeline, variant.hints.occupancy.unwrap_or(1))));
     Some(quote! {
         ::tile_dsl::launch::Code::Gpu(::tile_dsl::launch::GpuCode {
             entry: #entry,

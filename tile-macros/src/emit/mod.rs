@@ -3,6 +3,7 @@
 mod body;
 mod description;
 mod entry;
+mod loops;
 mod types;
 
 use crate::attribute::Target;
@@ -14,7 +15,8 @@ use quote::quote;
 
 pub fn kernel(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
     let launcher = launcher(kernel, variants);
-    let entries = variants.iter().filter(|variant| variant.target == Target::Gpu).map(|variant| entry::entry(kernel, variant));
+    let entries =
+        variants.iter().filter(|variant| variant.target == Target::Gpu).map(|variant| entry::entry(kernel, variant));
     quote! {
         #[cfg(not(target_arch = "nvptx64"))]
         #launcher
@@ -49,7 +51,10 @@ fn input(parameter: &Parameter) -> (TokenStream, TokenStream) {
         Kind::Scalar(ty) => (quote!(#name: #ty), quote!(#argument::Scalar(::tile_dsl::Scalar::to_word(#name)))),
         Kind::Tensor(tensor) => {
             let (element, mutable) = (&tensor.element, tensor.access.writes().then(|| quote!(mut)));
-            let (ty, given) = (quote!(&#mutable Device::Tensor<#element>), quote!(#argument::Tensor(Device::untyped::<#element>(#name))));
+            let (ty, given) = (
+                quote!(&#mutable Device::Tensor<#element>),
+                quote!(#argument::Tensor(Device::untyped::<#element>(#name))),
+            );
             match tensor.optional {
                 true => (quote!(#name: Option<#ty>), quote!(#name.map_or(#argument::Absent, |#name| #given))),
                 false => (quote!(#name: #ty), given),

@@ -48,7 +48,8 @@ fn plan(variant: &Variant, role: Role) -> TokenStream {
     let crate::plan::Layout { run, column_lanes, column_warps, row_warps } = variant.layout;
     let (role, (partials, totals)) = (variant_of(role), variant.scratch);
     let staged = variant.paths.iter().any(|path| matches!(path, Path::Staged { .. }));
-    let pipeline = variant.pipeline.as_ref().map_or_else(|| quote!(::tile_dsl::lowering::Plan::SERIAL.pipeline), pipeline);
+    let pipeline =
+        variant.pipeline.as_ref().map_or_else(|| quote!(::tile_dsl::lowering::Plan::SERIAL.pipeline), pipeline);
     quote! {
         ::tile_dsl::lowering::Plan {
             role: ::tile_dsl::lowering::Role::#role,
@@ -86,7 +87,8 @@ fn pipeline(pipeline: &Pipeline) -> TokenStream {
 
 fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenStream {
     let crate::kernel::Axis { name, coverage, side, cut } = &kernel.axes[place];
-    let (tile, slots) = (variant.tiles[place], if role == Role::Copies { 0 } else { variant.slots(kernel, place) as usize });
+    let (tile, slots) =
+        (variant.tiles[place], if role == Role::Copies { 0 } else { variant.slots(kernel, place) as usize });
     let one = quote!(::tile_dsl::One);
     let (side, rows, columns) = match side {
         Some(Side::Rows) => (quote!(Rows), quote!(Self), one),

@@ -59,5 +59,9 @@ pub fn of_parameters(kernel: &Kernel, generics: &[Element]) -> Result<Vec<Option
         let generic = kernel.function.sig.generics.type_params().position(|generic| generic.ident == *name);
         generic.map_or_else(|| Element::named(name), |place| Ok(generics[place]))
     };
-    kernel.parameters.iter().map(|parameter| parameter.tensor().map(|tensor| resolve(&tensor.element)).transpose()).collect()
+    kernel
+        .parameters
+        .iter()
+        .map(|parameter| parameter.tensor().map(|tensor| resolve(&tensor.element)).transpose())
+        .collect()
 }

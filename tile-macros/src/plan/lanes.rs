@@ -26,7 +26,11 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors
         stage_weights(kernel, variant);
     }
     if variant.shared_bytes > MAX_SHARED_BYTES {
-        refuse!(schedule.clause, "these tiles need {} bytes of shared memory, and a block has {MAX_SHARED_BYTES}", variant.shared_bytes);
+        refuse!(
+            schedule.clause,
+            "these tiles need {} bytes of shared memory, and a block has {MAX_SHARED_BYTES}",
+            variant.shared_bytes
+        );
     }
     Ok(())
 }
@@ -39,10 +43,15 @@ fn layout(kernel: &Kernel, variant: &Variant) -> Layout {
     let largest = |side| on_side(kernel, side).map(|axis| variant.tiles[axis]).max().unwrap_or(1);
     let (rows, columns) = (largest(Side::Rows), largest(Side::Columns));
     // A run of the widest element fills 16 bytes, so that each instruction of a warp covers adjacent memory.
-    let widest = (0..variant.vectors.len()).filter(|&place| variant.vectors[place].is_some()).map(|place| variant.size(place)).max();
+    let widest = (0..variant.vectors.len())
+        .filter(|&place| variant.vectors[place].is_some())
+        .map(|place| variant.size(place))
+        .max();
     let mut run = widest.map_or(1, |size| 16 / size);
     // Every tile must start at a multiple of the run.
-    while on_side(kernel, Side::Columns).any(|axis| kernel.axes[axis].coverage != Coverage::Whole && variant.tiles[axis] % run != 0) {
+    while on_side(kernel, Side::Columns)
+        .any(|axis| kernel.axes[axis].coverage != Coverage::Whole && variant.tiles[axis] % run != 0)
+    {
         run /= 2;
     }
     let column_lanes = columns.div_ceil(run).next_power_of_two().min(32);
@@ -71,12 +80,17 @@ fn stage_weights(kernel: &Kernel, variant: &mut Variant) {
     for (place, tensor) in kernel.tensors() {
         let size = variant.size(place);
         let copies = match variant.vectors[place] {
-            Some(axis) => variant.capacity(kernel, axis) * size % 16 == 0
-                && (kernel.axes[axis].coverage == Coverage::Whole || variant.tiles[axis] * size % 16 == 0),
+            Some(axis) => {
+                variant.capacity(kernel, axis) * size % 16 == 0
+                    && (kernel.axes[axis].coverage == Coverage::Whole || variant.tiles[axis] * size % 16 == 0)
+            }
             None => size == 4,
         };
         if tensor.access == Access::Weights && !kernel.is_looped(tensor) && copies {
-            let bytes = kernel.tiled(tensor).iter().fold(size, |bytes, &axis| bytes.saturating_mul(variant.capacity(kernel, axis)));
+            let bytes = kernel
+                .tiled(tensor)
+                .iter()
+                .fold(size, |bytes, &axis| bytes.saturating_mul(variant.capacity(kernel, axis)));
             variant.paths[place] = Path::Staged { offset: variant.reserve(bytes.min(1 << 30)) };
         }
     }

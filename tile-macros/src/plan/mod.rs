@@ -92,7 +92,9 @@ impl Variant {
     /// A variant for one thread, which is all that the CPU needs.
     fn new(kernel: &Kernel, schedule: &Schedule, generics: &[Element]) -> Result<Self> {
         let count = kernel.parameters.len();
-        let known = |name: &Ident| kernel.parameters.iter().any(|parameter| parameter.name == *name && parameter.tensor().is_some());
+        let known = |name: &Ident| {
+            kernel.parameters.iter().any(|parameter| parameter.name == *name && parameter.tensor().is_some())
+        };
         if let Some(unknown) = schedule.hints.prefetch.iter().find(|name| !known(name)) {
             refuse!(unknown, "the kernel has no such tensor");
         }

@@ -48,7 +48,8 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
     let (rows, columns) = (output[0], output[1]);
     let (height, cluster) = (variant.tiles[rows], schedule.hints.cluster.unwrap_or(1));
     let (row_warps, column_warps) = schedule.hints.warps.unwrap_or((if height > 192 { 8 } else { height / 16 }, 1));
-    if column_warps != 1 || ![4, 8, 12, 16].contains(&row_warps) || ![16 * row_warps, 32 * row_warps].contains(&height) {
+    if column_warps != 1 || ![4, 8, 12, 16].contains(&row_warps) || ![16 * row_warps, 32 * row_warps].contains(&height)
+    {
         refuse!(schedule.clause, "a product's rows go to one to four warpgroups of 4 warps, with 64 or 128 rows each");
     }
     let uneven = kernel.axes.iter().any(|axis| axis.coverage == Coverage::Looped && axis.cut);
@@ -87,7 +88,9 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
 /// The copying warpgroup gives up most of its registers, if the others can use them.
 fn registers(computing_groups: u32, occupancy: u32) -> Option<(u32, u32)> {
     let at_launch = 512 / ((computing_groups + 1) * occupancy) / 8 * 8;
-    let left = |copying: u32| ((at_launch * (computing_groups + 1)).saturating_sub(copying) / computing_groups / 8 * 8).min(232);
+    let left = |copying: u32| {
+        ((at_launch * (computing_groups + 1)).saturating_sub(copying) / computing_groups / 8 * 8).min(232)
+    };
     let copying = [40, 32, 24].into_iter().find(|&copying| left(copying) == left(24))?;
     (left(copying) > at_launch).then(|| (copying, left(copying)))
 }
@@ -96,7 +99,8 @@ fn registers(computing_groups: u32, occupancy: u32) -> Option<(u32, u32)> {
 fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place: usize, tensor: &Tensor) -> Result<()> {
     let (tiled, size, map) = (kernel.tiled(tensor), variant.size(place), pipeline.maps.len() as u32);
     let operand = kernel.products.iter().flatten().any(|&factor| factor == place);
-    let across = |&axis: &usize| operand || kernel.axes[axis].side == Some(Side::Columns) && variant.tiles[axis] % 8 == 0;
+    let across =
+        |&axis: &usize| operand || kernel.axes[axis].side == Some(Side::Columns) && variant.tiles[axis] % 8 == 0;
     variant.vectors[place] = tensor.axes.last().copied().filter(|axis| tiled.contains(axis)).filter(across);
     let boxed = tiled.len() == 2 && variant.vectors[place].is_some_and(|axis| variant.tiles[axis] * size % 128 == 0);
     let rows = if operand {
@@ -123,19 +127,29 @@ fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place:
     } else {
         return Ok(());
     };
-    pipeline.maps.push(Map { parameter: place, axes: tiled.into_iter().rev().chain(kernel.untiled(tensor)).collect(), rows });
+    pipeline.maps.push(Map {
+        parameter: place,
+        axes: tiled.into_iter().rev().chain(kernel.untiled(tensor)).collect(),
+        rows,
+    });
     Ok(())
 }
 
 /// The ring gets as many stages as fit beside two outgoing boxes a warp, and up to two more boxes take what is left.
-fn allot_shared_memory(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, pipeline: &mut Pipeline) -> Result<()> {
+fn allot_shared_memory(
+    kernel: &Kernel,
+    schedule: &Schedule,
+    variant: &mut Variant,
+    pipeline: &mut Pipeline,
+) -> Result<()> {
     let tile_bytes = |(_, tensor)| 2 * kernel.tiled(tensor).iter().map(|&axis| variant.tiles[axis]).product::<u32>();
     let bytes = |place: usize| kernel.tensors().find(|&(other, _)| other == place).map_or(0, tile_bytes);
     let streamed = |&&place: &&usize| matches!(variant.paths[place], Path::Streamed { .. });
     let stage = |factors: &Vec<usize>| factors.iter().filter(streamed).map(|&place| bytes(place)).sum();
     pipeline.stage_bytes = kernel.products.iter().map(stage).max().unwrap_or(0);
     let is_resident = |&place: &usize| matches!(variant.paths[place], Path::Resident { .. });
-    let residents: Vec<(usize, u32)> = (0..variant.paths.len()).filter(is_resident).map(|place| (place, bytes(place))).collect();
+    let residents: Vec<(usize, u32)> =
+        (0..variant.paths.len()).filter(is_resident).map(|place| (place, bytes(place))).collect();
     let posts = variant.paths.iter().any(|path| matches!(path, Path::Posted { .. }));
     let boxes = if posts { variant.layout.row_warps * OUTBOX_BYTES } else { 0 };
 
@@ -143,7 +157,7 @@ fn allot_shared_memory(kernel: &Kernel, schedule: &Schedule, variant: &mut Varia
     let budget = ((MAX_SHARED_BYTES + 1024) / schedule.hints.occupancy.unwrap_or(1)).saturating_sub(1024);
     let fixed = residents.iter().map(|(_, bytes)| bytes).sum::<u32>() + BARRIER_BYTES;
     let fitting = budget.saturating_sub(fixed + 2 * boxes) / pipeline.stage_bytes.max(1);
-    pipeline.stages = schedule.hints.stages.unwrap_or(fitting.max(2)).min(MAX_STAGES);
+    pipeline.stages = schedule.hints.stages.unwrap_or(fitting).clamp(2, MAX_STAGES);
     let needed = pipeline.stages * pipeline.stage_bytes + fixed + boxes;
     if needed > budget || pipeline.residents > 16 - MAX_STAGES {
         refuse!(schedule.clause, "these tiles need {needed} bytes of shared memory, and a block has {budget}");

@@ -4,6 +4,7 @@
 //! ring of stages. In the computing role whole warpgroups wait for those stages and issue wgmma. Blocks are
 //! persistent, so the copies for the next tile overlap this one's epilogue.
 
+mod accumulator;
 mod operand;
 mod outbox;
 mod product;
@@ -11,7 +12,7 @@ mod ring;
 mod walk;
 
 use super::{Block, ptx};
-use crate::lowering::{Parameter, Body};
+use crate::lowering::{Body, Parameter};
 use core::cell::Cell;
 
 pub(super) use outbox::post;
@@ -71,7 +72,11 @@ pub unsafe fn run_persistent<Copies: Body, Computes: Body>(_: Copies, _: Compute
         }
         ring::prepare(Computes::PLAN);
     }
-    if pipeline.cluster > 1 { ptx::sync::cluster_barrier() } else { ptx::sync::barrier(0, computing + 128) }
+    if pipeline.cluster > 1 {
+        ptx::sync::cluster_barrier()
+    } else {
+        ptx::sync::barrier(0, computing + 128)
+    }
 
     if block.engine.warp >= computing / 32 {
         if let Some((registers, _)) = pipeline.registers {

@@ -30,7 +30,8 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
             let planned = matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. });
             assert!(planned, "name this parameter in a call of `mma` or `matmul` in the kernel's own body");
         }
-        let view = if Self::TRANSPOSED { view.with(view.columns, view.rows) } else { view.with(view.rows, view.columns) };
+        let view =
+            if Self::TRANSPOSED { view.with(view.columns, view.rows) } else { view.with(view.rows, view.columns) };
         let address = if let Path::Resident { offset, .. } = P::PATH { ptx::shared() + offset } else { place };
         Self { view, address, axes: PhantomData }
     }
@@ -46,10 +47,10 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         }
     }
 
-    /// Starts to copy a streamed operand into its stage.
+    /// In the copying role, starts to copy a streamed operand into its stage.
     #[inline(always)]
     pub(super) fn stream(&self, done: Mbarrier) {
-        if let Path::Streamed { map, multicast } = P::PATH {
+        if let (Path::Streamed { map, multicast }, Role::Copies) = (P::PATH, P::PLAN.role) {
             self.copy(map, multicast, done);
         }
     }
@@ -59,7 +60,8 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         let (map, cluster) = (self.view.block.engine.map(map), P::PLAN.pipeline.cluster);
         let row = if multicast { ptx::block() % cluster * (Self::ROWS / cluster) } else { 0 };
         for number in 0..Self::BYTES / Self::BOX_BYTES {
-            let (to, corner) = (self.address + number * Self::BOX_BYTES + 128 * row, corner(&self.view, row, 64 * number));
+            let (to, corner) =
+                (self.address + number * Self::BOX_BYTES + 128 * row, corner(&self.view, row, 64 * number));
             // SAFETY: the buffer has been acquired, in every block that it goes to.
             unsafe {
                 if multicast {

@@ -19,7 +19,8 @@ pub(in crate::target) fn post<P: Parameter, R: Dim, C: Dim>(
     let Path::Posted { map } = P::PATH else { unreachable!() };
     let (pipeline, engine, size) = (P::PLAN.pipeline, &view.block.engine, size_of::<P::Element>() as u32);
     // The engine clips at the tensor's end, but knows no other, and writes whole 16-byte units.
-    let clipped = |cut: bool, reach: Reach, tile| !cut || reach.live == tile || reach.start + reach.live == reach.length;
+    let clipped =
+        |cut: bool, reach: Reach, tile| !cut || reach.live == tile || reach.start + reach.live == reach.length;
     let exact = clipped(R::CUT, view.rows, R::TILE)
         && clipped(C::CUT, view.columns, C::TILE)
         && view.columns.live * size % 16 == 0;

@@ -47,6 +47,17 @@ fn acquire(plan: Plan, buffer: u32, phase: u32, bytes: u32) -> Mbarrier {
     full
 }
 
+/// Says, if `wanted`, that this warpgroup has done with a stage. Every copier of a cluster writes it, so each is told.
+#[inline(always)]
+pub(super) fn release(plan: Plan, stage: u32, wanted: bool) {
+    let (free, member, cluster) = (barriers(plan, stage).1, ptx::thread() % 128, plan.pipeline.cluster);
+    if cluster > 1 {
+        free.arrive_in(member / 32 % cluster, wanted & (member % 32 == 0) & (member / 32 < cluster));
+    } else {
+        free.arrive(wanted & (member == 0));
+    }
+}
+
 impl Ring {
     /// The current stage's address.
     #[inline(always)]
@@ -59,18 +70,12 @@ impl Ring {
         acquire(plan, self.stage.get(), self.phase.get(), bytes)
     }
 
-    /// Moves on to the next stage. In a cluster, every block's copier writes this one, so each is told that it is free.
+    /// Moves on to the next stage, and returns the one that it leaves.
     #[inline(always)]
-    pub(super) fn release(&self, plan: Plan) {
-        let (free, member, cluster) = (barriers(plan, self.stage.get()).1, ptx::thread() % 128, plan.pipeline.cluster);
-        match plan.role {
-            Role::Copies => {}
-            _ if cluster > 1 => free.arrive_in(member / 32 % cluster, (member % 32 == 0) & (member / 32 < cluster)),
-            _ => free.arrive(member == 0),
-        }
+    pub(super) fn advance(&self, plan: Plan) -> u32 {
         let wraps = self.stage.get() + 1 == plan.pipeline.stages;
-        self.stage.set(if wraps { 0 } else { self.stage.get() + 1 });
         self.phase.set(self.phase.get() ^ u32::from(wraps));
+        self.stage.replace(if wraps { 0 } else { self.stage.get() + 1 })
     }
 
     /// Acquires a resident slot, unless this tile already has.
@@ -102,7 +107,7 @@ impl Ring {
         if plan.pipeline.cluster > 1 {
             for _ in 0..plan.pipeline.stages {
                 barriers(plan, self.stage.get()).1.wait(self.phase.get() ^ 1);
-                self.release(plan);
+                self.advance(plan);
             }
         }
     }

@@ -23,7 +23,8 @@ pub(super) unsafe fn run<B: Body>(block: &Block, words: &[u64]) {
     let paired = order == Order::Folded && turns > clusters;
     let mut turn = (ptx::block() / cluster) << u32::from(paired);
     while turn < turns {
-        let (within, beyond) = if outer.is_empty() { (turn, 0) } else { (turn % (rows * columns), turn / (rows * columns)) };
+        let (within, beyond) =
+            if outer.is_empty() { (turn, 0) } else { (turn % (rows * columns), turn / (rows * columns)) };
         let mut place = Place::default();
         let row = match order {
             Order::Plain => within,

@@ -15,7 +15,9 @@ pub unsafe fn load<T>(address: *const T, bytes: usize, wanted: bool) -> [u32; 4]
         match bytes {
             2 => predicated!(wanted, "ld.global.u16 {}, [{}]", inout(reg32) a, in(reg64) address),
             4 => predicated!(wanted, "ld.global.b32 {}, [{}]", inout(reg32) a, in(reg64) address),
-            8 => predicated!(wanted, "ld.global.v2.b32 {{{}, {}}}, [{}]", inout(reg32) a, inout(reg32) b, in(reg64) address),
+            8 => {
+                predicated!(wanted, "ld.global.v2.b32 {{{}, {}}}, [{}]", inout(reg32) a, inout(reg32) b, in(reg64) address)
+            }
             _ => predicated!(
                 wanted, "ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}]",
                 inout(reg32) a, inout(reg32) b, inout(reg32) c, inout(reg32) d, in(reg64) address
@@ -48,7 +50,9 @@ pub unsafe fn add<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], want
     unsafe {
         match bytes {
             4 => predicated!(wanted, "red.global.add.f32 [{}], {}", in(reg64) address, in(reg32) a),
-            8 => predicated!(wanted, "red.global.add.v2.f32 [{}], {{{}, {}}}", in(reg64) address, in(reg32) a, in(reg32) b),
+            8 => {
+                predicated!(wanted, "red.global.add.v2.f32 [{}], {{{}, {}}}", in(reg64) address, in(reg32) a, in(reg32) b)
+            }
             _ => predicated!(
                 wanted, "red.global.add.v4.f32 [{}], {{{}, {}, {}, {}}}",
                 in(reg64) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d
@@ -110,8 +114,12 @@ pub unsafe fn copy_async<T>(to: u32, from: *const T, bytes: u32, live: u32, want
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
-            4 => predicated!(wanted, "cp.async.ca.shared.global [{}], [{}], 4, {}", in(reg32) to, in(reg64) from, in(reg32) live),
-            _ => predicated!(wanted, "cp.async.cg.shared.global [{}], [{}], 16, {}", in(reg32) to, in(reg64) from, in(reg32) live),
+            4 => {
+                predicated!(wanted, "cp.async.ca.shared.global [{}], [{}], 4, {}", in(reg32) to, in(reg64) from, in(reg32) live)
+            }
+            _ => {
+                predicated!(wanted, "cp.async.cg.shared.global [{}], [{}], 16, {}", in(reg32) to, in(reg64) from, in(reg32) live)
+            }
         }
     }
 }

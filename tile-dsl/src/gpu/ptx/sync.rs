@@ -8,7 +8,7 @@ unsafe extern "C" {
     pub safe fn barrier(id: u32, threads: u32);
     #[link_name = "llvm.nvvm.bar.warp.sync"]
     safe fn barrier_lanes(lanes: u32);
-    #[link_name = "llvm.nvvm.barrier.cluster.arrive"]
+    #[link_name = "llvm.nvvm.barrier.cluster.arrive.relaxed"]
     safe fn cluster_arrive();
     #[link_name = "llvm.nvvm.barrier.cluster.wait"]
     safe fn cluster_wait();
@@ -23,6 +23,7 @@ pub fn warp_barrier() {
     barrier_lanes(!0);
 }
 
+/// It orders only what [`Mbarrier::publish`] has released.
 #[inline(always)]
 pub fn cluster_barrier() {
     cluster_arrive();

@@ -9,23 +9,28 @@ unsafe extern "C" {
     #[link_name = "llvm.nvvm.wgmma.fence.sync.aligned"]
     pub safe fn fence();
     #[link_name = "llvm.nvvm.wgmma.commit_group.sync.aligned"]
-    safe fn commit();
+    pub safe fn commit();
     #[link_name = "llvm.nvvm.wgmma.wait_group.sync.aligned"]
     safe fn wait(pending: u64);
 }
 
-/// Waits for every product issued so far.
+/// Waits for every product committed so far.
 #[inline(always)]
 pub fn finish() {
-    commit();
     wait(0);
+}
+
+/// Waits for all but the last group of products committed.
+#[inline(always)]
+pub fn finish_earlier() {
+    wait(1);
 }
 
 /// Keeps the compiler from moving a register's definition or its uses across this point.
 #[inline(always)]
 pub fn pin(word: &mut Word) {
     // SAFETY: no instruction.
-    unsafe { asm!("// {}", inout(reg32) *word) };
+    unsafe { asm!("// {}", inout(reg32) * word) };
 }
 
 /// A register of a sum, which needs no value before a product that replaces it.

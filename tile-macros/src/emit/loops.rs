@@ -1,0 +1,28 @@
+//! Gives each loop over an axis's tiles a second copy of its body, for the tiles that are whole. The checks for dead
+//! elements vanish from that copy, and with them the branches that keep ptxas from interleaving instructions.
+
+use crate::kernel::{Coverage, Kernel};
+use crate::usage::root;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Block, ExprForLoop, Pat, parse_quote};
+
+pub fn specialised(kernel: &Kernel) -> Block {
+    let mut body = (*kernel.function.block).clone();
+    Loops(kernel).visit_block_mut(&mut body);
+    body
+}
+
+struct Loops<'a>(&'a Kernel);
+
+impl VisitMut for Loops<'_> {
+    fn visit_expr_for_loop_mut(&mut self, each: &mut ExprForLoop) {
+        visit_mut::visit_expr_for_loop_mut(self, each);
+        let is_looped = |name| self.0.axes.iter().any(|axis| axis.name == name && axis.coverage == Coverage::Looped);
+        if let Pat::Ident(pattern) = &*each.pat
+            && root(&each.expr, &["tiles", "through"]).is_some_and(is_looped)
+        {
+            let (span, body) = (&pattern.ident, &each.body);
+            each.body = parse_quote!({ if let Some(#pattern) = ::tile_dsl::lowering::full(#span) #body else #body });
+        }
+    }
+}
