@@ -4,7 +4,7 @@
 pub enum Failure {
     #[error(transparent)]
     Model(#[from] tilegpt::Error),
-    #[error("cannot use cuda:{ordinal}: {cause} (--device cpu needs no GPU)")]
+    #[error("cannot use cuda:{ordinal}: {cause}; --device cpu needs no GPU")]
     Gpu { ordinal: usize, cause: tilegpt::Error },
     #[error("{name}: {problem}")]
     Prompt { name: String, problem: String },

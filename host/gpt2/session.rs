@@ -32,6 +32,8 @@ pub struct Session<T: Weight> {
 
 impl<T: Weight> Session<T> {
     /// Makes room for `batch` sequences of up to `capacity` tokens, fed by prompts of up to `length`.
+    ///
+    /// Call [`set_prompt`](Self::set_prompt) before the first pass.
     pub fn new(model: &Gpt2<T>, batch: usize, length: usize, capacity: usize) -> Result<Self> {
         let Gpt2 { device, config, .. } = model;
         if batch == 0 || length == 0 || length > capacity {

@@ -13,9 +13,11 @@ use crate::fixtures::program::{Run, generate_on};
 use crate::fixtures::tiny::{END, Tiny, tokens};
 
 const MODEL: &str = "someone/tiny";
+const RENAMED: &str = "someone/old";
+const CUT_SHORT: &str = "someone/cut";
 const TOKEN: &str = "let-me-in";
 
-/// A hub with one private model, and an empty cache.
+/// A hub with private models, and an empty cache.
 struct Hub {
     endpoint: String,
     requests: Arc<AtomicUsize>,
@@ -54,19 +56,20 @@ impl Hub {
 fn respond(mut stream: TcpStream, files: &[(&str, Vec<u8>)]) {
     let lines = BufReader::new(&stream).lines().map(|line| line.unwrap().to_lowercase());
     let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-    let has = |line: String| request.contains(&line);
-    let file = files.iter().find(|(name, _)| has(format!("get /{MODEL}/resolve/main/{name} http/1.1")));
-    let (head, body) = match file {
-        _ if !has(format!("authorization: bearer {TOKEN}")) => ("401 Unauthorized".to_owned(), &[][..]),
-        None => ("404 Not Found".to_owned(), &[][..]),
-        Some((name, bytes)) => {
-            let body = if has("range: bytes=0-0".into()) { &bytes[..1] } else { &bytes[..] };
-            let range = format!("content-range: bytes 0-{}/{}", body.len() - 1, bytes.len());
-            (format!("206 Partial Content\r\netag: \"{name}\"\r\nx-repo-commit: abc123\r\n{range}"), body)
-        }
+    let [method, path, _] = request[0].split(' ').collect::<Vec<_>>()[..] else { panic!("{request:?}") };
+    let (model, name) = path[1..].split_once("/resolve/main/").unwrap();
+    let (_, bytes) = files.iter().find(|file| file.0 == name).unwrap();
+
+    let found = format!("200 OK\r\netag: \"{name}\"\r\nx-repo-commit: abc123\r\ncontent-length: {}", bytes.len());
+    let (head, body) = match model {
+        _ if !request.contains(&format!("authorization: bearer {TOKEN}")) => ("401 Unauthorized".into(), &[][..]),
+        MODEL => (found, &bytes[..]),
+        CUT_SHORT => (found, &bytes[..bytes.len() / 2]),
+        RENAMED => (format!("307 Temporary Redirect\r\nlocation: /{MODEL}/resolve/main/{name}"), &[][..]),
+        _ => ("404 Not Found".into(), &[][..]),
     };
-    let head = format!("HTTP/1.1 {head}\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len());
-    stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+    let head = format!("HTTP/1.1 {head}\r\nconnection: close\r\n\r\n");
+    stream.write_all(&[head.as_bytes(), if method == "get" { body } else { &[] }].concat()).unwrap();
 }
 
 #[test]
@@ -94,4 +97,18 @@ fn a_private_or_unknown_model_is_explained() {
     let hub = Hub::start();
     hub.generate(MODEL).fails_with(&[MODEL, "401", "HF_TOKEN"]);
     hub.generate("someone/else").env("HF_TOKEN", TOKEN).fails_with(&["someone/else", "404"]);
+}
+
+#[test]
+fn a_renamed_model_is_followed() {
+    assert_eq!(Hub::start().generate(RENAMED).env("HF_TOKEN", TOKEN).succeeds().0, "hi");
+}
+
+#[test]
+fn a_broken_download_leaves_nothing_half_written() {
+    let hub = Hub::start();
+    hub.generate(CUT_SHORT).env("HF_TOKEN", TOKEN).fails_with(&[CUT_SHORT, "config.json"]);
+    for folder in ["blobs", "snapshots/abc123"] {
+        assert_eq!(hub.home.path().join("hub/models--someone--cut").join(folder).read_dir().unwrap().count(), 0);
+    }
 }

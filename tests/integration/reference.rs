@@ -43,7 +43,6 @@ fn gpt2_on_the_cpu_peaks_under_a_gigabyte() {
     use std::io::Read;
     use std::process::Stdio;
 
-    load(&Device::cpu().unwrap(), GPT2);
     let mut command = generate_on("cpu", location(GPT2));
     command.args(["The", "--max-tokens", "1023"]).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().unwrap();
@@ -61,18 +60,11 @@ fn location(id: &str) -> OsString {
     std::env::var_os("TILEGPT_GPT2").filter(|_| id == GPT2).unwrap_or_else(|| id.into())
 }
 
-/// Tests take turns here, because the hub's client does not wait long for a file that another is downloading.
-fn load(device: &Device, id: &str) -> Model {
-    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _turn = TURN.lock();
-    Model::load(location(id), device, Dtype::F16).unwrap()
-}
-
 fn check_model(device: &Device, id: &str) {
     let mut cases: Vec<Case> = serde_json::from_str(include_str!("../reference/generate.json")).unwrap();
     cases.retain(|case| case.model == id);
     assert!(!cases.is_empty());
-    let model = load(device, id);
+    let model = Model::load(location(id), device, Dtype::F16).unwrap();
     for case in &cases {
         check_logits(&model, case);
         check_continuation(device, case);
