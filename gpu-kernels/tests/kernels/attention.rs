@@ -8,7 +8,7 @@ use tile_runtime::{Error, Result};
 use crate::{
     array::{Placement, Placement::Framed},
     bound::{Bound, Number, dot, sum_error},
-    rig::{Rig, describe},
+    rig::{Rig, describe, launch},
     softmax,
 };
 
@@ -120,8 +120,7 @@ impl<'a> Case<'a> {
         let (q, k, v) = (rig.input::<T>(&shape, q_at, &q)?, rig.input(&cache, k_at, &k)?, rig.input(&cache, v_at, &v)?);
         let past = self.past.map(|past| rig.device.tensor(&[batch], past)).transpose()?;
         let (mut out, scale) = (rig.output::<T>(&shape, out_at)?, self.scores.scale(head_size));
-        let launched =
-            gpu_kernels::attention(&rig.device, &mut out.tensor, &q.tensor, &k.tensor, &v.tensor, past.as_ref(), scale);
+        let launched = launch!(rig, attention, out.tensor, [q.tensor, k.tensor, v.tensor], past.as_ref(), scale);
 
         if rig.device.is_gpu() && !self.placements.iter().all(|placement| placement.is_aligned()) {
             assert!(matches!(launched, Err(Error::Misaligned { .. })), "{case}: got {launched:?}, wanted a refusal");

@@ -10,7 +10,7 @@ use crate::{
     array::{Array, Placement, Placement::Framed},
     bound::{Bound, Number},
     layer_norm::COLUMNS,
-    rig::{Rig, describe},
+    rig::{Rig, describe, launch},
 };
 
 /// GELU's slope is nowhere steeper.
@@ -31,7 +31,7 @@ pub fn check<F: Number>(device: &Device, case: &str, y: &Array<F>, x: &Array<F>)
 fn run<F: Number + Float>(rig: &Rig, shape: [usize; 2], values: &[f64], placements: [Placement; 2]) -> Result<()> {
     let case = describe!("gelu {} {shape:?} {placements:?}", F::TYPE);
     let (mut y, x) = (rig.output::<F>(&shape, placements[0])?, rig.input::<F>(&shape, placements[1], values)?);
-    gpu_kernels::gelu(&rig.device, &mut y.tensor, &x.tensor)?;
+    launch!(rig, gelu, y.tensor, [x.tensor])?;
     check(&rig.device, &case, &y, &x)
 }
 

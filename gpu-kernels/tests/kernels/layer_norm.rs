@@ -7,7 +7,7 @@ use tile_runtime::{Error, Result};
 use crate::{
     array::{Placement, Placement::Framed},
     bound::{Bound, Number, sum_error},
-    rig::{Rig, describe},
+    rig::{Rig, describe, launch},
 };
 
 pub const EPSILON: f32 = 1e-5;
@@ -43,7 +43,7 @@ fn run<Y: Number + Float, X: Number + Float>(
     let x = rig.input::<X>(&shape, x_at, &values)?;
     let (gain, bias) = (rig.noise::<f32>(&[columns], weights_at, 1.0)?, rig.noise::<f32>(&[columns], weights_at, 1.0)?);
     let mut y = rig.output::<Y>(&shape, y_at)?;
-    gpu_kernels::layer_norm(&rig.device, &mut y.tensor, &x.tensor, &gain.tensor, &bias.tensor, EPSILON)?;
+    launch!(rig, layer_norm, y.tensor, [x.tensor], &gain.tensor, &bias.tensor, EPSILON)?;
     y.check(&case, |row| {
         reference(x.row(row), gain.values(), bias.values()).into_iter().map(Bound::rounded::<Y>).collect()
     })

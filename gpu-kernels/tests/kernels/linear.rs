@@ -9,7 +9,7 @@ use crate::{
     array::{Array, Placement, Placement::Framed},
     bound::{Bound, Number, dot, sum_error},
     gelu,
-    rig::{Rig, describe},
+    rig::{Rig, describe, launch},
 };
 
 pub const EPILOGUES: [Epilogue; 3] = [Epilogue::Store, Epilogue::Gelu, Epilogue::Add];
@@ -84,7 +84,7 @@ fn run<Y: Number + Float, T: Number + Float>(rig: &mut Rig, sizes: [usize; 4], o
     let mut layer = Layer::<Y, T>::new(rig, &[batch, m, n][axes], k, options, Framed)?;
     let Layer { y, w, bias, epilogue } = &mut layer;
     let bias = bias.as_ref().map(|bias| &bias.tensor);
-    let launched = gpu_kernels::linear(&rig.device, &mut y.tensor, &x.tensor, &w.tensor, bias, *epilogue);
+    let launched = launch!(rig, linear, y.tensor, [x.tensor, w.tensor], bias, *epilogue);
 
     if rig.device.is_gpu() && !options.placements.iter().all(|placement| placement.is_aligned()) {
         assert!(matches!(launched, Err(Error::Misaligned { .. })), "{case}: got {launched:?}, wanted a refusal");
@@ -150,6 +150,7 @@ pub fn linear_large_tiles(rig: &mut Rig) -> Result<()> {
     {
         run::<f16, f16>(rig, sizes, Options::PLAIN)?;
         run::<f32, bf16>(rig, sizes, Options::PLAIN)?;
+        run::<bf16, bf16>(rig, sizes, Options::PLAIN)?;
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 //! tolerance is a bound worked out from the rounding of the types involved: see [`bound`].
 //!
 //! The GPU's half is ignored by default. Run it with `--ignored`; `--skip huge` leaves out 9 GB of tensors.
+//! With the `handwritten` feature, it also runs the bf16 cases on the handwritten twins.
 
 mod array;
 mod bound;
@@ -23,12 +24,16 @@ mod matvec;
 mod softmax;
 
 macro_rules! table {
-    (both { $($both:tt)* } gpu { $($gpu:tt)* }) => {
+    (both { $($both:tt)* } gpu { $($gpu:tt)* } twins { $($twins:tt)* }) => {
         mod cpu {
             table!(@tests cpu [] $($both)*);
         }
         mod gpu {
             table!(@tests gpu [#[ignore = "needs a Hopper GPU"]] $($both)* $($gpu)*);
+        }
+        #[cfg(feature = "handwritten")]
+        mod twins {
+            table!(@tests twins [#[ignore = "needs a Hopper GPU"]] $($twins)*);
         }
     };
     (@tests $device:ident $attributes:tt $($module:ident: $($name:ident),+;)*) => {
@@ -69,5 +74,15 @@ table! {
         attention: attention_large_tiles, attention_large_on_a_cache;
         cached_attention: cached_attention_large_batch;
         huge: huge_tensors;
+    }
+    twins {
+        layer_norm: layer_norm_edges, layer_norm_views, layer_norm_large_mean, layer_norm_many_rows;
+        gelu: gelu_edges, gelu_views, gelu_extremes, gelu_many_rows;
+        softmax: softmax_edges, softmax_views, softmax_negative_scores, softmax_masked_rows, softmax_many_rows;
+        linear: linear_edges, linear_epilogues, linear_batches, linear_views;
+        linear: linear_large_tiles, linear_large_epilogues;
+        matvec: matvec_edges, matvec_epilogues, matvec_views, matvec_model_sizes;
+        attention: attention_edges, attention_head_sizes, attention_on_a_cache, attention_masked_rows;
+        attention: attention_negative_scores, attention_views, attention_large_tiles, attention_large_on_a_cache;
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     bound::Number,
     layer_norm::{self, COLUMNS, EPSILON},
     linear::{EPILOGUES, Layer, Options},
-    rig::{Rig, describe},
+    rig::{Rig, describe, launch},
 };
 
 const OUTPUTS: [usize; 16] = [0, 1, 3, 4, 5, 7, 9, 15, 17, 31, 33, 65, 127, 129, 191, 193];
@@ -22,7 +22,7 @@ fn run<Y: Number + Float, T: Number + Float>(rig: &mut Rig, sizes: [usize; 3], o
     let mut layer = Layer::<Y, T>::new(rig, &[batch, n], k, options, w_at)?;
     let Layer { y, w, bias, epilogue } = &mut layer;
     let bias = bias.as_ref().map(|bias| &bias.tensor);
-    gpu_kernels::matvec(&rig.device, &mut y.tensor, &x.tensor, &w.tensor, bias, *epilogue)?;
+    launch!(rig, matvec, y.tensor, [x.tensor, w.tensor], bias, *epilogue)?;
     layer.y.check(&case, |row| layer.reference(&rig.device, row, x.row(row), &[]))
 }
 

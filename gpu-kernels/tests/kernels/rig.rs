@@ -20,6 +20,8 @@ const MARKER: f64 = -7168.0;
 pub struct Rig {
     pub device: Device,
     pub random: StdRng,
+    /// Whether [`launch`] runs the handwritten twins.
+    pub twins: bool,
 }
 
 impl Rig {
@@ -34,11 +36,16 @@ impl Rig {
         Self::new(&GPU, test)
     }
 
+    #[cfg(feature = "handwritten")]
+    pub fn twins(test: &str) -> Self {
+        Self { twins: true, ..Self::gpu(test) }
+    }
+
     fn new(device: &Result<Device>, test: &str) -> Self {
         let mut seed = DefaultHasher::new();
         test.hash(&mut seed);
         let device = device.clone().unwrap_or_else(|error| panic!("{error}"));
-        Self { device, random: StdRng::seed_from_u64(seed.finish()) }
+        Self { device, random: StdRng::seed_from_u64(seed.finish()), twins: false }
     }
 
     /// Moves to a device of its own, where no other test's work comes between its launches.
@@ -83,3 +90,25 @@ macro_rules! describe {
     }};
 }
 pub(crate) use describe;
+
+/// Launches a kernel or its twin, given its output, its inputs of the output's kind, and its other arguments.
+///
+/// The twins take only bf16, so for them a case of another type ends here.
+macro_rules! launch {
+    ($rig:ident, $kernel:ident, $output:expr, [$($input:expr),+] $(, $rest:expr)*) => {
+        match $rig.twins {
+            #[cfg(feature = "handwritten")]
+            true => gpu_kernels::handwritten::$kernel(
+                &$rig.device, &mut launch!(@bf16 $output), $(&launch!(@bf16 $input),)+ $($rest),*
+            ),
+            _ => gpu_kernels::$kernel(&$rig.device, &mut $output, $(&$input,)+ $($rest),*),
+        }
+    };
+    (@bf16 $tensor:expr) => {
+        match <dyn std::any::Any>::downcast_ref::<tile_runtime::Tensor<half::bf16>>(&$tensor) {
+            Some(tensor) => tensor.clone(),
+            None => return Ok(()),
+        }
+    };
+}
+pub(crate) use launch;

@@ -8,7 +8,7 @@ use crate::{
     array::{Placement, Placement::Framed},
     bound::{Bound, Number, sum_error},
     layer_norm::COLUMNS,
-    rig::{Rig, describe},
+    rig::{Rig, describe, launch},
 };
 
 /// An exponent takes up to four roundings, and its absolute error becomes the result's relative one.
@@ -29,7 +29,7 @@ pub fn reference(x: &[f64]) -> Vec<Bound> {
 fn run<F: Number + Float>(rig: &Rig, shape: [usize; 2], values: &[f64], placements: [Placement; 2]) -> Result<()> {
     let case = describe!("softmax {} {shape:?} {placements:?}", F::TYPE);
     let (mut y, x) = (rig.output::<F>(&shape, placements[0])?, rig.input::<F>(&shape, placements[1], values)?);
-    gpu_kernels::softmax(&rig.device, &mut y.tensor, &x.tensor)?;
+    launch!(rig, softmax, y.tensor, [x.tensor])?;
     y.check(&case, |row| reference(x.row(row)).into_iter().map(Bound::rounded::<F>).collect())
 }
 

@@ -1,0 +1,171 @@
+//! `y = x w^T + bias`, by persistent blocks that each take tiles of 128 rows and `2 R` columns.
+//!
+//! Warpgroup 0 copies; 1 and 2 each multiply 64 rows. The two blocks of a cluster take neighbouring rows, and each
+//! fetches half of the weights for both.
+
+use super::gelu::gelu;
+use super::geometry::pipeline::{BOX_COLUMNS as DEPTH, ROWS, SHARED_BYTES};
+use super::ring::{Ring, Slot};
+use super::staging::{self, Staging};
+use super::wgmma::{self, Operand};
+use super::{View, ptx};
+use crate::Epilogue;
+
+#[repr(C)]
+pub struct Words {
+    lengths: [u64; 4],
+    y: View<3>,
+    x: View<3>,
+    w: View<2>,
+    bias: View<1>,
+    epilogue: u64,
+}
+
+// Shared memory: the ring, the output's boxes, each warpgroup's biases, and the ring's barriers.
+const STAGING: u32 = 192 * 1024;
+const BIASES: u32 = STAGING + staging::BYTES;
+const BARRIERS: u32 = BIASES + 2 * 1024;
+const _: () = assert!(BARRIERS + 16 * 8 <= SHARED_BYTES);
+
+const X_BYTES: u32 = ROWS * 128;
+/// Tiles are taken down bands of this many, so that the blocks at work share their operands in L2.
+const BAND: u32 = 16;
+
+#[inline(always)]
+pub unsafe fn run<const R: usize, const CLUSTER: u32>(maps: [u64; 3], words: &Words) {
+    let slot_bytes = X_BYTES + 2 * R as u32 * 128;
+    let ring = Ring::<CLUSTER>::new(ptx::shared(), ptx::shared() + BARRIERS, STAGING / slot_bytes, slot_bytes);
+    if ptx::thread() == 0 {
+        maps.into_iter().for_each(|map| ptx::prefetch_map(map));
+    }
+    synchronise::<CLUSTER>();
+    ptx::follow_previous_launch();
+
+    let warpgroup = ptx::warpgroup();
+    if warpgroup == 0 {
+        ptx::yield_registers();
+        if ptx::thread() == 0 {
+            copy::<R, CLUSTER>(ring, maps, words);
+        }
+    } else {
+        ptx::claim_registers();
+        compute::<R, CLUSTER>(ring, warpgroup - 1, maps[0], words);
+    }
+    // A block's barriers must outlive its partner's last release.
+    if CLUSTER > 1 {
+        synchronise::<CLUSTER>();
+    }
+}
+
+#[inline(always)]
+unsafe fn synchronise<const CLUSTER: u32>() {
+    if CLUSTER == 1 {
+        ptx::block_sync(0);
+    } else {
+        ptx::cluster_arrive();
+        ptx::cluster_wait();
+    }
+}
+
+/// The batch, the first row and the first column of each of this block's tiles.
+#[inline(always)]
+unsafe fn tiles<const R: usize, const CLUSTER: u32>(words: &Words) -> impl Iterator<Item = [u32; 3]> {
+    let ([batches, m, n, _], width) = (words.lengths.map(|length| length as u32), 2 * R as u32);
+    let (rows, columns) = (m.div_ceil(ROWS).next_multiple_of(CLUSTER), n.div_ceil(width));
+    (ptx::block()..batches * rows * columns).step_by(ptx::blocks() as usize).map(move |tile| {
+        let (batch, tile) = (tile / (rows * columns), tile % (rows * columns));
+        let (first, within) = (tile / (BAND * columns) * BAND, tile % (BAND * columns));
+        let height = (rows - first).min(BAND);
+        [batch, (first + within % height) * ROWS, within / height * width]
+    })
+}
+
+#[inline(always)]
+unsafe fn copy<const R: usize, const CLUSTER: u32>(mut ring: Ring<CLUSTER>, [_, x, w]: [u64; 3], words: &Words) {
+    for [batch, row, column] in tiles::<R, CLUSTER>(words) {
+        for step in 0..(words.lengths[3] as u32).div_ceil(DEPTH) {
+            let Slot { buffer, full } = ring.reserve();
+            ptx::copy_in(buffer, x, &[DEPTH * step, row, batch], full);
+            if CLUSTER == 1 {
+                ptx::copy_in(buffer + X_BYTES, w, &[DEPTH * step, column], full);
+            } else {
+                let half = ptx::block() % 2 * R as u32;
+                ptx::copy_in_to_both(buffer + X_BYTES + 128 * half, w, [DEPTH * step, column + half], full);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn compute<const R: usize, const CLUSTER: u32>(mut ring: Ring<CLUSTER>, group: u32, y: u64, words: &Words) {
+    let [_, m, n, k] = words.lengths.map(|length| length as u32);
+    let (thread, biases) = (ptx::thread() % 128, ptx::shared() + BIASES + 1024 * group);
+    let has_bias = words.bias.address != 0;
+    let mut staging = Staging::new(ptx::shared() + STAGING, group, y, words.y, [m, n]);
+    // A tile's first product overwrites the sums, so they need zeroing only for a product of no depth.
+    let mut sums = [0.0; R];
+
+    for [batch, row, column] in tiles::<R, CLUSTER>(words) {
+        // Asked for now, so that they arrive during the product.
+        let bias_at = |column| ptx::load_32(words.bias.at::<f32>([column]), has_bias & (column < n));
+        let bias = [bias_at(column + thread), bias_at(column + thread + 128)];
+
+        let mut previous = Slot { buffer: 0, full: ptx::shared() + BARRIERS };
+        for step in 0..k.div_ceil(DEPTH) {
+            let slot = ring.acquire();
+            let (x, w) = (Operand::new(slot.buffer + X_BYTES / 2 * group, 0), Operand::new(slot.buffer + X_BYTES, 0));
+            wgmma::fence();
+            for part in 0..4 {
+                wgmma::multiply(&mut sums, x.offset(32 * part), w.offset(32 * part), (step | part) != 0);
+            }
+            wgmma::commit();
+            wgmma::wait::<1>();
+            ring.release(previous, step > 0);
+            previous = slot;
+        }
+        wgmma::wait::<0>();
+        wgmma::pin(&mut sums);
+        ring.release(previous, k > 0);
+
+        if has_bias {
+            ptx::store_shared_32(biases + 4 * thread, bias[0], true);
+            ptx::store_shared_32(biases + 4 * thread + 512, bias[1], true);
+            staging::group_sync(group);
+        }
+        for part in 0..R / 32 {
+            let corner = [batch, row + 64 * group, column + 64 * part as u32];
+            let mut values: [f32; 32] = core::array::from_fn(|index| sums[32 * part + index]);
+            finish(&mut values, biases + 256 * part as u32, corner, words);
+            staging.store(corner, values);
+        }
+    }
+    staging.finish();
+}
+
+/// Applies the bias and the epilogue to the box at `corner`.
+#[inline(always)]
+unsafe fn finish(values: &mut [f32; 32], biases: u32, [batch, row, column]: [u32; 3], words: &Words) {
+    let thread = ptx::thread() % 128;
+    let (row, across) = (row + thread / 32 * 16 + thread % 32 / 4, 2 * (thread % 4));
+    let mut add = |pair: usize, [low, high]: [f32; 2]| {
+        values[2 * pair] += low;
+        values[2 * pair + 1] += high;
+    };
+    if words.bias.address != 0 {
+        for unit in 0..8 {
+            let bias = ptx::load_shared_pair(biases + 4 * (8 * unit as u32 + across));
+            add(2 * unit, bias);
+            add(2 * unit + 1, bias);
+        }
+    }
+    if words.epilogue == Epilogue::Add as u64 {
+        for pair in 0..16 {
+            let (row, column) = (row + 8 * (pair % 2), column + 8 * (pair / 2) + across);
+            let live = (row < words.lengths[1] as u32) & (column < words.lengths[2] as u32);
+            let address = words.y.at::<u16>([batch, row, 0]) + 2 * u64::from(column);
+            add(pair as usize, ptx::unpack(ptx::load_32(address, live)));
+        }
+    } else if words.epilogue == Epilogue::Gelu as u64 {
+        *values = values.map(|value| gelu(value));
+    }
+}
