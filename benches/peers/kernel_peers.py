@@ -1,0 +1,124 @@
+"""The peers of the single kernels, all in bf16, and the work that measures the ceilings."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+
+import torch
+import torch.nn.functional as F
+from method import Contest, Launch, Method, normal, on_gpu
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+Operation = Callable[..., Tensor]
+
+# Two results that were each rounded to bf16, some of them twice.
+TOLERANCE = 1e-2
+
+
+def contest(inputs: list[Tensor], **peers: Operation) -> Contest:
+    """Peers that compute the same function of `inputs`. The first, a library call, checks the others."""
+    reference = next(iter(peers.values()))
+
+    def prepare(operation: Operation, method: Method) -> Launch:
+        if operation is not reference:
+            expected = reference(*inputs).float()
+            error = float((operation(*inputs) - expected).norm() / expected.norm())
+            if not error < TOLERANCE:
+                raise ArithmeticError(f"the result is off by {error:.1e} of its norm")
+        sets = [[tensor.clone() for tensor in inputs] for _ in range(method.sets)]
+        # Holding each set's output keeps the allocator from handing every launch the same buffer, hot in L2.
+        outputs: dict[int, Tensor] = {}
+
+        def launch(turn: int) -> None:
+            outputs.pop(turn % method.sets, None)
+            outputs[turn % method.sets] = operation(*sets[turn % method.sets])
+
+        return launch
+
+    return {peer: partial(prepare, operation) for peer, operation in peers.items()}
+
+
+def imported(module: str, name: str) -> Operation:
+    """A function from a module that needs a package which may be missing."""
+    return lambda *inputs: getattr(import_module(module), name)(*inputs)
+
+
+def row_contest(inputs: list[Tensor], operation: Operation, **others: Operation) -> Contest:
+    # `torch.compile` loads its compiler when called, so that waits until the peer is known to be wanted.
+    def compiled(method: Method) -> Launch:
+        return contest(inputs, eager=operation, compile=torch.compile(operation, dynamic=False))["compile"](method)
+
+    return contest(inputs, eager=operation, **others) | {"compile": compiled}
+
+
+def linear(m: int, n: int, k: int) -> Contest:
+    inputs = [normal(m, k), normal(n, k, deviation=k**-0.5)]
+    return contest(inputs, cublas=F.linear, triton=imported("triton_kernels", "linear"))
+
+
+def linear_gelu(m: int, n: int, k: int) -> Contest:
+    return contest(
+        [normal(m, k), normal(n, k, deviation=k**-0.5), normal(n)],
+        eager=lambda x, w, bias: F.gelu(F.linear(x, w, bias), approximate="tanh"),
+        cublas=lambda x, w, bias: torch._addmm_activation(bias, x, w.t(), use_gelu=True),
+        triton=imported("triton_kernels", "linear"),
+    )
+
+
+def attention(batch: int, heads: int, length: int, width: int) -> Contest:
+    def attend(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        with sdpa_kernel(backend):
+            return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+
+    return contest(
+        [normal(batch, heads, length, width) for _ in range(3)],
+        flash=partial(attend, SDPBackend.FLASH_ATTENTION),
+        cudnn=partial(attend, SDPBackend.CUDNN_ATTENTION),
+        triton=imported("triton_kernels", "attention"),
+    )
+
+
+def layer_norm(rows: int, columns: int) -> Contest:
+    return row_contest(
+        [normal(rows, columns), normal(columns), normal(columns)],
+        lambda x, gain, bias: F.layer_norm(x, gain.shape, gain, bias),
+        triton=imported("triton_kernels", "layer_norm"),
+    )
+
+
+def gelu(rows: int, columns: int) -> Contest:
+    return row_contest(
+        [normal(rows, columns)],
+        lambda x: F.gelu(x, approximate="tanh"),
+        triton=imported("triton_kernels", "gelu"),
+        cupy=imported("cupy_kernels", "gelu"),
+    )
+
+
+def softmax(rows: int, columns: int) -> Contest:
+    return row_contest([normal(rows, columns)], lambda x: x.softmax(-1), triton=imported("triton_kernels", "softmax"))
+
+
+def matvec(n: int, k: int) -> Contest:
+    inputs = [normal(1, k), normal(n, k, deviation=k**-0.5)]
+    return contest(inputs, cublas=F.linear, triton=imported("triton_kernels", "matvec"))
+
+
+def copy(bytes: int) -> Contest:
+    source = normal(bytes // 4, dtype=torch.float32)
+    target = source.clone()
+    return {"eager": lambda _method: lambda _turn: target.copy_(source)}
+
+
+def matmul(side: int) -> Contest:
+    # Our CPU kernels multiply in f32, whatever the tensors hold.
+    dtype = torch.bfloat16 if on_gpu() else torch.float32
+    return contest(
+        [normal(side, side, dtype=dtype), normal(side, side, deviation=side**-0.5, dtype=dtype)], eager=F.linear
+    )
+
+
+CONTESTS: dict[str, Callable[..., Contest]] = {
+    work.__name__: work for work in (linear, linear_gelu, attention, layer_norm, gelu, softmax, matvec, copy, matmul)
+}

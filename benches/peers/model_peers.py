@@ -1,0 +1,120 @@
+"""The peers of the model cases: a plain, fast PyTorch GPT-2 in f16 on the GPU, and transformers in f32 on the CPU."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from method import Contest, Launch, Method, normal, on_gpu
+from torch import Tensor
+
+Affine = tuple[Tensor, Tensor]
+"""A weight or a gain, and a bias."""
+
+
+@dataclass(frozen=True)
+class Work:
+    kind: str
+    layers: int
+    heads: int
+    width: int
+    vocabulary: int
+    batch: int
+    context: int
+
+
+class Layer(NamedTuple):
+    attention_norm: Affine
+    qkv: Affine
+    out: Affine
+    mlp_norm: Affine
+    up: Affine
+    down: Affine
+    keys: Tensor
+    values: Tensor
+
+
+def norm(x: Tensor, affine: Affine) -> Tensor:
+    return F.layer_norm(x, x.shape[-1:], *affine)
+
+
+def block(x: Tensor, positions: Tensor, layer: Layer, fills_cache: bool) -> Tensor:
+    batch, length, _ = x.shape
+    qkv = F.linear(norm(x, layer.attention_norm), *layer.qkv)
+    q, k, v = qkv.view(batch, length, 3, layer.keys.shape[1], -1).permute(2, 0, 3, 1, 4)
+    if fills_cache:
+        layer.keys[:, :, positions], layer.values[:, :, positions] = k, v
+    if length == 1:
+        y = F.scaled_dot_product_attention(q, layer.keys, layer.values)
+    else:
+        y = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+    x = x + F.linear(y.transpose(1, 2).reshape(x.shape), *layer.out)
+    return x + F.linear(F.gelu(F.linear(norm(x, layer.mlp_norm), *layer.up), approximate="tanh"), *layer.down)
+
+
+def pytorch(work: Work, compiled: bool, _method: Method) -> Launch:
+    """A static cache of exactly the context, fused attention, and one compiled block that every layer reuses."""
+    width = work.width
+    weights = partial(normal, deviation=0.02, dtype=torch.float16)
+
+    def scaling() -> Affine:
+        return 1 + weights(width), weights(width)
+
+    def dense(outputs: int, inputs: int) -> Affine:
+        return weights(outputs * width, inputs * width), weights(outputs * width)
+
+    def cache() -> Tensor:
+        return normal(work.batch, work.heads, work.context, width // work.heads, dtype=torch.float16)
+
+    layers = [
+        Layer(scaling(), dense(3, 1), dense(1, 1), scaling(), dense(4, 1), dense(1, 4), cache(), cache())
+        for _ in range(work.layers)
+    ]
+    # cuBLAS is much slower on an odd number of logits, so PyTorch users pad the vocabulary.
+    token_table = weights(work.vocabulary + -work.vocabulary % 64, width)
+    position_table, final_norm = weights(work.context, width), scaling()
+    length = 1 if work.kind == "decode" else work.context
+    tokens = torch.randint(work.vocabulary, (work.batch, length))
+    positions = torch.arange(work.context - length, work.context)
+    run = torch.compile(block, dynamic=False) if compiled else block
+
+    def launch(_turn: int) -> Tensor:
+        x = token_table[tokens] + position_table[positions]
+        for layer in layers:
+            x = run(x, positions, layer, work.kind != "forward")
+        if work.kind == "forward":
+            return F.linear(norm(x, final_norm), token_table)
+        return F.linear(norm(x[:, -1], final_norm), token_table).argmax(-1)
+
+    return launch
+
+
+def transformers(work: Work, _method: Method) -> Launch:
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    config = GPT2Config(n_layer=work.layers, n_head=work.heads, n_embd=work.width, vocab_size=work.vocabulary)
+    model = GPT2LMHeadModel(config).eval()
+    tokens = torch.randint(work.vocabulary, (work.batch, work.context))
+    if work.kind != "decode":
+        return lambda _turn: model(tokens, use_cache=True, logits_to_keep=1).logits.argmax(-1)
+    cache = model(tokens[:, :-1], use_cache=True, logits_to_keep=1).past_key_values
+
+    def launch(_turn: int) -> None:
+        model(tokens[:, -1:], past_key_values=cache).logits.argmax(-1)
+        cache.crop(-1)
+
+    return launch
+
+
+def contest(kind: str, **sizes: int) -> Contest:
+    work = Work(kind, **sizes)
+    if on_gpu():
+        return {"eager": partial(pytorch, work, False), "compile": partial(pytorch, work, True)}
+    return {"transformers": partial(transformers, work)}
+
+
+CONTESTS: dict[str, Callable[..., Contest]] = {
+    kind: partial(contest, kind) for kind in ("decode", "prefill", "forward")
+}

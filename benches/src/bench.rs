@@ -1,0 +1,131 @@
+//! Checks and times each case in the DSL, in its handwritten twin and in the peers that are installed.
+//!
+//! [`case`] lists the work, [`timing`] holds the method that every side follows, and [`kernels`], [`models`] and
+//! [`peers`] do the measuring. A row goes to the [`table`] and the [`results`] file as soon as it is complete.
+
+mod case;
+mod ceilings;
+mod kernels;
+mod lines;
+mod models;
+mod peers;
+mod random;
+mod results;
+mod row;
+mod table;
+mod timing;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::Parser;
+use tile_runtime::Device;
+
+use crate::case::Case;
+use crate::ceilings::Ceilings;
+use crate::peers::Peers;
+use crate::results::Results;
+use crate::row::Row;
+
+/// Checks and times the DSL's kernels and models against handwritten twins and other libraries.
+#[derive(Parser)]
+#[command(name = "bench")]
+struct Arguments {
+    /// Run the cases whose names hold any of these [default: the GPU's cases, or with no GPU the CPU's]
+    filters: Vec<String>,
+    /// Time only our own code
+    #[arg(long, conflicts_with = "peers")]
+    no_peers: bool,
+    /// Time only these peers
+    #[arg(long, value_delimiter = ',', value_parser = peers::NAMES)]
+    peers: Vec<String>,
+    /// The Python interpreter that has the peers
+    #[arg(long, default_value = "python3")]
+    python: PathBuf,
+    /// Also time each case with TILE_VARIANT set to each of these, in which `+` stands for a comma
+    #[arg(long, value_delimiter = ',')]
+    variants: Vec<String>,
+    /// Turn programmatic dependent launch off
+    #[arg(long)]
+    no_overlap: bool,
+    /// Merge the rows into DIR/<device>.json [default: benches/results]
+    #[arg(long, value_name = "DIR")]
+    results: Option<PathBuf>,
+    /// `cargo bench` passes this.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+impl Arguments {
+    fn selects(&self, case: &Case) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| case.name.contains(filter))
+    }
+
+    /// Beside a GPU, `decode` means the GPU's decode cases: the CPU's run only for a filter that says `cpu`.
+    fn names_for_cpu(&self, case: &Case) -> bool {
+        self.filters.iter().any(|filter| filter.starts_with("cpu") && case.name.contains(filter))
+    }
+
+    fn results_folder(&self) -> PathBuf {
+        let package = std::env::var_os("CARGO_MANIFEST_DIR").map_or_else(|| "benches".into(), PathBuf::from);
+        self.results.clone().unwrap_or_else(|| package.join("results"))
+    }
+}
+
+fn main() -> ExitCode {
+    match run(&Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(arguments: &Arguments) -> Result<()> {
+    let (mut on_gpu, mut on_cpu) = (case::gpu_cases(), case::cpu_cases());
+    on_gpu.retain(|case| arguments.selects(case));
+    on_cpu.retain(|case| arguments.selects(case));
+
+    let mut suites = Vec::new();
+    if !on_gpu.is_empty() {
+        match Device::cuda(0) {
+            Ok(gpu) => {
+                on_cpu.retain(|case| arguments.names_for_cpu(case));
+                suites.push((gpu, on_gpu));
+            }
+            Err(error) => eprintln!("skipping the GPU's cases: {error}"),
+        }
+    }
+    if !on_cpu.is_empty() {
+        suites.push((Device::cpu()?, on_cpu));
+    }
+    ensure!(!suites.is_empty(), "no case that this machine can run matches {:?}", arguments.filters);
+
+    let mut peers = if arguments.no_peers { Peers::none() } else { Peers::start(&arguments.python, &arguments.peers) };
+    let mut failures = 0;
+    for (device, cases) in &suites {
+        failures += run_suite(arguments, device, cases, &mut peers)?;
+    }
+    ensure!(failures == 0, "{failures} of our measurements failed");
+    Ok(())
+}
+
+/// Measures `cases` on one device, and returns how many of our own measurements failed.
+fn run_suite(arguments: &Arguments, device: &Device, cases: &[Case], peers: &mut Peers) -> Result<usize> {
+    device.set_overlap(!arguments.no_overlap);
+    let mut results = Results::open(&arguments.results_folder(), device.name())?;
+    let ceilings = Ceilings::measure(device, peers);
+    table::print_heading(device, &ceilings);
+
+    let mut failures = 0;
+    for case in cases {
+        let row = Row::measure(device, case, &arguments.variants, peers);
+        let floor_us = ceilings.floor_us(&case.work);
+        table::print_row(&row, floor_us);
+        results.merge(&row, floor_us)?;
+        failures += row.failures();
+    }
+    Ok(failures)
+}

@@ -1,0 +1,30 @@
+//! Lines of code, without blank lines and comments.
+//!
+//! The DSL's count is a kernel's file up to the next kernel, schedules included. The twin's is its device code alone,
+//! without its launcher or the instruction wrappers that the twins share.
+
+use crate::case::KernelWork;
+
+/// The DSL kernel's lines and its twin's.
+pub fn count(work: KernelWork) -> [usize; 2] {
+    macro_rules! sources {
+        ($file:literal) => {
+            [
+                include_str!(concat!("../../gpu-kernels/src/", $file)),
+                include_str!(concat!("../../gpu-kernels/src/handwritten/device/", $file)),
+            ]
+        };
+    }
+    let sources = match work {
+        KernelWork::Linear { .. } | KernelWork::LinearGelu { .. } => sources!("linear.rs"),
+        KernelWork::Attention { .. } => sources!("attention.rs"),
+        KernelWork::LayerNorm { .. } => sources!("layer_norm.rs"),
+        KernelWork::Gelu { .. } => sources!("gelu.rs"),
+        KernelWork::Softmax { .. } => sources!("softmax.rs"),
+        KernelWork::Matvec { .. } => sources!("matvec.rs"),
+    };
+    sources.map(|source| {
+        let first_kernel = source.match_indices("#[kernel(").nth(1).map_or(source, |(second, _)| &source[..second]);
+        first_kernel.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//")).count()
+    })
+}

@@ -1,0 +1,133 @@
+//! Checks and times one pass through a GPT-2 with random weights, in the code that `tilegpt generate` runs.
+//!
+//! Prefill and decode reach the same logits through different kernels, so each case is checked against another pass.
+
+use anyhow::{Result, ensure};
+use tile_runtime::Device;
+use tilegpt::engine::{Config, Gpt2, RandomWeights, Session, f16};
+
+use crate::case::{ModelWork, Pass, Work};
+use crate::timing::{Method, Timing};
+
+const POSITIONS: usize = 1024;
+/// On the norm of the difference between two passes' logits, over theirs. Each rounds to f16 in every layer.
+const TOLERANCE: f32 = 1e-2;
+
+pub struct ModelBench {
+    device: Device,
+    method: Method,
+    work: ModelWork,
+    model: Gpt2<f16>,
+}
+
+impl ModelBench {
+    pub fn new(device: &Device, work: ModelWork) -> Result<Self> {
+        let config = Config::new(work.layers, work.heads, work.width, work.vocabulary, POSITIONS);
+        let model = Gpt2::load(device, config, &RandomWeights { seed: rand::random() })?;
+        Ok(Self { device: device.clone(), method: Method::new(device, &Work::Model(work)), work, model })
+    }
+
+    pub fn measure(&self) -> Result<Timing> {
+        match self.work.kind {
+            Pass::Decode => self.decode(),
+            Pass::Prefill => self.prefill(),
+            Pass::Forward => self.forward(),
+        }
+    }
+
+    /// Each step sees one more position than the last, so a replay starts half its steps short of the case's context.
+    fn decode(&self) -> Result<Timing> {
+        let steps = self.method.launches;
+        let mut sequences = self.random_prompts(self.work.context - steps / 2);
+        let start = sequences[0].len();
+        let mut session = self.session(&sequences, start + steps)?;
+        let (burst, bursts) = (session.capture_burst()?, steps.div_ceil(session.burst_steps()));
+
+        session.prefill()?;
+        let mut picks = session.latest_tokens()?;
+        for _ in 0..bursts {
+            burst.replay()?;
+            picks.extend(session.tokens()?);
+        }
+        // Every pick but the last has been fed back in.
+        for step in picks.chunks(self.work.batch).take(picks.len() / self.work.batch - 1) {
+            sequences.iter_mut().zip(step).for_each(|(sequence, &token)| sequence.push(token));
+        }
+        self.check(&session, &self.prefilled_logits(&sequences)?)?;
+
+        Method { launches: bursts * session.burst_steps(), ..self.method }.time(|| {
+            session.set_position(start)?;
+            (0..bursts).map(|_| Ok(self.device.time(&burst)?)).sum()
+        })
+    }
+
+    fn prefill(&self) -> Result<Timing> {
+        let prompts = self.random_prompts(self.work.context);
+        let mut session = self.session(&prompts, self.work.context)?;
+        let graph = self.device.capture(|| (0..self.method.launches).try_for_each(|_| session.prefill()))?;
+        graph.replay()?;
+
+        // The same prompts again, with their last tokens on top of a cache of the rest.
+        let split = self.work.context - 1;
+        let heads: Vec<_> = prompts.iter().map(|prompt| prompt[..split].to_vec()).collect();
+        let mut in_two_parts = self.session(&heads, self.work.context)?;
+        in_two_parts.prefill()?;
+        in_two_parts.set_prompt(split, &prompts.iter().map(|prompt| prompt[split]).collect::<Vec<_>>())?;
+        in_two_parts.prefill()?;
+        self.check(&session, &in_two_parts.logits()?)?;
+
+        self.method.time(|| Ok(self.device.time(&graph)?))
+    }
+
+    /// The logits are f16, as the peers' are.
+    fn forward(&self) -> Result<Timing> {
+        let ModelWork { batch, context, vocabulary, .. } = self.work;
+        let prompts = self.random_prompts(context);
+        let mut session = self.session(&prompts, context)?;
+        let mut logits = self.device.zeros::<f16>(&[batch * context, vocabulary])?;
+        let graph = self.device.capture(|| (0..self.method.launches).try_for_each(|_| session.forward(&mut logits)))?;
+        graph.replay()?;
+
+        let last_rows = logits.split(0, [batch, context])?.select(1, context - 1)?.to_vec()?;
+        agree(&last_rows.into_iter().map(f16::to_f32).collect::<Vec<_>>(), &self.prefilled_logits(&prompts)?)?;
+        self.method.time(|| Ok(self.device.time(&graph)?))
+    }
+
+    fn random_prompts(&self, length: usize) -> Vec<Vec<i32>> {
+        let prompt = || (0..length).map(|_| rand::random_range(0..self.work.vocabulary as i32)).collect();
+        (0..self.work.batch).map(|_| prompt()).collect()
+    }
+
+    fn session(&self, prompts: &[Vec<i32>], capacity: usize) -> Result<Session<f16>> {
+        let mut session = Session::new(&self.model, prompts.len(), prompts[0].len(), capacity)?;
+        session.set_prompt(0, &prompts.concat())?;
+        Ok(session)
+    }
+
+    fn prefilled_logits(&self, prompts: &[Vec<i32>]) -> Result<Vec<f32>> {
+        let mut session = self.session(prompts, prompts[0].len())?;
+        session.prefill()?;
+        Ok(session.logits()?)
+    }
+
+    /// The session's logits must be the expected ones, and each of its picks the best of them.
+    fn check(&self, session: &Session<f16>, expected: &[f32]) -> Result<()> {
+        let logits = session.logits()?;
+        agree(&logits, expected)?;
+        for (row, token) in logits.chunks(self.work.vocabulary).zip(session.latest_tokens()?) {
+            let picked = usize::try_from(token).ok().and_then(|token| row.get(token));
+            ensure!(
+                picked.is_some_and(|picked| row.iter().all(|logit| logit <= picked)),
+                "{token} is not the best token"
+            );
+        }
+        Ok(())
+    }
+}
+
+fn agree(logits: &[f32], expected: &[f32]) -> Result<()> {
+    let error: f32 = logits.iter().zip(expected).map(|(logit, expected)| (logit - expected).powi(2)).sum();
+    let relative = (error / expected.iter().map(|expected| expected.powi(2)).sum::<f32>()).sqrt();
+    ensure!(relative < TOLERANCE, "the logits differ from another pass's by {relative:.1e} of their norm");
+    Ok(())
+}
