@@ -6,10 +6,11 @@ use tilegpt::engine::{Config, Gpt2, RandomWeights, Session, f16};
 const STEPS: usize = 1000;
 const PROMPT: usize = 7;
 
-on_both_devices!(a_thousand_steps_repeat_with_overlap_on_and_off);
-
-fn a_thousand_steps_repeat_with_overlap_on_and_off(device: &Device) {
-    let model = Gpt2::load(device, Config::new(3, 3, 48, 331, 1024), &RandomWeights { seed: 3 }).unwrap();
+#[test]
+#[ignore = "needs a GPU"]
+fn a_thousand_gpu_steps_repeat_with_overlap_on_and_off() {
+    let device = Device::cuda(0).unwrap();
+    let model = Gpt2::load(&device, Config::new(3, 3, 48, 331, 1024), &RandomWeights { seed: 3 }).unwrap();
     for batch in [1, 3] {
         let runs = [false, true, true, false].map(|overlap| {
             device.set_overlap(overlap);

@@ -1,7 +1,7 @@
 //! The `tilegpt` package from the outside, as one binary.
 //!
-//! Tests named `gpu` are ignored unless asked for, and fail without a GPU. Nothing here reads the checkout at run time:
-//! `TILEGPT` can name the program under test, and `TILEGPT_GPT2` a folder that holds GPT-2.
+//! Tests that need a GPU are ignored unless asked for, and fail without one. Nothing here reads the checkout at run
+//! time: `TILEGPT` can name the program under test, and `TILEGPT_GPT2` a folder that holds GPT-2.
 
 /// Makes a `cpu` and a `gpu` test of each function of a device.
 macro_rules! on_both_devices {
