@@ -1,7 +1,7 @@
 //! Attention for one new token: it reads the KV cache once, and appends to it.
 
 use crate::online_softmax::OnlineSoftmax;
-use tile_dsl::{Float, In, InOut, Length, Out, kernel};
+use tile_dsl::{Float, In, InOut, Length, One, Out, Tile, kernel};
 
 /// Attends with `q` over the first `length` cached keys and the new `k`, then stores `k` and `v` at index `length`, if
 /// the cache has room. The cache may hold anything past `length`. `scale` must be positive, and a head at most 128 wide.
@@ -23,13 +23,14 @@ pub fn cached_attention<T: Float>(
     scale: f32,
 ) {
     let (q, k, v) = (q.load(), k.load(), v.load());
-    let (mut softmax, mut sum) = (OnlineSoftmax::starting_with((q * k).sum(D), scale), v);
+    let (mut softmax, mut sum) = (OnlineSoftmax::new(scale), Tile::<One, D>::zero());
     for s in S.tiles() {
         let (keys, values) = (keys.at(s).load(), values.at(s).load());
         let (weights, decay) = softmax.push((keys * q).sum(D).t(), s);
         sum = sum * decay + (weights.t() * values).sum(s);
     }
-    out.store(softmax.normalise(sum));
+    let (weight, decay) = softmax.push_one((q * k).sum(D));
+    out.store(softmax.normalise(sum * decay + v * weight));
     keys.at(S.end()).store(k);
     values.at(S.end()).store(v);
 }

@@ -1,10 +1,12 @@
 //! A softmax over rows that arrive a tile at a time.
 
 use core::f32::consts::LOG2_E;
-use tile_dsl::{Dim, One, Reducible, Span, Tile, math};
+use tile_dsl::{Axis, Dim, Join, One, Reducible, Span, Tile, math};
 
-/// Each row's highest score so far, and its total weight against that peak. It works in powers of 2, so that scaling a
-/// score and subtracting the peak are one instruction before the exponential.
+/// Each row's highest score so far, and its total weight against that peak.
+///
+/// It works in powers of 2, so that scaling a score and subtracting the peak are one instruction. The peak's rounding
+/// is common to a row and divides out, as long as scaled scores stay under about 10^8.
 pub struct OnlineSoftmax<R: Dim> {
     scale: f32,
     peak: Tile<R, One>,
@@ -19,24 +21,32 @@ impl<R: Dim> OnlineSoftmax<R> {
         Self { scale: scale * LOG2_E, peak: Tile::full(f32::MIN), total: Tile::zero() }
     }
 
-    /// With one score already seen, whose weight is 1.
-    #[inline(always)]
-    pub fn starting_with(score: Tile<R, One>, scale: f32) -> Self {
-        Self { peak: score * (scale * LOG2_E), total: Tile::full(1.0), ..Self::new(scale) }
-    }
-
-    /// Returns these scores' weights, and the factor by which the earlier weights shrink.
+    /// Takes in a tile of scores. Returns their weights, and the factor by which the earlier weights shrink.
     #[inline(always)]
     pub fn push<S: Reducible>(&mut self, scores: Tile<R, S>, along: Span<S>) -> (Tile<R, S>, Tile<R, One>) {
-        let peak = self.peak.zip(scores.max(along) * self.scale, f32::max);
-        let (weights, decay) = ((scores * self.scale - peak).exp2(), (self.peak - peak).exp2());
-        (self.peak, self.total) = (peak, self.total * decay + weights.sum(along));
+        let (weights, decay) = self.weigh(scores, scores.max(along));
+        self.total = self.total * decay + weights.sum(along);
         (weights, decay)
+    }
+
+    /// Like [`Self::push`], for one score a row.
+    #[inline(always)]
+    pub fn push_one(&mut self, score: Tile<R, One>) -> (Tile<R, One>, Tile<R, One>) {
+        let (weight, decay) = self.weigh(score, score);
+        self.total = self.total * decay + weight;
+        (weight, decay)
     }
 
     /// Divides a weighted sum by the total weight. A row with none gives zeros.
     #[inline(always)]
-    pub fn normalise<C: tile_dsl::Axis>(self, sum: Tile<R, C>) -> Tile<R, C> {
+    pub fn normalise<C: Axis>(self, sum: Tile<R, C>) -> Tile<R, C> {
         sum * self.total.map(|total| if total == 0.0 { 0.0 } else { math::recip(total) })
+    }
+
+    #[inline(always)]
+    fn weigh<C: Join<One, Joined = C>>(&mut self, scores: Tile<R, C>, highest: Tile<R, One>) -> (Tile<R, C>, Tile<R, One>) {
+        let (scale, before) = (self.scale, self.peak);
+        self.peak = before.zip(highest * scale, f32::max);
+        (scores.zip(self.peak, |score, peak| math::mul_add(score, scale, -peak)).exp2(), (before - self.peak).exp2())
     }
 }

@@ -1,9 +1,15 @@
-//! Functions of one `f32` for use in [`Tile::map`](crate::Tile::map). `core` has none, and `std`'s do not vectorise.
+//! Functions of `f32` for use in [`Tile::map`](crate::Tile::map). `core` has none, and `std`'s do not vectorise.
 //!
-//! On the GPU each is one instruction of the special function unit, and takes subnormal numbers as zero.
+//! On the GPU each is one instruction, and may take subnormal numbers as zero.
 
 use crate::target::math;
 use core::f32::consts::LOG2_E;
+
+/// `a * b + c`, rounded once. The GPU may fuse the plain expression too; the CPU never does.
+#[inline(always)]
+pub fn mul_add(a: f32, b: f32, c: f32) -> f32 {
+    math::mul_add(a, b, c)
+}
 
 /// 2 to the power `x`, within 3 units in the last place.
 #[inline(always)]

@@ -3,6 +3,11 @@
 use core::f32::consts::{LN_2, LOG2_E};
 
 #[inline(always)]
+pub(crate) fn mul_add(a: f32, b: f32, c: f32) -> f32 {
+    a.mul_add(b, c)
+}
+
+#[inline(always)]
 pub(crate) fn exp2(x: f32) -> f32 {
     // Adding 1.5 * 2^23 leaves the nearest integer in the low bits. The clamp's ends give 0 and infinity.
     const ROUNDER: f32 = 12_582_912.0;

@@ -1,4 +1,6 @@
-//! The special function unit.
+//! Maths by single instructions, most of them the special function unit's.
+
+pub(crate) use core::f32::math::mul_add;
 
 macro_rules! special {
     ($($name:ident $instruction:literal),*) => {$(
