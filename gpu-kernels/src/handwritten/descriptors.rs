@@ -26,7 +26,7 @@ pub static LINEAR: Kernel = {
     const N: usize = 2;
     const K: usize = 3;
     macro_rules! variant {
-        ($name:literal, width = $width:literal, cluster = $cluster:literal) => {
+        ($name:literal, width = $width:literal) => {
             Variant {
                 elements: &[BF16, BF16, BF16, F32, None],
                 tiles: &[1, pipeline::ROWS, $width, pipeline::BOX_COLUMNS],
@@ -37,11 +37,11 @@ pub static LINEAR: Kernel = {
                         rows: M,
                         columns: N,
                         occupancy: 1,
-                        cluster: $cluster,
+                        cluster: 1,
                         maps: &[
                             map(0, &[N, M, B], pipeline::ROWS / 2),
                             map(1, &[K, M, B], pipeline::ROWS),
-                            map(2, &[K, N], $width / $cluster),
+                            map(2, &[K, N], $width),
                         ],
                     },
                 ),
@@ -59,11 +59,9 @@ pub static LINEAR: Kernel = {
             parameter("epilogue", Scalar, &[]),
         ],
         variants: &[
-            variant!("linear_256_paired", width = 256, cluster = 2),
-            variant!("linear_192_paired", width = 192, cluster = 2),
-            variant!("linear_256_single", width = 256, cluster = 1),
-            variant!("linear_192_single", width = 192, cluster = 1),
-            variant!("linear_128", width = 128, cluster = 1),
+            variant!("linear_256", width = 256),
+            variant!("linear_192", width = 192),
+            variant!("linear_128", width = 128),
         ],
     }
 };

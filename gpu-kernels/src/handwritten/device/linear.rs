@@ -1,7 +1,7 @@
 //! `y = x w^T + bias`, by persistent blocks that each take tiles of 128 rows and `2 R` columns.
 //!
-//! Warpgroup 0 copies; 1 and 2 each multiply 64 rows. The two blocks of a cluster take neighbouring rows, and each
-//! fetches half of the weights for both.
+//! Warpgroup 0 copies; 1 and 2 each multiply 64 rows. Blocks do not share their weights across a cluster: on
+//! an H100 that gains nothing on large products, and costs small ones a microsecond.
 
 use super::gelu::gelu;
 use super::geometry::pipeline::{BOX_COLUMNS as DEPTH, ROWS, SHARED_BYTES};
@@ -32,46 +32,32 @@ const X_BYTES: u32 = ROWS * 128;
 const BAND: u32 = 16;
 
 #[inline(always)]
-pub unsafe fn run<const R: usize, const CLUSTER: u32>(maps: [u64; 3], words: &Words) {
+pub unsafe fn run<const R: usize>(maps: [u64; 3], words: &Words) {
     let slot_bytes = X_BYTES + 2 * R as u32 * 128;
-    let ring = Ring::<CLUSTER>::new(ptx::shared(), ptx::shared() + BARRIERS, STAGING / slot_bytes, slot_bytes);
+    let ring = Ring::new(ptx::shared(), ptx::shared() + BARRIERS, STAGING / slot_bytes, slot_bytes);
     if ptx::thread() == 0 {
         maps.into_iter().for_each(|map| ptx::prefetch_map(map));
     }
-    synchronise::<CLUSTER>();
+    ptx::block_sync(0);
     ptx::follow_previous_launch();
 
     let warpgroup = ptx::warpgroup();
     if warpgroup == 0 {
         ptx::yield_registers();
         if ptx::thread() == 0 {
-            copy::<R, CLUSTER>(ring, maps, words);
+            copy::<R>(ring, maps, words);
         }
     } else {
         ptx::claim_registers();
-        compute::<R, CLUSTER>(ring, warpgroup - 1, maps[0], words);
-    }
-    // A block's barriers must outlive its partner's last release.
-    if CLUSTER > 1 {
-        synchronise::<CLUSTER>();
-    }
-}
-
-#[inline(always)]
-unsafe fn synchronise<const CLUSTER: u32>() {
-    if CLUSTER == 1 {
-        ptx::block_sync(0);
-    } else {
-        ptx::cluster_arrive();
-        ptx::cluster_wait();
+        compute::<R>(ring, warpgroup - 1, maps[0], words);
     }
 }
 
 /// The batch, the first row and the first column of each of this block's tiles.
 #[inline(always)]
-unsafe fn tiles<const R: usize, const CLUSTER: u32>(words: &Words) -> impl Iterator<Item = [u32; 3]> {
+unsafe fn tiles<const R: usize>(words: &Words) -> impl Iterator<Item = [u32; 3]> {
     let ([batches, m, n, _], width) = (words.lengths.map(|length| length as u32), 2 * R as u32);
-    let (rows, columns) = (m.div_ceil(ROWS).next_multiple_of(CLUSTER), n.div_ceil(width));
+    let (rows, columns) = (m.div_ceil(ROWS), n.div_ceil(width));
     (ptx::block()..batches * rows * columns).step_by(ptx::blocks() as usize).map(move |tile| {
         let (batch, tile) = (tile / (rows * columns), tile % (rows * columns));
         let (first, within) = (tile / (BAND * columns) * BAND, tile % (BAND * columns));
@@ -81,23 +67,18 @@ unsafe fn tiles<const R: usize, const CLUSTER: u32>(words: &Words) -> impl Itera
 }
 
 #[inline(always)]
-unsafe fn copy<const R: usize, const CLUSTER: u32>(mut ring: Ring<CLUSTER>, [_, x, w]: [u64; 3], words: &Words) {
-    for [batch, row, column] in tiles::<R, CLUSTER>(words) {
+unsafe fn copy<const R: usize>(mut ring: Ring, [_, x, w]: [u64; 3], words: &Words) {
+    for [batch, row, column] in tiles::<R>(words) {
         for step in 0..(words.lengths[3] as u32).div_ceil(DEPTH) {
             let Slot { buffer, full } = ring.reserve();
             ptx::copy_in(buffer, x, &[DEPTH * step, row, batch], full);
-            if CLUSTER == 1 {
-                ptx::copy_in(buffer + X_BYTES, w, &[DEPTH * step, column], full);
-            } else {
-                let half = ptx::block() % 2 * R as u32;
-                ptx::copy_in_to_both(buffer + X_BYTES + 128 * half, w, [DEPTH * step, column + half], full);
-            }
+            ptx::copy_in(buffer + X_BYTES, w, &[DEPTH * step, column], full);
         }
     }
 }
 
 #[inline(always)]
-unsafe fn compute<const R: usize, const CLUSTER: u32>(mut ring: Ring<CLUSTER>, group: u32, y: u64, words: &Words) {
+unsafe fn compute<const R: usize>(mut ring: Ring, group: u32, y: u64, words: &Words) {
     let [_, m, n, k] = words.lengths.map(|length| length as u32);
     let (thread, biases) = (ptx::thread() % 128, ptx::shared() + BIASES + 1024 * group);
     let has_bias = words.bias.address != 0;
@@ -105,7 +86,7 @@ unsafe fn compute<const R: usize, const CLUSTER: u32>(mut ring: Ring<CLUSTER>, g
     // A tile's first product overwrites the sums, so they need zeroing only for a product of no depth.
     let mut sums = [0.0; R];
 
-    for [batch, row, column] in tiles::<R, CLUSTER>(words) {
+    for [batch, row, column] in tiles::<R>(words) {
         // Asked for now, so that they arrive during the product.
         let bias_at = |column| ptx::load_32(words.bias.at::<f32>([column]), has_bias & (column < n));
         let bias = [bias_at(column + thread), bias_at(column + thread + 128)];

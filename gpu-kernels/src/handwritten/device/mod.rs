@@ -3,6 +3,7 @@
 //! Nearly every line touches memory by address or takes part in a barrier, so whole functions are `unsafe`. All rely on
 //! being launched as their descriptors say, with every thread of a block running the same entry.
 #![allow(unsafe_op_in_unsafe_fn)]
+#![allow(clippy::needless_range_loop, reason = "counted loops unroll, which keeps arrays in registers")]
 
 mod attention;
 mod gelu;
@@ -60,11 +61,9 @@ macro_rules! entry {
 const PIPELINE: u32 = geometry::pipeline::THREADS;
 const ROWWISE: u32 = geometry::rowwise::THREADS;
 
-entry!(handwritten_linear_256_paired = linear::<128, 2>, PIPELINE, blocks = 1, maps = 3);
-entry!(handwritten_linear_192_paired = linear::<96, 2>, PIPELINE, blocks = 1, maps = 3);
-entry!(handwritten_linear_256_single = linear::<128, 1>, PIPELINE, blocks = 1, maps = 3);
-entry!(handwritten_linear_192_single = linear::<96, 1>, PIPELINE, blocks = 1, maps = 3);
-entry!(handwritten_linear_128 = linear::<64, 1>, PIPELINE, blocks = 1, maps = 3);
+entry!(handwritten_linear_256 = linear::<128>, PIPELINE, blocks = 1, maps = 3);
+entry!(handwritten_linear_192 = linear::<96>, PIPELINE, blocks = 1, maps = 3);
+entry!(handwritten_linear_128 = linear::<64>, PIPELINE, blocks = 1, maps = 3);
 
 entry!(handwritten_attention_64 = attention::<32>, PIPELINE, blocks = 1, maps = 4);
 entry!(handwritten_attention_128 = attention::<64>, PIPELINE, blocks = 1, maps = 4);

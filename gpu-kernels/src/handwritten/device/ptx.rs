@@ -12,10 +12,6 @@ unsafe extern "C" {
     pub fn barrier_sync(barrier: u32, threads: u32);
     #[link_name = "llvm.nvvm.barrier.cta.arrive.aligned.count"]
     pub fn barrier_arrive(barrier: u32, threads: u32);
-    #[link_name = "llvm.nvvm.barrier.cluster.arrive"]
-    pub fn cluster_arrive();
-    #[link_name = "llvm.nvvm.barrier.cluster.wait"]
-    pub fn cluster_wait();
     #[link_name = "llvm.nvvm.shfl.sync.bfly.f32"]
     fn shuffle_butterfly(lanes: u32, value: f32, distance: u32, last_lane: u32) -> f32;
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
@@ -220,15 +216,6 @@ pub unsafe fn mbarrier_arrive(barrier: u32, live: bool) {
     predicated!(live, "mbarrier.arrive.shared.b64 _, [{}]", in(reg32) barrier);
 }
 
-/// Arrives at the barrier with the same address in block `rank` of the cluster.
-#[inline(always)]
-pub unsafe fn mbarrier_arrive_at(rank: u32, barrier: u32, live: bool) {
-    let remote: u32;
-    asm!("mapa.shared::cluster.u32 {}, {}, {};",
-         out(reg32) remote, in(reg32) barrier, in(reg32) rank, options(pure, nomem));
-    predicated!(live, "mbarrier.arrive.shared::cluster.b64 _, [{}]", in(reg32) remote);
-}
-
 #[inline(always)]
 #[allow(named_asm_labels, reason = "PTX scopes a label to its braces")]
 pub unsafe fn mbarrier_wait(barrier: u32, parity: u32) {
@@ -257,14 +244,6 @@ pub unsafe fn copy_in(to: u32, map: u64, at: &[u32], barrier: u32) {
         [a, b, c, d] => copy!("4d", "{}, {}, {}, {}", a b c d),
         _ => unreachable!(),
     }
-}
-
-/// The same, to the same addresses in both blocks of a cluster of two.
-#[inline(always)]
-pub unsafe fn copy_in_to_both(to: u32, map: u64, [a, b]: [u32; 2], barrier: u32) {
-    asm!("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster",
-         "[{}], [{}, {{{}, {}}}], [{}], {};",
-         in(reg32) to, in(reg64) map, in(reg32) a, in(reg32) b, in(reg32) barrier, in(reg16) 0b11_u16);
 }
 
 /// Copies a box from shared memory to `at`, as one group for [`await_copies_out`].

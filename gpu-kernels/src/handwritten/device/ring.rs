@@ -2,8 +2,8 @@
 
 use super::ptx;
 
-/// One thread's place in the ring. With a `CLUSTER` of two, a slot is free once both blocks have released it.
-pub struct Ring<const CLUSTER: u32 = 1> {
+/// One thread's place in the ring.
+pub struct Ring {
     buffers: u32,
     barriers: u32,
     slots: u32,
@@ -19,13 +19,13 @@ pub struct Slot {
     pub full: u32,
 }
 
-impl<const CLUSTER: u32> Ring<CLUSTER> {
-    /// Takes 16 bytes of `barriers` for each slot. The block, or the cluster, must synchronise before using the ring.
+impl Ring {
+    /// Takes 16 bytes of `barriers` for each slot. The block must synchronise before using the ring.
     #[inline(always)]
     pub unsafe fn new(buffers: u32, barriers: u32, slots: u32, slot_bytes: u32) -> Self {
         if ptx::thread() < slots {
             ptx::mbarrier_init(barriers + 16 * ptx::thread(), 1);
-            ptx::mbarrier_init(barriers + 16 * ptx::thread() + 8, 2 * CLUSTER);
+            ptx::mbarrier_init(barriers + 16 * ptx::thread() + 8, 2);
             ptx::fence_async_proxy();
         }
         Self { buffers, barriers, slots, slot_bytes, next: 0, parity: 0 }
@@ -51,12 +51,7 @@ impl<const CLUSTER: u32> Ring<CLUSTER> {
     /// If `done`, gives up a slot whose products this warpgroup has waited for.
     #[inline(always)]
     pub unsafe fn release(&self, slot: Slot, done: bool) {
-        let thread = ptx::thread() % 128;
-        if CLUSTER == 1 {
-            ptx::mbarrier_arrive(slot.full + 8, done & (thread == 0));
-        } else {
-            ptx::mbarrier_arrive_at(thread % CLUSTER, slot.full + 8, done & (thread < CLUSTER));
-        }
+        ptx::mbarrier_arrive(slot.full + 8, done & ptx::thread().is_multiple_of(128));
     }
 
     #[inline(always)]

@@ -99,7 +99,7 @@ pub unsafe fn reduce<const WARPS: u32, const UNITS: usize>(
     let mut all = ptx::across_lanes::<32>(fold(&values.map(|unit| fold(&unit))), &combine);
     if WARPS > 1 {
         let (partials, warp) = (ptx::shared() + round * SHARED_BYTES / 2, ptx::thread() / 32);
-        ptx::store_shared_32(partials + 4 * warp, all.to_bits(), ptx::thread() % 32 == 0);
+        ptx::store_shared_32(partials + 4 * warp, all.to_bits(), ptx::thread().is_multiple_of(32));
         ptx::block_sync(0);
         let pair = |index: u32| fold(&ptx::load_shared_pair(partials + 4 * (warp / WARPS * WARPS + 2 * index)));
         all = (1..WARPS / 2).fold(pair(0), |all, index| combine(all, pair(index)));

@@ -47,7 +47,7 @@ impl<const RANK: usize> Staging<RANK> {
         group_sync(self.group);
 
         // The copy engine writes whole 16-byte units, and the rest of a row's last unit may be another view's.
-        let splits_a_unit = self.columns % 8 != 0 && corner[RANK - 1] + 64 > self.columns;
+        let splits_a_unit = !self.columns.is_multiple_of(8) && corner[RANK - 1] + 64 > self.columns;
         let innermost_first: [u32; RANK] = core::array::from_fn(|axis| corner[RANK - 1 - axis]);
         ptx::copy_out(self.map, &innermost_first, buffer, !splits_a_unit & (thread == 0));
         if splits_a_unit {
