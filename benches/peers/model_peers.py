@@ -99,10 +99,11 @@ def transformers(work: Work, _method: Method) -> Launch:
     tokens = torch.randint(work.vocabulary, (work.batch, work.context))
     if work.kind != "decode":
         return lambda _turn: model(tokens, use_cache=True, logits_to_keep=1).logits.argmax(-1)
-    cache = model(tokens[:, :-1], use_cache=True, logits_to_keep=1).past_key_values
+    # The cache's name differs between releases, but its place among the arguments and the results does not.
+    cache = model(tokens[:, :-1], use_cache=True, logits_to_keep=1)[1]
 
     def launch(_turn: int) -> None:
-        model(tokens[:, -1:], past_key_values=cache).logits.argmax(-1)
+        model(tokens[:, -1:], cache).logits.argmax(-1)
         cache.crop(-1)
 
     return launch

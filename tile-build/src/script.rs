@@ -30,7 +30,10 @@ fn write_modules() -> Result<()> {
     fs::create_dir(&folder).at(&folder)?;
     for module in ptx::split(&assembly.units)? {
         let path = folder.join(module.entry + ".ptx");
-        fs::write(&path, module.text).at(&path)?;
+        fs::write(&path, &module.text).at(&path)?;
+        // This is the copy that programs embed. Unrolled code shrinks to a quarter.
+        let path = path.with_extension("lz4");
+        fs::write(&path, lz4_flex::compress_prepend_size(module.text.as_bytes())).at(&path)?;
     }
 
     println!("cargo::rerun-if-changed=Cargo.toml");

@@ -135,8 +135,8 @@ impl Code {
 pub struct GpuCode {
     /// The entry's name.
     pub entry: &'static str,
-    /// The module.
-    pub ptx: &'static str,
+    /// The module's text as an LZ4 block, after its length in four bytes.
+    pub ptx: &'static [u8],
     /// Threads in a block.
     pub threads: u32,
     /// Dynamic shared memory for a block.

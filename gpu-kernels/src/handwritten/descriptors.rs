@@ -14,11 +14,11 @@ const I32: Option<ElementType> = Some(ElementType::I32);
 /// An entry's name and its module.
 macro_rules! entry {
     ($name:literal) => {
-        (concat!("handwritten_", $name), include_str!(concat!(env!("OUT_DIR"), "/ptx/handwritten_", $name, ".ptx")))
+        (concat!("handwritten_", $name), include_bytes!(concat!(env!("OUT_DIR"), "/ptx/handwritten_", $name, ".lz4")))
     };
 }
 
-type Entry = (&'static str, &'static str);
+type Entry = (&'static str, &'static [u8]);
 
 pub static LINEAR: Kernel = {
     const B: usize = 0;
@@ -121,7 +121,9 @@ pub static LAYER_NORM: Kernel = {
             parameter("epsilon", Scalar, &[]),
         ],
         variants: &[
-            variant(entry!("layer_norm_768"), &[8, 768], VECTORS),
+            variant(entry!("layer_norm_768"), &[16, 768], VECTORS),
+            variant(entry!("layer_norm_one"), &[8, 768], VECTORS),
+            variant(entry!("layer_norm_three"), &[16, 768], VECTORS),
             variant(entry!("layer_norm_2048"), &[4, 2048], VECTORS),
             variant(entry!("layer_norm_8192"), &[1, 8192], VECTORS),
             variant(entry!("layer_norm_strided"), &[1, 8192], &[None; 5]),

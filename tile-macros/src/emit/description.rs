@@ -62,7 +62,7 @@ fn variant(kernel: &Kernel, variant: &Variant) -> Option<TokenStream> {
 
 /// `None` if `tile-build` has not compiled this kernel, as in a doctest. It then runs on the CPU only.
 fn gpu_code(variant: &Variant) -> Option<TokenStream> {
-    let (entry, file) = (&variant.name, format!("/ptx/{}.ptx", variant.name));
+    let (entry, file) = (&variant.name, format!("/ptx/{}.lz4", variant.name));
     let mut path = std::env::var_os("OUT_DIR")?;
     path.push(&file);
     PathBuf::from(path).exists().then_some(())?;
@@ -74,7 +74,7 @@ fn gpu_code(variant: &Variant) -> Option<TokenStream> {
     Some(quote! {
         ::tile_dsl::launch::Code::Gpu(::tile_dsl::launch::GpuCode {
             entry: #entry,
-            ptx: include_str!(concat!(env!("OUT_DIR"), #file)),
+            ptx: include_bytes!(concat!(env!("OUT_DIR"), #file)),
             threads: #threads,
             shared_bytes: #shared_bytes,
             vector_axes: &[#(#vector_axes),*],

@@ -59,7 +59,7 @@ unsafe impl Send for Module {}
 
 impl Module {
     fn compile(code: &GpuCode) -> Result<Self> {
-        let ptx = terminated(code.ptx);
+        let ptx = terminated(lz4_flex::decompress_size_prepended(code.ptx).unwrap_or_default());
         let mut log = vec![0_u8; LOG_BYTES];
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES - 1)];
@@ -108,6 +108,6 @@ impl Drop for Module {
 }
 
 /// Text with a zero inside becomes empty, which the driver then refuses.
-fn terminated(text: &str) -> CString {
+fn terminated(text: impl Into<Vec<u8>>) -> CString {
     CString::new(text).unwrap_or_default()
 }

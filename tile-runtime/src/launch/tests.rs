@@ -12,7 +12,7 @@ use crate::Tensor;
 const HOPPER: Target = Target::Gpu { multiprocessors: 132 };
 
 const fn gpu(entry: &'static str, vector_axes: &'static [Option<usize>]) -> GpuCode {
-    GpuCode { entry, ptx: "", threads: 128, shared_bytes: 0, vector_axes, max_blocks: u32::MAX, persistent: None }
+    GpuCode { entry, ptx: &[], threads: 128, shared_bytes: 0, vector_axes, max_blocks: u32::MAX, persistent: None }
 }
 
 const FLOATS: &[Option<ElementType>] = &[Some(F32), Some(F32), Some(F32), None];

@@ -1,4 +1,6 @@
-//! LayerNorm, with a row in the registers of `WARPS` warps. It centres before it squares, which a large mean needs.
+//! LayerNorm, with `ROWS` rows in the registers of `WARPS` warps. It centres before it squares, as a large mean needs.
+//!
+//! The gain and the bias are four times a row's bytes, so several rows share each load of them.
 
 use core::array::from_fn;
 
@@ -17,37 +19,45 @@ pub struct Words {
 }
 
 #[inline(always)]
-pub unsafe fn run<const WARPS: u32, const UNITS: usize, const VECTOR: bool>(words: &Words) {
-    // In a block with no edge, a constant shape lets the compiler drop every mask: a third of the instructions.
-    let (rows, width) = (THREADS / (32 * WARPS), 256 * u64::from(WARPS) * UNITS as u64);
+pub unsafe fn run<const WARPS: u32, const ROWS: usize, const UNITS: usize, const VECTOR: bool>(words: &Words) {
+    // Warps that share a row have room in shared memory for one row's partial sums.
+    const { assert!(WARPS == 1 || ROWS == 1) };
+    // In a block with no edge, a constant shape lets the compiler drop every mask.
+    let (rows, width) = (ROWS as u32 * THREADS / (32 * WARPS), 256 * u64::from(WARPS) * UNITS as u64);
     if VECTOR && words.shape[1] == width && (ptx::block() + 1) * rows <= words.shape[0] as u32 {
-        normalise::<WARPS, UNITS, VECTOR>(words, None, width);
+        normalise::<WARPS, ROWS, UNITS, VECTOR>(words, [u64::MAX, width]);
     } else {
-        normalise::<WARPS, UNITS, VECTOR>(words, Some(words.shape[0]), words.shape[1]);
+        normalise::<WARPS, ROWS, UNITS, VECTOR>(words, words.shape);
     }
 }
 
 #[inline(always)]
-unsafe fn normalise<const WARPS: u32, const UNITS: usize, const VECTOR: bool>(
+unsafe fn normalise<const WARPS: u32, const ROWS: usize, const UNITS: usize, const VECTOR: bool>(
     words: &Words,
-    rows: Option<u64>,
-    width: u64,
+    shape: [u64; 2],
 ) {
-    let (row, columns) = row::place::<WARPS, UNITS>();
-    let shape = [rows.unwrap_or(u64::from(row) + 1), width];
-    let [y, x] = [&words.y, &words.x].map(|matrix| Row::<VECTOR>::of(matrix, row, shape));
-    let [gain, bias] = [&words.gain, &words.bias].map(|vector| Row::<VECTOR>::whole(vector, width));
-    let masked = |values: [[f32; 8]; UNITS]| from_fn(|unit| x.masked(columns[unit], values[unit], 0.0));
-    let count = width as u32 as f32;
+    let (place, columns) = row::place::<WARPS, UNITS>();
+    let row_of = |matrix, row: usize| Row::<VECTOR>::of(matrix, ROWS as u32 * place + row as u32, shape);
+    let [gain, bias] = [&words.gain, &words.bias].map(|vector| Row::<VECTOR>::whole(vector, shape[1]));
+    let masked = |values: [[f32; 8]; UNITS]| from_fn(|unit| gain.masked(columns[unit], values[unit], 0.0));
+    let count = shape[1] as u32 as f32;
     ptx::follow_previous_launch();
 
-    let values: [_; UNITS] = masked(columns.map(|column| x.fetch::<true>(column)).map(row::widen));
-    let mean = row::reduce::<WARPS, UNITS>(0, values, |a, b| a + b) / count;
-    let centred = masked(values.map(|unit| unit.map(|value| value - mean)));
-    let squares = row::reduce::<WARPS, UNITS>(1, centred.map(|unit| unit.map(|value| value * value)), |a, b| a + b);
-    let scale = ptx::rsqrt(squares * ptx::recip(count) + f32::from_bits(words.epsilon as u32));
+    let units: [_; ROWS] = from_fn(|row| columns.map(|column| row_of(&words.x, row).fetch::<true>(column)));
+    let (mut centred, mut scale) = ([[[0.0; 8]; UNITS]; ROWS], [0.0; ROWS]);
+    for row in 0..ROWS {
+        let values = masked(units[row].map(row::widen));
+        let mean = row::reduce::<WARPS, UNITS>(0, values, |a, b| a + b) / count;
+        centred[row] = masked(values.map(|unit| unit.map(|value| value - mean)));
+        let squares = centred[row].map(|unit| unit.map(|value| value * value));
+        let variance = row::reduce::<WARPS, UNITS>(1, squares, |a, b| a + b) * ptx::recip(count);
+        scale[row] = ptx::rsqrt(variance + f32::from_bits(words.epsilon as u32));
+    }
     for unit in 0..UNITS {
         let (gain, bias) = (gain.fetch_f32(columns[unit]), bias.fetch_f32(columns[unit]));
-        y.store(columns[unit], from_fn(|index| centred[unit][index] * scale * gain[index] + bias[index]));
+        for row in 0..ROWS {
+            let values = from_fn(|index| centred[row][unit][index] * scale[row] * gain[index] + bias[index]);
+            row_of(&words.y, row).store(columns[unit], values);
+        }
     }
 }

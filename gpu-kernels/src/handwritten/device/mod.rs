@@ -68,10 +68,12 @@ entry!(handwritten_linear_128 = linear::<64>, PIPELINE, blocks = 1, maps = 3);
 entry!(handwritten_attention_64 = attention::<32>, PIPELINE, blocks = 1, maps = 4);
 entry!(handwritten_attention_128 = attention::<64>, PIPELINE, blocks = 1, maps = 4);
 
-entry!(handwritten_layer_norm_768 = layer_norm::<1, 3, true>, ROWWISE, blocks = 4);
-entry!(handwritten_layer_norm_2048 = layer_norm::<2, 4, true>, ROWWISE, blocks = 3);
-entry!(handwritten_layer_norm_8192 = layer_norm::<8, 4, true>, ROWWISE, blocks = 3);
-entry!(handwritten_layer_norm_strided = layer_norm::<8, 4, false>, ROWWISE, blocks = 1);
+entry!(handwritten_layer_norm_768 = layer_norm::<1, 2, 3, true>, ROWWISE, blocks = 2);
+entry!(handwritten_layer_norm_one = layer_norm::<1, 1, 3, true>, ROWWISE, blocks = 4);
+entry!(handwritten_layer_norm_three = layer_norm::<1, 2, 3, true>, ROWWISE, blocks = 3);
+entry!(handwritten_layer_norm_2048 = layer_norm::<2, 1, 4, true>, ROWWISE, blocks = 3);
+entry!(handwritten_layer_norm_8192 = layer_norm::<8, 1, 4, true>, ROWWISE, blocks = 3);
+entry!(handwritten_layer_norm_strided = layer_norm::<8, 1, 4, false>, ROWWISE, blocks = 1);
 
 entry!(handwritten_softmax_768 = softmax::<1, 3, true>, ROWWISE, blocks = 5);
 entry!(handwritten_softmax_2048 = softmax::<2, 4, true>, ROWWISE, blocks = 4);
