@@ -106,8 +106,13 @@ const C: usize = 1;
 
 pub static LAYER_NORM: Kernel = {
     const VECTORS: &[Option<usize>] = &[Some(C), Some(C), Some(C), Some(C), None];
-    const fn variant(entry: Entry, tiles: &'static [u32], vector_axes: &'static [Option<usize>]) -> Variant {
-        let code = plain(entry, rowwise::THREADS, rowwise::SHARED_BYTES, vector_axes);
+    const fn variant(
+        entry: Entry,
+        warps: u32,
+        tiles: &'static [u32],
+        vector_axes: &'static [Option<usize>],
+    ) -> Variant {
+        let code = plain(entry, rowwise::threads(warps), rowwise::SHARED_BYTES, vector_axes);
         Variant { elements: &[BF16, BF16, F32, F32, None], tiles, code }
     }
     Kernel {
@@ -121,19 +126,22 @@ pub static LAYER_NORM: Kernel = {
             parameter("epsilon", Scalar, &[]),
         ],
         variants: &[
-            variant(entry!("layer_norm_768"), &[16, 768], VECTORS),
-            variant(entry!("layer_norm_one"), &[8, 768], VECTORS),
-            variant(entry!("layer_norm_three"), &[16, 768], VECTORS),
-            variant(entry!("layer_norm_2048"), &[4, 2048], VECTORS),
-            variant(entry!("layer_norm_8192"), &[1, 8192], VECTORS),
-            variant(entry!("layer_norm_strided"), &[1, 8192], &[None; 5]),
+            variant(entry!("layer_norm_768"), 1, &[4, 768], VECTORS),
+            variant(entry!("layer_norm_2048"), 2, &[1, 2048], VECTORS),
+            variant(entry!("layer_norm_8192"), 8, &[1, 8192], VECTORS),
+            variant(entry!("layer_norm_strided"), 8, &[1, 8192], &[None; 5]),
         ],
     }
 };
 
 pub static SOFTMAX: Kernel = {
-    const fn variant(entry: Entry, tiles: &'static [u32], vector_axes: &'static [Option<usize>]) -> Variant {
-        let code = plain(entry, rowwise::THREADS, rowwise::SHARED_BYTES, vector_axes);
+    const fn variant(
+        entry: Entry,
+        warps: u32,
+        tiles: &'static [u32],
+        vector_axes: &'static [Option<usize>],
+    ) -> Variant {
+        let code = plain(entry, rowwise::threads(warps), rowwise::SHARED_BYTES, vector_axes);
         Variant { elements: &[BF16, BF16], tiles, code }
     }
     Kernel {
@@ -141,10 +149,10 @@ pub static SOFTMAX: Kernel = {
         axes: &[axis("Row", Grid), axis("C", Whole)],
         parameters: &[parameter("y", Write, &[ROW, C]), parameter("x", Read, &[ROW, C])],
         variants: &[
-            variant(entry!("softmax_768"), &[8, 768], &[Some(C); 2]),
-            variant(entry!("softmax_2048"), &[4, 2048], &[Some(C); 2]),
-            variant(entry!("softmax_8192"), &[1, 8192], &[Some(C); 2]),
-            variant(entry!("softmax_strided"), &[1, 8192], &[None; 2]),
+            variant(entry!("softmax_768"), 1, &[2, 768], &[Some(C); 2]),
+            variant(entry!("softmax_2048"), 2, &[1, 2048], &[Some(C); 2]),
+            variant(entry!("softmax_8192"), 8, &[1, 8192], &[Some(C); 2]),
+            variant(entry!("softmax_strided"), 8, &[1, 8192], &[None; 2]),
         ],
     }
 };

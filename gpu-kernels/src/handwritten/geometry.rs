@@ -16,9 +16,14 @@ pub mod attention {
 
 /// LayerNorm and softmax, in which one or more warps hold a row in registers.
 pub mod rowwise {
-    pub const THREADS: u32 = 256;
-    /// A partial result from each warp, for each of two reductions.
-    pub const SHARED_BYTES: u32 = 2 * (THREADS / 32) * size_of::<f32>() as u32;
+    /// A partial result from each of up to eight warps, for each of two reductions.
+    pub const SHARED_BYTES: u32 = 2 * 8 * size_of::<f32>() as u32;
+
+    /// A block's threads, when `warps` share a row. A block holds its registers until its last warp ends, so it is
+    /// small; but with only one warp, a multiprocessor would run out of blocks.
+    pub const fn threads(warps: u32) -> u32 {
+        if warps == 1 { 64 } else { 32 * warps }
+    }
 }
 
 pub mod gelu {

@@ -4,7 +4,7 @@
 
 use core::array::from_fn;
 
-use super::geometry::rowwise::THREADS;
+use super::geometry::rowwise::threads;
 use super::row::{self, Row};
 use super::{View, ptx};
 
@@ -23,7 +23,7 @@ pub unsafe fn run<const WARPS: u32, const ROWS: usize, const UNITS: usize, const
     // Warps that share a row have room in shared memory for one row's partial sums.
     const { assert!(WARPS == 1 || ROWS == 1) };
     // In a block with no edge, a constant shape lets the compiler drop every mask.
-    let (rows, width) = (ROWS as u32 * THREADS / (32 * WARPS), 256 * u64::from(WARPS) * UNITS as u64);
+    let (rows, width) = (ROWS as u32 * threads(WARPS) / (32 * WARPS), 256 * u64::from(WARPS) * UNITS as u64);
     if VECTOR && words.shape[1] == width && (ptx::block() + 1) * rows <= words.shape[0] as u32 {
         normalise::<WARPS, ROWS, UNITS, VECTOR>(words, [u64::MAX, width]);
     } else {

@@ -17,7 +17,7 @@ mod softmax;
 mod staging;
 mod wgmma;
 
-use super::geometry;
+use super::geometry::{self, rowwise};
 
 /// A tensor among a launch's words. An absent one has address zero.
 #[derive(Clone, Copy)]
@@ -59,7 +59,6 @@ macro_rules! entry {
 }
 
 const PIPELINE: u32 = geometry::pipeline::THREADS;
-const ROWWISE: u32 = geometry::rowwise::THREADS;
 
 entry!(handwritten_linear_256 = linear::<128>, PIPELINE, blocks = 1, maps = 3);
 entry!(handwritten_linear_192 = linear::<96>, PIPELINE, blocks = 1, maps = 3);
@@ -68,17 +67,15 @@ entry!(handwritten_linear_128 = linear::<64>, PIPELINE, blocks = 1, maps = 3);
 entry!(handwritten_attention_64 = attention::<32>, PIPELINE, blocks = 1, maps = 4);
 entry!(handwritten_attention_128 = attention::<64>, PIPELINE, blocks = 1, maps = 4);
 
-entry!(handwritten_layer_norm_768 = layer_norm::<1, 2, 3, true>, ROWWISE, blocks = 2);
-entry!(handwritten_layer_norm_one = layer_norm::<1, 1, 3, true>, ROWWISE, blocks = 4);
-entry!(handwritten_layer_norm_three = layer_norm::<1, 2, 3, true>, ROWWISE, blocks = 3);
-entry!(handwritten_layer_norm_2048 = layer_norm::<2, 1, 4, true>, ROWWISE, blocks = 3);
-entry!(handwritten_layer_norm_8192 = layer_norm::<8, 1, 4, true>, ROWWISE, blocks = 3);
-entry!(handwritten_layer_norm_strided = layer_norm::<8, 1, 4, false>, ROWWISE, blocks = 1);
+entry!(handwritten_layer_norm_768 = layer_norm::<1, 2, 3, true>, rowwise::threads(1), blocks = 10);
+entry!(handwritten_layer_norm_2048 = layer_norm::<2, 1, 4, true>, rowwise::threads(2), blocks = 12);
+entry!(handwritten_layer_norm_8192 = layer_norm::<8, 1, 4, true>, rowwise::threads(8), blocks = 3);
+entry!(handwritten_layer_norm_strided = layer_norm::<8, 1, 4, false>, rowwise::threads(8), blocks = 1);
 
-entry!(handwritten_softmax_768 = softmax::<1, 3, true>, ROWWISE, blocks = 5);
-entry!(handwritten_softmax_2048 = softmax::<2, 4, true>, ROWWISE, blocks = 4);
-entry!(handwritten_softmax_8192 = softmax::<8, 4, true>, ROWWISE, blocks = 4);
-entry!(handwritten_softmax_strided = softmax::<8, 4, false>, ROWWISE, blocks = 1);
+entry!(handwritten_softmax_768 = softmax::<1, 3, true>, rowwise::threads(1), blocks = 20);
+entry!(handwritten_softmax_2048 = softmax::<2, 4, true>, rowwise::threads(2), blocks = 16);
+entry!(handwritten_softmax_8192 = softmax::<8, 4, true>, rowwise::threads(8), blocks = 4);
+entry!(handwritten_softmax_strided = softmax::<8, 4, false>, rowwise::threads(8), blocks = 1);
 
 entry!(handwritten_gelu = gelu::<true>, geometry::gelu::THREADS, blocks = 10);
 entry!(handwritten_gelu_strided = gelu::<false>, geometry::gelu::THREADS, blocks = 1);

@@ -1,6 +1,6 @@
 //! A row in global memory, moved eight elements to a lane; and reductions over the warps that share one.
 
-use super::geometry::rowwise::{SHARED_BYTES, THREADS};
+use super::geometry::rowwise::{SHARED_BYTES, threads};
 use super::{View, ptx};
 
 /// With `VECTOR`, the row is contiguous and aligned, and a read may run to the end of its last 16 bytes.
@@ -85,7 +85,7 @@ pub fn widen(pairs: [u32; 4]) -> [f32; 8] {
 pub unsafe fn place<const WARPS: u32, const UNITS: usize>() -> (u32, [u32; UNITS]) {
     let (lanes, thread) = (32 * WARPS, ptx::thread());
     let columns = core::array::from_fn(|unit| 8 * (lanes * unit as u32 + thread % lanes));
-    (ptx::block() * (THREADS / lanes) + thread / lanes, columns)
+    (ptx::block() * (threads(WARPS) / lanes) + thread / lanes, columns)
 }
 
 /// Combines a row's values. A kernel may do so twice, as `round` 0 and 1, and every thread must take part.
@@ -101,7 +101,7 @@ pub unsafe fn reduce<const WARPS: u32, const UNITS: usize>(
         let (partials, warp) = (ptx::shared() + round * SHARED_BYTES / 2, ptx::thread() / 32);
         ptx::store_shared_32(partials + 4 * warp, all.to_bits(), ptx::thread().is_multiple_of(32));
         ptx::block_sync(0);
-        let pair = |index: u32| fold(&ptx::load_shared_pair(partials + 4 * (warp / WARPS * WARPS + 2 * index)));
+        let pair = |index: u32| fold(&ptx::load_shared_pair(partials + 8 * index));
         all = (1..WARPS / 2).fold(pair(0), |all, index| combine(all, pair(index)));
     }
     all
