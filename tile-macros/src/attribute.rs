@@ -41,7 +41,10 @@ pub struct Hints {
     pub stages: Option<u32>,
     pub cluster: Option<u32>,
     pub max_blocks: Option<u32>,
+    pub registers: Option<u32>,
     pub prefetch: Vec<Ident>,
+    pub stream: Vec<Ident>,
+    pub keep: Vec<Ident>,
 }
 
 impl Parse for Attribute {
@@ -103,6 +106,12 @@ impl Hints {
             "cluster" => self.cluster = Some(count(input)?),
             "max_blocks" => self.max_blocks = Some(count(input)?),
             "prefetch" => self.prefetch = one_or_more(input, Ident::parse)?,
+            "stream" => self.stream = one_or_more(input, Ident::parse)?,
+            "keep" => self.keep = one_or_more(input, Ident::parse)?,
+            "registers" => match count(input)? {
+                cap @ 24..=255 => self.registers = Some(cap),
+                _ => refuse!(name, "a thread has 24 to 255 registers"),
+            },
             "warps" => match one_or_more(input, count)?[..] {
                 [rows, columns] if rows * columns <= 32 => self.warps = Some((rows, columns)),
                 _ => refuse!(name, "expected `warps = (rows, columns)`, with at most 32 in all"),

@@ -3,7 +3,7 @@
 use super::layout::{self, is_live, offset};
 use super::ptx::convert::{pack, unpack};
 use super::{hopper, ptx, staging};
-use crate::lowering::{Parameter, Path, Role};
+use crate::lowering::{Cache, Parameter, Path, Role};
 use crate::view::{ValueOf, Write};
 use crate::{Dim, Element, One, Tile, View};
 
@@ -59,7 +59,7 @@ fn read<P: Parameter, R: Dim, C: Dim>(
         |row, column, bytes| {
             let wanted = (source(row) < view.rows.live) & is_live::<C>(column, view.columns.live);
             // SAFETY: the run starts at a live element, and stays within its aligned 16 bytes.
-            unsafe { ptx::memory::load(address(view, source(row), column), bytes, wanted) }
+            unsafe { ptx::memory::load(address(view, source(row), column), bytes, P::CACHE, wanted) }
         },
     )
 }
@@ -118,7 +118,7 @@ fn store_rows<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: Tile
             let (column, values) = (first * run, &tile.slots()[row * C::SLOTS + first * run..][..run]);
             let address = address(view, offset::<R>(row), column);
             // SAFETY: the whole run is live, and this thread owns it.
-            unsafe { put(address, values, write, wanted & is_live::<C>(column, whole)) };
+            unsafe { put(address, values, write, P::CACHE, wanted & is_live::<C>(column, whole)) };
         }
     }
     if whole < live {
@@ -147,7 +147,7 @@ fn store_ragged_run<P: Parameter, R: Dim, C: Dim>(
             let column = start + within as u32;
             let wanted = elected & held & is_live::<R>(row, view.rows.live) & (column < live);
             // SAFETY: the element is live, and this thread owns it.
-            unsafe { put(view.element(offset::<R>(row), column), &[value], write, wanted) };
+            unsafe { put(view.element(offset::<R>(row), column), &[value], write, P::CACHE, wanted) };
         }
     }
 }
@@ -157,18 +157,18 @@ fn store_ragged_run<P: Parameter, R: Dim, C: Dim>(
 /// # Safety
 /// If `wanted`, the run must be aligned and in bounds, and no other thread may touch it.
 #[inline(always)]
-pub(super) unsafe fn put<T: Element>(address: *mut T, values: &[T::Value], write: Write, wanted: bool) {
+pub(super) unsafe fn put<T: Element>(address: *mut T, values: &[T::Value], write: Write, cache: Cache, wanted: bool) {
     let bytes = values.len() * size_of::<T>();
     let words = pack_run::<T>(values.len(), |index| values[index]);
     // SAFETY: the caller's promise.
     unsafe {
         match (write, size_of::<T>()) {
-            (Write::Replace, _) => ptx::memory::store(address, bytes, words, wanted),
+            (Write::Replace, _) => ptx::memory::store(address, bytes, words, cache, wanted),
             (Write::Add, 4) => ptx::memory::add(address, bytes, words, wanted),
             (Write::Add, _) => {
-                let old = ptx::memory::load(address, bytes, wanted);
+                let old = ptx::memory::load(address, bytes, cache, wanted);
                 let sums = pack_run::<T>(values.len(), |index| unpack::<T>(&old, index) + unpack::<T>(&words, index));
-                ptx::memory::store(address, bytes, sums, wanted);
+                ptx::memory::store(address, bytes, sums, cache, wanted);
             }
         }
     }
@@ -190,5 +190,5 @@ fn pack_run<T: Element>(count: usize, value: impl Fn(usize) -> T::Value) -> [u32
 #[inline(always)]
 pub unsafe fn read_index(address: *mut i32) -> i32 {
     // SAFETY: the caller's promise.
-    unsafe { ptx::memory::load(address, 4, true)[0].cast_signed() }
+    unsafe { ptx::memory::load(address, 4, Cache::Normal, true)[0].cast_signed() }
 }

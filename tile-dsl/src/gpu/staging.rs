@@ -29,6 +29,7 @@ pub fn stage<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) {
                     view.element(row, column),
                     unit,
                     live,
+                    P::CACHE,
                     wanted,
                 );
             }
@@ -64,7 +65,7 @@ pub fn prefetch<P: Parameter, R, C>(view: &View<'_, P, R, C>) {
         let mut row = ptx::thread() % 32 * warps + ptx::thread() / 32;
         while row < view.rows.live {
             // SAFETY: the row is live and aligned, and a read may run to the end of its last unit.
-            unsafe { ptx::memory::prefetch_l2(view.element(row, 0), bytes) };
+            unsafe { ptx::memory::prefetch_l2(view.element(row, 0), bytes, P::CACHE) };
             row += P::PLAN.threads();
         }
     }

@@ -9,7 +9,7 @@ use core::marker::PhantomData;
 #[cfg(target_arch = "nvptx64")]
 pub use crate::target::run_persistent;
 pub use crate::target::{Block, prefetch, read_index, run, stage};
-pub use plan::{Order, Parameter, Path, Pipeline, Plan, Role, Side};
+pub use plan::{Cache, Order, Parameter, Path, Pipeline, Plan, Role, Side};
 pub use seq_macro::seq;
 
 /// A block's tile number along each axis.

@@ -109,6 +109,16 @@ pub enum Path {
     Posted { map: u32 },
 }
 
+/// How soon L2 evicts a parameter's data.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cache {
+    Normal,
+    /// First.
+    Stream,
+    /// Last.
+    Keep,
+}
+
 /// One tensor parameter of a kernel. A function that takes a [`View`](crate::View) is generic over it.
 ///
 /// # Safety
@@ -122,6 +132,8 @@ pub unsafe trait Parameter: 'static {
     const PLAN: Plan;
     #[doc(hidden)]
     const PATH: Path;
+    #[doc(hidden)]
+    const CACHE: Cache;
     #[doc(hidden)]
     const RANK: usize;
     /// The axis along which elements are adjacent and aligned to 16 bytes, if the launcher has checked that.

@@ -22,7 +22,10 @@ pub fn entry(kernel: &Kernel, variant: &Variant) -> TokenStream {
     // rustc has no way to state launch bounds, so `tile-build` copies them from this comment into the entry.
     let occupancy = variant.hints.occupancy.or(variant.pipeline.as_ref().map(|_| 1));
     let occupancy = occupancy.map(|blocks| format!(" .minnctapersm {blocks}")).unwrap_or_default();
-    let bounds = format!("// tile-entry {name} .maxntid {}{occupancy}", variant.threads());
+    let traded = variant.pipeline.as_ref().is_some_and(|pipeline| pipeline.registers.is_some());
+    let cap = variant.hints.registers.filter(|_| !traded).map(|_| format!(" .maxnreg {}", variant.registers()));
+    let cap = cap.unwrap_or_default();
+    let bounds = format!("// tile-entry {name} .maxntid {}{occupancy}{cap}", variant.threads());
     let generics = &kernel.function.sig.generics;
     quote! {
         #[cfg(target_arch = "nvptx64")]

@@ -127,6 +127,11 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
         Path::Resident { map, offset, slot } => quote!(Resident { map: #map, offset: #offset, slot: #slot }),
         Path::Posted { map } => quote!(Posted { map: #map }),
     };
+    let cache = match &kernel.parameters[place].name {
+        name if variant.hints.stream.contains(name) => quote!(Stream),
+        name if variant.hints.keep.contains(name) => quote!(Keep),
+        _ => quote!(Normal),
+    };
     quote! {
         #[allow(non_camel_case_types, dead_code)]
         enum #name {}
@@ -135,6 +140,7 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
             type Access = #marker;
             const PLAN: ::tile_dsl::lowering::Plan = __PLAN;
             const PATH: ::tile_dsl::lowering::Path = ::tile_dsl::lowering::Path::#path;
+            const CACHE: ::tile_dsl::lowering::Cache = ::tile_dsl::lowering::Cache::#cache;
             const RANK: usize = #rank;
             const VECTOR: Option<usize> = #vector;
             const READ_BACK: bool = #read_back;

@@ -76,7 +76,7 @@ pub fn variants(kernel: &Kernel, attribute: &Attribute) -> Result<Vec<Variant>> 
         if let Some(schedule) = widest {
             let mut variant = Variant::new(kernel, schedule, &generics)?;
             variant.name.push_str("_strided");
-            variant.hints.max_blocks = None;
+            (variant.hints.max_blocks, variant.hints.registers) = (None, None);
             lanes::plan(kernel, schedule, &mut variant, false)?;
             variants.push(variant);
         }
@@ -95,8 +95,12 @@ impl Variant {
         let known = |name: &Ident| {
             kernel.parameters.iter().any(|parameter| parameter.name == *name && parameter.tensor().is_some())
         };
-        if let Some(unknown) = schedule.hints.prefetch.iter().find(|name| !known(name)) {
+        let Hints { prefetch, stream, keep, .. } = &schedule.hints;
+        if let Some(unknown) = prefetch.iter().chain(stream).chain(keep).find(|name| !known(name)) {
             refuse!(unknown, "the kernel has no such tensor");
+        }
+        if let Some(both) = keep.iter().find(|name| stream.contains(name)) {
+            refuse!(both, "a tensor is either streamed or kept");
         }
         Ok(Self {
             target: schedule.target,
@@ -138,6 +142,12 @@ impl Variant {
     /// Threads in a block, with the copying warpgroup if there is one.
     pub fn threads(&self) -> u32 {
         32 * self.layout.row_warps * self.layout.column_warps + if self.pipeline.is_some() { 128 } else { 0 }
+    }
+
+    /// The registers that each thread starts with. A multiprocessor has 64 Ki, and hands them out in eights.
+    pub fn registers(&self) -> u32 {
+        let threads = self.threads().next_multiple_of(128) * self.hints.occupancy.unwrap_or(1);
+        (65536 / threads / 8 * 8).min(self.hints.registers.unwrap_or(255))
     }
 
     fn size(&self, parameter: usize) -> u32 {
@@ -186,5 +196,8 @@ fn name(kernel: &Kernel, schedule: &Schedule, generics: &[Element]) -> String {
     for (letter, hint) in [('o', hints.occupancy), ('s', hints.stages), ('c', hints.cluster), ('p', prefetched)] {
         hint.into_iter().for_each(|value| push(format_args!("_{letter}{value}")));
     }
+    hints.registers.into_iter().for_each(|cap| push(format_args!("_r{cap}")));
+    hints.stream.iter().for_each(|tensor| push(format_args!("_stream_{tensor}")));
+    hints.keep.iter().for_each(|tensor| push(format_args!("_keep_{tensor}")));
     name
 }

@@ -62,7 +62,7 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
         _ if uneven => Order::Folded,
         _ => Order::Plain,
     };
-    let registers = registers(row_warps / 4, schedule.hints.occupancy.unwrap_or(1));
+    let registers = registers(row_warps / 4, schedule.hints.occupancy.unwrap_or(1), schedule.hints.registers);
     let mut pipeline = Pipeline {
         stages: 0,
         stage_bytes: 0,
@@ -86,10 +86,11 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
 }
 
 /// The copying warpgroup gives up most of its registers, if the others can use them.
-fn registers(computing_groups: u32, occupancy: u32) -> Option<(u32, u32)> {
+fn registers(computing_groups: u32, occupancy: u32, cap: Option<u32>) -> Option<(u32, u32)> {
+    let most = cap.unwrap_or(232).min(232) / 8 * 8;
     let at_launch = 512 / ((computing_groups + 1) * occupancy) / 8 * 8;
     let left = |copying: u32| {
-        ((at_launch * (computing_groups + 1)).saturating_sub(copying) / computing_groups / 8 * 8).min(232)
+        ((at_launch * (computing_groups + 1)).saturating_sub(copying) / computing_groups / 8 * 8).min(most)
     };
     let copying = [40, 32, 24].into_iter().find(|&copying| left(copying) == left(24))?;
     (left(copying) > at_launch).then(|| (copying, left(copying)))

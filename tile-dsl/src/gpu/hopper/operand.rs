@@ -65,9 +65,9 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
             // SAFETY: the buffer has been acquired, in every block that it goes to.
             unsafe {
                 if multicast {
-                    ptx::tma::multicast(to, map, P::RANK, corner, done, cluster);
+                    ptx::tma::multicast(to, map, P::RANK, corner, P::CACHE, done, cluster);
                 } else {
-                    ptx::tma::load(to, map, P::RANK, corner, done);
+                    ptx::tma::load(to, map, P::RANK, corner, P::CACHE, done);
                 }
             }
         }

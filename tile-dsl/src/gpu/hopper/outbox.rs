@@ -40,7 +40,7 @@ pub(in crate::target) fn post<P: Parameter, R: Dim, C: Dim>(
             // SAFETY: this warp owns the box, and the buffer rests until `await_stores` lets it be filled again.
             unsafe {
                 match write {
-                    Write::Replace => ptx::tma::store(buffer, map, P::RANK, corner, wanted),
+                    Write::Replace => ptx::tma::store(buffer, map, P::RANK, corner, P::CACHE, wanted),
                     Write::Add => ptx::tma::add(buffer, map, P::RANK, corner, wanted),
                 }
             }
@@ -88,7 +88,7 @@ fn deliver<P: Parameter, R, C>(view: &View<'_, P, R, C>, buffer: u32, first_row:
         unsafe {
             let words = ptx::memory::load_shared(buffer + swizzle(row, byte % 128), size as usize);
             let value = convert::unpack::<P::Element>(&words, 0);
-            put(view.element(first_row + row, column), &[value], write, column < view.columns.live);
+            put(view.element(first_row + row, column), &[value], write, P::CACHE, column < view.columns.live);
         }
         byte += 32 * size;
     }

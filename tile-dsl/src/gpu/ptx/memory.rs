@@ -3,23 +3,25 @@
 //! A Rust load could become `ld.global.nc`, which ptxas moves above the wait for the launch before.
 //! Every function needs an address that is aligned to the size and, if `wanted`, in bounds.
 
+use super::cache::{cached, policy};
 use super::predicated;
+use crate::lowering::Cache;
 use core::arch::asm;
 
 /// Gives zeros unless `wanted`.
 #[inline(always)]
-pub unsafe fn load<T>(address: *const T, bytes: usize, wanted: bool) -> [u32; 4] {
+pub unsafe fn load<T>(address: *const T, bytes: usize, cache: Cache, wanted: bool) -> [u32; 4] {
     let [mut a, mut b, mut c, mut d] = [0; 4];
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
-            2 => predicated!(wanted, "ld.global.u16 {}, [{}]", inout(reg32) a, in(reg64) address),
-            4 => predicated!(wanted, "ld.global.b32 {}, [{}]", inout(reg32) a, in(reg64) address),
+            2 => cached!(cache, wanted, "ld.global", ".u16 {}, [{}]", inout(reg32) a, in(reg64) address),
+            4 => cached!(cache, wanted, "ld.global", ".b32 {}, [{}]", inout(reg32) a, in(reg64) address),
             8 => {
-                predicated!(wanted, "ld.global.v2.b32 {{{}, {}}}, [{}]", inout(reg32) a, inout(reg32) b, in(reg64) address)
+                cached!(cache, wanted, "ld.global", ".v2.b32 {{{}, {}}}, [{}]", inout(reg32) a, inout(reg32) b, in(reg64) address)
             }
-            _ => predicated!(
-                wanted, "ld.global.v4.b32 {{{}, {}, {}, {}}}, [{}]",
+            _ => cached!(
+                cache, wanted, "ld.global", ".v4.b32 {{{}, {}, {}, {}}}, [{}]",
                 inout(reg32) a, inout(reg32) b, inout(reg32) c, inout(reg32) d, in(reg64) address
             ),
         }
@@ -28,15 +30,17 @@ pub unsafe fn load<T>(address: *const T, bytes: usize, wanted: bool) -> [u32; 4]
 }
 
 #[inline(always)]
-pub unsafe fn store<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], wanted: bool) {
+pub unsafe fn store<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], cache: Cache, wanted: bool) {
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
-            2 => predicated!(wanted, "st.global.u16 [{}], {}", in(reg64) address, in(reg32) a),
-            4 => predicated!(wanted, "st.global.b32 [{}], {}", in(reg64) address, in(reg32) a),
-            8 => predicated!(wanted, "st.global.v2.b32 [{}], {{{}, {}}}", in(reg64) address, in(reg32) a, in(reg32) b),
-            _ => predicated!(
-                wanted, "st.global.v4.b32 [{}], {{{}, {}, {}, {}}}",
+            2 => cached!(cache, wanted, "st.global", ".u16 [{}], {}", in(reg64) address, in(reg32) a),
+            4 => cached!(cache, wanted, "st.global", ".b32 [{}], {}", in(reg64) address, in(reg32) a),
+            8 => {
+                cached!(cache, wanted, "st.global", ".v2.b32 [{}], {{{}, {}}}", in(reg64) address, in(reg32) a, in(reg32) b)
+            }
+            _ => cached!(
+                cache, wanted, "st.global", ".v4.b32 [{}], {{{}, {}, {}, {}}}",
                 in(reg64) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d
             ),
         }
@@ -110,15 +114,15 @@ pub unsafe fn store_matrices(address: u32, [a, b, c, d]: [u32; 4]) {
 
 /// Starts to fill 4 or 16 bytes of shared memory: the first `live` from `from`, and the rest with zeros.
 #[inline(always)]
-pub unsafe fn copy_async<T>(to: u32, from: *const T, bytes: u32, live: u32, wanted: bool) {
+pub unsafe fn copy_async<T>(to: u32, from: *const T, bytes: u32, live: u32, cache: Cache, wanted: bool) {
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
             4 => {
-                predicated!(wanted, "cp.async.ca.shared.global [{}], [{}], 4, {}", in(reg32) to, in(reg64) from, in(reg32) live)
+                cached!(cache, wanted, "cp.async.ca.shared.global", " [{}], [{}], 4, {}", in(reg32) to, in(reg64) from, in(reg32) live)
             }
             _ => {
-                predicated!(wanted, "cp.async.cg.shared.global [{}], [{}], 16, {}", in(reg32) to, in(reg64) from, in(reg32) live)
+                cached!(cache, wanted, "cp.async.cg.shared.global", " [{}], [{}], 16, {}", in(reg32) to, in(reg64) from, in(reg32) live)
             }
         }
     }
@@ -133,9 +137,17 @@ pub fn await_copies() {
 
 /// Pulls whole 16-byte units into L2.
 #[inline(always)]
-pub unsafe fn prefetch_l2<T>(address: *const T, bytes: u32) {
+pub unsafe fn prefetch_l2<T>(address: *const T, bytes: u32, cache: Cache) {
     // SAFETY: the caller's promise.
-    unsafe { asm!("cp.async.bulk.prefetch.L2.global [{}], {};", in(reg64) address, in(reg32) bytes) };
+    unsafe {
+        match policy(cache) {
+            None => asm!("cp.async.bulk.prefetch.L2.global [{}], {};", in(reg64) address, in(reg32) bytes),
+            Some(policy) => asm!(
+                "cp.async.bulk.prefetch.L2.global.L2::cache_hint [{}], {}, {};",
+                in(reg64) address, in(reg32) bytes, in(reg64) policy,
+            ),
+        }
+    }
 }
 
 /// Pulls a sector into L1.

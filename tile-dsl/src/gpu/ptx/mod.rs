@@ -3,6 +3,7 @@
 //! `asm!` is not convergent: LLVM may copy it into both arms of a branch. So barriers and shuffles are LLVM's
 //! intrinsics, and an instruction that only some threads run keeps its predicate inside the `asm!`.
 
+mod cache;
 pub(super) mod convert;
 pub(super) mod memory;
 pub(super) mod sync;
