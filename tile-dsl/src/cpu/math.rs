@@ -1,6 +1,6 @@
 //! Maths without calls or branches, so that loops over tiles vectorise.
 
-use core::f32::consts::{LN_2, LOG2_E};
+use core::f32::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 #[inline(always)]
 pub(crate) fn mul_add(a: f32, b: f32, c: f32) -> f32 {
@@ -24,6 +24,34 @@ pub(crate) fn exp2(x: f32) -> f32 {
     let power = |exponent: i32| f32::from_bits(exponent.wrapping_add(127).cast_unsigned() << 23);
     let spare = if whole > 0 { 2 } else { 0 };
     fraction * power(whole.wrapping_sub(spare)) * power(spare)
+}
+
+#[inline(always)]
+pub(crate) fn log2(x: f32) -> f32 {
+    // x = 2^exponent * m, with m between 1/√2 and √2.
+    let (normal, lift) = if x < f32::MIN_POSITIVE { (x * 8_388_608.0, 23) } else { (x, 0) };
+    let exponent = normal.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()).cast_signed() >> 23;
+    let m = f32::from_bits(normal.to_bits().wrapping_sub((exponent << 23).cast_unsigned()));
+
+    // ln(m) = 2 atanh(s). With |s| under 0.172, the first term left out is under 2^-30.
+    let s = (m - 1.0) / (m + 1.0);
+    let series = 1.0 + s * s * (1.0 / 3.0 + s * s * (1.0 / 5.0 + s * s * (1.0 / 7.0 + s * s * (1.0 / 9.0))));
+    match x {
+        0.0 => f32::NEG_INFINITY,
+        0.0..=f32::MAX => (exponent - lift) as f32 + 2.0 * LOG2_E * s * series,
+        f32::INFINITY => x,
+        _ => f32::NAN,
+    }
+}
+
+#[inline(always)]
+pub(crate) fn floor(x: f32) -> f32 {
+    x.floor()
+}
+
+#[inline(always)]
+pub(crate) fn sqrt(x: f32) -> f32 {
+    x.sqrt()
 }
 
 #[inline(always)]

@@ -11,7 +11,7 @@ use crate::{Dim, View};
 
 pub(crate) use memory::{gather, load, store};
 pub(crate) use product::{dot, multiply_tile, multiply_views};
-pub(crate) use reduce::{reduce_columns, reduce_rows};
+pub(crate) use reduce::{reduce_columns, reduce_rows, scan};
 
 /// A block keeps no state on the CPU.
 pub struct Block;

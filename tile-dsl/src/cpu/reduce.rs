@@ -44,6 +44,23 @@ pub(crate) fn reduce_rows<A: Axis, C: Dim, E: Copy>(
 }
 
 #[inline(always)]
+pub(crate) fn scan<R: Dim, A: Axis, E: Copy>(
+    mut tile: Tile<R, A, E>,
+    live: u32,
+    identity: E,
+    f: impl Fn(E, E) -> E,
+) -> (Tile<R, A, E>, Tile<R, One, E>) {
+    let mut totals = Tile::full(identity);
+    for (row, total) in tile.slots_mut().chunks_exact_mut(A::SLOTS).zip(totals.slots_mut()) {
+        for value in &mut row[..live as usize] {
+            *total = f(*total, *value);
+            *value = *total;
+        }
+    }
+    (tile, totals)
+}
+
+#[inline(always)]
 fn combine<E: Copy>(totals: &mut [E], values: &[E], f: &impl Fn(E, E) -> E) {
     for (total, &value) in totals.iter_mut().zip(values) {
         *total = f(*total, value);

@@ -1,6 +1,6 @@
 //! Maths by single instructions, most of them the special function unit's.
 
-pub(crate) use core::f32::math::mul_add;
+pub(crate) use core::f32::math::{floor, mul_add};
 
 macro_rules! special {
     ($($name:ident $instruction:literal),*) => {$(
@@ -15,3 +15,4 @@ macro_rules! special {
 }
 
 special!(exp2 "ex2.approx.ftz.f32", recip "rcp.approx.ftz.f32", rsqrt "rsqrt.approx.ftz.f32", tanh "tanh.approx.f32");
+special!(log2 "lg2.approx.ftz.f32", sqrt "sqrt.approx.ftz.f32");

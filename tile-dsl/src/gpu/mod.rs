@@ -8,6 +8,7 @@ pub(crate) mod math;
 mod memory;
 mod ptx;
 mod reduce;
+mod scan;
 mod staging;
 
 use crate::lowering::{Body, Place, Role, unravel};
@@ -18,6 +19,7 @@ pub(crate) use layout::offset;
 pub use memory::read_index;
 pub(crate) use memory::{gather, load, store};
 pub(crate) use reduce::{dot, reduce_columns, reduce_rows};
+pub(crate) use scan::scan;
 pub use staging::{prefetch, stage};
 
 /// What a thread keeps from one tile operation to the next. After inlining it lives in registers.

@@ -51,7 +51,7 @@ pub(crate) fn dot<P: Parameter<Element: Float>, R: Axis, C: Axis>(
 }
 
 #[inline(always)]
-fn replace_dead<R: Dim, A: Axis, E: Copy>(tile: Tile<R, A, E>, live: u32, fill: E) -> Tile<R, A, E> {
+pub(super) fn replace_dead<R: Dim, A: Axis, E: Copy>(tile: Tile<R, A, E>, live: u32, fill: E) -> Tile<R, A, E> {
     Tile::from_slots(|row, column| if is_live::<A>(column, live) { tile.slot(row, column) } else { fill })
 }
 
@@ -119,18 +119,18 @@ fn across_warps<R: Dim, A: Axis, E: Value>(tile: Tile<R, One, E>, f: &impl Fn(E,
 
 /// An array in shared memory, which the plan sizes for any value and any of the kernel's axes.
 #[derive(Clone, Copy)]
-struct Scratch(u32);
+pub(super) struct Scratch(pub(super) u32);
 
 impl Scratch {
     #[inline(always)]
-    fn read<E: Value>(self, index: u32) -> E {
+    pub(super) fn read<E: Value>(self, index: u32) -> E {
         let address = self.0 + index * size_of::<E>() as u32;
         // SAFETY: within the array.
         from_words(|word| unsafe { ptx::memory::load_shared(address + 4 * word as u32, 4)[0] })
     }
 
     #[inline(always)]
-    fn write<E: Value>(self, index: u32, value: E, wanted: bool) {
+    pub(super) fn write<E: Value>(self, index: u32, value: E, wanted: bool) {
         let address = self.0 + index * size_of::<E>() as u32;
         for word in 0..size_of::<E>() / 4 {
             // SAFETY: within the array.
@@ -140,13 +140,13 @@ impl Scratch {
 }
 
 #[inline(always)]
-fn word_of<E: Value>(value: E, word: usize) -> u32 {
+pub(super) fn word_of<E: Value>(value: E, word: usize) -> u32 {
     // SAFETY: a value is made of words, and `word` is one of them.
     unsafe { (&raw const value).cast::<u32>().add(word).read() }
 }
 
 #[inline(always)]
-fn from_words<E: Value>(word: impl Fn(usize) -> u32) -> E {
+pub(super) fn from_words<E: Value>(word: impl Fn(usize) -> u32) -> E {
     let mut words = [MaybeUninit::uninit(); 3];
     for (index, slot) in words[..size_of::<E>() / 4].iter_mut().enumerate() {
         slot.write(word(index));

@@ -1,18 +1,22 @@
 //! Tiles: values in registers, and what can be done to them one element at a time.
 
 mod arithmetic;
+mod compare;
 mod mask;
+mod number;
+mod print;
 mod reduce;
 
 use crate::lowering::Side;
 use crate::{Dim, Join};
 use core::mem::MaybeUninit;
 
+pub(crate) use number::{Number, Operand};
 pub use reduce::Value;
 
 /// A matrix in a block's registers, with rows along `R` and columns along `C`.
 ///
-/// Arithmetic broadcasts along [`One`](crate::One), and takes a number on the right. Elements past an axis's live end
+/// Arithmetic broadcasts along [`One`](crate::One), and takes a number on either side. Elements past an axis's live end
 /// hold anything; stores, reductions and products ignore them. A tile never becomes a Rust number or `bool`, so all of
 /// a block's threads take the same branches.
 #[derive(Clone, Copy)]
@@ -59,6 +63,26 @@ impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
             #[inline(always)]
             |row, column| f(self.slot(row, column), other.slot(row, column)),
         )
+    }
+
+    /// Applies `f` to each three elements, broadcasting. `second` and `third` are tiles or numbers.
+    #[inline(always)]
+    pub fn zip3<A: Operand<R, C>, B: Operand<A::Rows, A::Columns>, F: Copy>(
+        self,
+        second: A,
+        third: B,
+        f: impl Fn(E, A::Element, B::Element) -> F + Sync,
+    ) -> Tile<B::Rows, B::Columns, F> {
+        Tile::from_slots(
+            #[inline(always)]
+            |row, column| f(self.slot(row, column), second.element(row, column), third.element(row, column)),
+        )
+    }
+
+    /// Repeats the tile along the axes that it lacks.
+    #[inline(always)]
+    pub fn broadcast<R2: Join<R, Joined = R2>, C2: Join<C, Joined = C2>>(self) -> Tile<R2, C2, E> {
+        Tile::from_slots(|row, column| self.slot(row, column))
     }
 
     /// Swaps rows and columns. On the GPU this moves nothing.

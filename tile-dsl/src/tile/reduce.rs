@@ -1,5 +1,6 @@
-//! Reductions along either axis.
+//! Reductions and scans along either axis.
 
+use super::Number;
 use crate::view::{First, Second};
 use crate::{Axis, Dim, One, Reducible, Span, Tile, math, target};
 
@@ -23,11 +24,14 @@ impl<E: Copy + sealed::Words> Value for E {}
 
 /// A tile that has axis `A`. `Place` says where, and is inferred.
 #[diagnostic::on_unimplemented(message = "this tile has no axis `{A}`")]
-pub trait Along<A, Place, E: Value> {
+pub trait Along<A, Place, E: Value>: Sized {
     type Rows: Dim;
     type Columns: Dim;
 
     fn fold(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> Tile<Self::Rows, Self::Columns, E>;
+    fn prefixes(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> (Self, Tile<Self::Rows, Self::Columns, E>);
+    /// Whichever of the two slots lies along `A`.
+    fn slot_along(row: usize, column: usize) -> usize;
 }
 
 impl<A: Axis, C: Dim, E: Value> Along<A, First, E> for Tile<A, C, E> {
@@ -38,6 +42,17 @@ impl<A: Axis, C: Dim, E: Value> Along<A, First, E> for Tile<A, C, E> {
     fn fold(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> Tile<One, C, E> {
         target::reduce_rows(self, live, identity, f)
     }
+
+    #[inline(always)]
+    fn prefixes(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> (Self, Tile<One, C, E>) {
+        let (prefixes, totals) = target::scan(self.t(), live, identity, f);
+        (prefixes.t(), totals.t())
+    }
+
+    #[inline(always)]
+    fn slot_along(row: usize, _: usize) -> usize {
+        row
+    }
 }
 
 impl<R: Dim, A: Axis, E: Value> Along<A, Second, E> for Tile<R, A, E> {
@@ -47,6 +62,16 @@ impl<R: Dim, A: Axis, E: Value> Along<A, Second, E> for Tile<R, A, E> {
     #[inline(always)]
     fn fold(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> Tile<R, One, E> {
         target::reduce_columns(self, live, identity, f)
+    }
+
+    #[inline(always)]
+    fn prefixes(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> (Self, Tile<R, One, E>) {
+        target::scan(self, live, identity, f)
+    }
+
+    #[inline(always)]
+    fn slot_along(_: usize, column: usize) -> usize {
+        column
     }
 }
 
@@ -68,18 +93,72 @@ impl<R: Dim, C: Dim, E: Value> Tile<R, C, E> {
     {
         self.fold(axis.live, identity, f)
     }
+
+    /// Combines each element with those before it along `axis`. `f(earlier, later)` must be associative, and leave a
+    /// value unchanged by `identity`. Also returns the total of the live elements, to carry to the next tile.
+    #[inline(always)]
+    pub fn scan<A: Reducible, Place>(
+        self,
+        axis: Span<A>,
+        identity: E,
+        f: impl Fn(E, E) -> E + Sync,
+    ) -> (Self, Reduced<Self, A, Place, E>)
+    where
+        Self: Along<A, Place, E>,
+    {
+        self.prefixes(axis.live, identity, f)
+    }
+}
+
+impl<R: Dim, C: Dim, E: Number> Tile<R, C, E> {
+    /// The sum along `axis`.
+    #[inline(always)]
+    pub fn sum<A: Reducible, Place>(self, axis: Span<A>) -> Reduced<Self, A, Place, E>
+    where
+        Self: Along<A, Place, E>,
+    {
+        self.reduce(axis, E::ZERO, E::plus)
+    }
+
+    /// The maximum along `axis`, ignoring NaN.
+    #[inline(always)]
+    pub fn max<A: Reducible, Place>(self, axis: Span<A>) -> Reduced<Self, A, Place, E>
+    where
+        Self: Along<A, Place, E>,
+    {
+        self.reduce(axis, E::LOWEST, E::higher)
+    }
+
+    /// The minimum along `axis`, ignoring NaN.
+    #[inline(always)]
+    pub fn min<A: Reducible, Place>(self, axis: Span<A>) -> Reduced<Self, A, Place, E>
+    where
+        Self: Along<A, Place, E>,
+    {
+        self.reduce(axis, E::HIGHEST, E::lower)
+    }
+
+    /// The maximum along `axis`, and the first [`Span::index`] that holds it: -1 if every element is NaN.
+    #[inline(always)]
+    #[allow(clippy::type_complexity, reason = "it is a pair of tiles")]
+    pub fn argmax<A: Reducible, Place>(
+        self,
+        axis: Span<A>,
+    ) -> (Reduced<Self, A, Place, E>, Reduced<Tile<R, C, i32>, A, Place, i32>)
+    where
+        Self: Along<A, Place, E>,
+        Tile<R, C, i32>: Along<A, Place, i32>,
+    {
+        let (peak, index) = (self.max(axis), axis.index());
+        let hits = Tile::<R, C, i32>::from_slots(|row, column| {
+            let slot = <Self as Along<A, Place, E>>::slot_along(row, column);
+            if self.slot(row, column) == peak.slot(row, column) { index.slot(slot, slot) } else { i32::MAX }
+        });
+        (peak, hits.min(axis).map(|first| if first == i32::MAX { -1 } else { first }))
+    }
 }
 
 impl<R: Dim, C: Dim> Tile<R, C> {
-    /// The sum along `axis`.
-    #[inline(always)]
-    pub fn sum<A: Reducible, Place>(self, axis: Span<A>) -> Reduced<Self, A, Place>
-    where
-        Self: Along<A, Place, f32>,
-    {
-        self.reduce(axis, 0.0, |a, b| a + b)
-    }
-
     /// The mean along `axis`.
     #[inline(always)]
     pub fn mean<A: Reducible, Place>(self, axis: Span<A>) -> Reduced<Self, A, Place>
@@ -87,14 +166,5 @@ impl<R: Dim, C: Dim> Tile<R, C> {
         Self: Along<A, Place, f32>,
     {
         self.sum(axis) * math::recip(axis.live as f32)
-    }
-
-    /// The maximum along `axis`, ignoring NaN.
-    #[inline(always)]
-    pub fn max<A: Reducible, Place>(self, axis: Span<A>) -> Reduced<Self, A, Place>
-    where
-        Self: Along<A, Place, f32>,
-    {
-        self.reduce(axis, f32::NEG_INFINITY, f32::max)
     }
 }

@@ -36,6 +36,12 @@ pub fn exchange(word: u32, distance: u32) -> u32 {
     shuffle_butterfly(!0, word, distance, 31)
 }
 
+/// The word of the lane with this number, modulo 32.
+#[inline(always)]
+pub fn read_lane(word: u32, lane: u32) -> u32 {
+    shuffle_index(!0, word, lane, 31)
+}
+
 /// Lane 0's word. ptxas keeps what follows from it in uniform registers.
 #[inline(always)]
 pub fn uniform(word: u32) -> u32 {

@@ -123,7 +123,7 @@ macro_rules! widths {
     };
 }
 
-widths!(8 3, 16 7, 32 15, 48 23, 64 31, 96 47, 128 63, 192 95, 256 127);
+widths!(8 3, 16 7, 32 15, 48 23, 64 31, 80 39, 96 47, 128 63, 192 95, 256 127);
 
 /// Sets how many registers each thread of this warpgroup has. `count` is a multiple of 8 from 24 to 240.
 #[inline(always)]

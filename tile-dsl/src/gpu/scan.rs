@@ -1,0 +1,91 @@
+//! Prefix scans. Threads take turns along an axis a run at a time, so a scan goes through the turns in order, and in
+//! each through a thread's run, then across lanes, then across warps.
+
+use super::layout::{self, capacity, offset};
+use super::ptx;
+use super::reduce::{Scratch, from_words, replace_dead, word_of};
+use crate::lowering::{Role, Side};
+use crate::{Axis, Dim, One, Tile, Value};
+
+#[inline(always)]
+pub(crate) fn scan<R: Dim, A: Axis, E: Value>(
+    tile: Tile<R, A, E>,
+    live: u32,
+    identity: E,
+    f: impl Fn(E, E) -> E,
+) -> (Tile<R, A, E>, Tile<R, One, E>) {
+    const {
+        let in_turns = matches!(A::SIDE, Side::Columns) || matches!(A::PLAN.role, Role::Alone);
+        assert!(in_turns, "a tensor-core kernel scans only along its columns");
+    }
+    let run = if A::SIDE == Side::Columns { A::PLAN.run as usize } else { 1 };
+    let (mut tile, mut carried) = (replace_dead(tile, live, identity), Tile::<R, One, E>::full(identity));
+    for turn in 0..A::SLOTS / run {
+        let first = turn * run;
+        for row in 0..R::SLOTS {
+            for column in first + 1..first + run {
+                tile.slots_mut()[row * A::SLOTS + column] = f(tile.slot(row, column - 1), tile.slot(row, column));
+            }
+        }
+        let lanes = Tile::<R, One, _>::from_slots(
+            #[inline(always)]
+            |row, _| across_lanes::<A, E>(tile.slot(row, first + run - 1), identity, &f),
+        );
+        let warps = across_warps::<R, A, E>(lanes.map(|(_, total)| total), carried, &f);
+        for row in 0..R::SLOTS {
+            let before = f(warps.slot(row, 0).0, lanes.slot(row, 0).0);
+            for column in first..first + run {
+                tile.slots_mut()[row * A::SLOTS + column] = f(before, tile.slot(row, column));
+            }
+        }
+        carried = warps.map(|(_, total)| total);
+    }
+    (tile, carried)
+}
+
+/// The total of the lanes before this one along `A`, and that of them all.
+#[inline(always)]
+fn across_lanes<A: Axis, E: Value>(mut value: E, identity: E, f: &impl Fn(E, E) -> E) -> (E, E) {
+    let (lane, lanes) = (layout::lane(A::PLAN, A::SIDE), A::PLAN.lanes(A::SIDE));
+    let nearest = if A::SIDE == Side::Rows { A::PLAN.column_lanes } else { 1 };
+    let number = |other: u32| ptx::thread().wrapping_add(other.wrapping_sub(lane).wrapping_mul(nearest));
+    let held_by = |value: E, other: u32| from_words(|word| ptx::sync::read_lane(word_of(value, word), number(other)));
+    for step in 0..lanes.ilog2() {
+        let joined = f(held_by(value, lane.wrapping_sub(1 << step)), value);
+        value = if lane >= 1 << step { joined } else { value };
+    }
+    let before = held_by(value, lane.wrapping_sub(1));
+    (if lane > 0 { before } else { identity }, held_by(value, lanes - 1))
+}
+
+/// For each row, what is `carried` joined with the warps before this one along `A`, and with them all.
+#[inline(always)]
+fn across_warps<R: Dim, A: Axis, E: Value>(
+    totals: Tile<R, One, E>,
+    carried: Tile<R, One, E>,
+    f: &impl Fn(E, E) -> E,
+) -> Tile<R, One, (E, E)> {
+    if const { A::PLAN.warps(A::SIDE) == 1 } {
+        return Tile::from_slots(|row, _| (carried.slot(row, 0), f(carried.slot(row, 0), totals.slot(row, 0))));
+    }
+    let (plan, warp, rows) = (A::PLAN, layout::warp(A::PLAN, A::SIDE), capacity::<R>());
+    let partials = Scratch(ptx::shared() + plan.partials);
+    let first_lane = layout::lane(plan, A::SIDE) == 0 && layout::is_first_replica::<R, A>(plan);
+    for row in 0..R::SLOTS {
+        partials.write(warp * rows + offset::<R>(row), totals.slot(row, 0), first_lane);
+    }
+    layout::synchronize(plan);
+    let joined = Tile::from_slots(
+        #[inline(always)]
+        |row, _| {
+            let (mut before, mut total) = (carried.slot(row, 0), carried.slot(row, 0));
+            for other in 0..plan.warps(A::SIDE) {
+                total = f(total, partials.read(other * rows + offset::<R>(row)));
+                before = if other < warp { total } else { before };
+            }
+            (before, total)
+        },
+    );
+    layout::synchronize(plan);
+    joined
+}
