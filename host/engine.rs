@@ -2,11 +2,11 @@
 //!
 //! ```
 //! use tilegpt::Device;
-//! use tilegpt::engine::{Config, Gpt2, RandomWeights, Session, f16};
+//! use tilegpt::engine::{Config, RandomWeights, Session, Slots, Transformer, f16};
 //!
 //! let (layers, heads, width, vocabulary, context) = (2, 4, 64, 100, 32);
 //! let config = Config::new(layers, heads, width, vocabulary, context);
-//! let model = Gpt2::<f16>::load(&Device::cpu()?, config, &RandomWeights { seed: 7 })?;
+//! let model = Transformer::<f16>::gpt2(&Device::cpu()?, config, &RandomWeights { seed: 7 })?;
 //!
 //! let (batch, length) = (2, 3);
 //! let mut session = Session::new(&model, batch, length, context)?;
@@ -21,7 +21,9 @@
 
 pub use half::{bf16, f16};
 
-pub use crate::gpt2::{Config, Gpt2, Session};
+pub use crate::gpt2::Config;
+pub use crate::network::{Network, Slots};
+pub use crate::transformer::{Session, Transformer};
 pub use crate::weights::{RandomWeights, Weight, WeightSource};
 
 /// The commit that this crate was built from, or `unknown`.

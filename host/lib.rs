@@ -18,11 +18,13 @@
 mod checkpoint;
 mod completion;
 mod error;
+mod family;
 mod generation;
 mod gpt2;
 mod model;
 mod network;
 mod text;
+mod transformer;
 mod weights;
 
 #[doc(hidden)]

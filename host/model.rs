@@ -2,19 +2,15 @@
 
 use std::path::Path;
 
-use half::{bf16, f16};
 use tile_runtime::Device;
 
-use crate::checkpoint::{Checkpoint, Settings};
+use crate::checkpoint::Checkpoint;
 use crate::error::{Error, Result};
+use crate::family::Family;
 use crate::generation::{Generation, Options};
-use crate::gpt2::{self, Gpt2};
 use crate::network::Network;
 use crate::text::Tokenizer;
 use crate::weights::MappedWeights;
-
-/// The start and end token that transformers assumes for a GPT-2 model that names none.
-const END_OF_TEXT: u32 = 50256;
 
 /// The type of weights and of matrix products' inputs. Sums, the residual stream and logits are always `f32`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,18 +45,14 @@ impl Model {
         let checkpoint = Checkpoint::locate(name.as_ref())?;
         // The settings come first, so that a model that cannot run is refused before its weights are downloaded.
         let settings = checkpoint.settings()?;
-        let config = architecture(&settings)?;
-        let start_token = settings.tokens("bos_token_id", END_OF_TEXT)?.first().copied();
-        let end_tokens = settings.tokens("eos_token_id", END_OF_TEXT)?;
+        let family = Family::read(&settings)?;
+        let (usual_start, usual_end) = family.usual_tokens();
+        let start_token = settings.tokens("bos_token_id", usual_start)?.first().copied();
+        let end_tokens = settings.tokens("eos_token_id", usual_end)?;
         let tokenizer_file = checkpoint.tokenizer_file()?;
-        let weights = MappedWeights::open(&checkpoint.weights_file()?, gpt2::TENSOR_PREFIX)?;
+        let weights = MappedWeights::open(&checkpoint.weights_file()?, family.tensor_prefix())?;
 
-        let load_network = || -> Result<Box<dyn Network>> {
-            Ok(match dtype {
-                Dtype::F16 => Box::new(Gpt2::<f16>::load(device, config, &weights)?),
-                Dtype::Bf16 => Box::new(Gpt2::<bf16>::load(device, config, &weights)?),
-            })
-        };
+        let load_network = || family.load(device, dtype, &weights);
         let (network, tokenizer) = rayon::join(load_network, || Tokenizer::read(&tokenizer_file));
         Ok(Self { device: device.clone(), network: network?, tokenizer: tokenizer?, end_tokens, start_token })
     }
@@ -79,7 +71,9 @@ impl Model {
     /// As for [`generate`](Self::generate).
     pub fn logits(&self, prompt: &str) -> Result<Vec<f32>> {
         let prompt = self.encode(prompt)?;
-        self.network.prefill(&prompt, prompt.len())?.logits()
+        let mut slots = self.network.slots(1, prompt.len())?;
+        slots.prefill_slot(0, &prompt, 0, 0)?;
+        slots.logits()
     }
 
     /// The prompt as tokens that the network can take.
@@ -103,13 +97,5 @@ impl Model {
 impl std::fmt::Debug for Model {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Model").field("device", &self.device.name()).finish_non_exhaustive()
-    }
-}
-
-fn architecture(settings: &Settings) -> Result<gpt2::Config> {
-    match settings.get::<String>("model_type")?.as_deref() {
-        Some("gpt2") => gpt2::Config::read(settings),
-        Some(other) => Err(settings.refuse(format!("model_type {other:?} is not supported; \"gpt2\" is"))),
-        None => Err(settings.refuse("model_type is missing; it is \"gpt2\" for a GPT-2 model")),
     }
 }

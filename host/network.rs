@@ -5,28 +5,47 @@ use tile_runtime::Graph;
 use crate::error::Result;
 
 /// Weights on a device.
-pub(crate) trait Network: Send + Sync {
+pub trait Network: Send + Sync {
     /// How many tokens it knows.
     fn vocabulary(&self) -> usize;
 
     /// The longest sequence that it can hold.
     fn context(&self) -> usize;
 
-    /// Starts a sequence with room for `capacity` tokens, and launches the pick of the one that follows `prompt`.
-    fn prefill(&self, prompt: &[u32], capacity: usize) -> Result<Box<dyn Sequence>>;
+    /// The device memory that each token of a slot's capacity takes.
+    fn cache_bytes_per_token(&self) -> usize;
+
+    /// Allocates all that `batch` sequences of up to `capacity` tokens need.
+    fn slots(&self, batch: usize, capacity: usize) -> Result<Box<dyn Slots>>;
 }
 
-/// A sequence in a network's cache. Reads wait for the launches before them, and a token of -1 means no finite logit.
-pub(crate) trait Sequence: Send {
-    /// Records a burst of decode steps, which each replay takes further.
+/// Independent sequences that decode together.
+///
+/// Reads wait for the launches before them. A token is -1 where the logits were not finite.
+pub trait Slots: Send {
+    /// Makes `slot` hold `tokens`, of which its cache already has the first `cached`, and launches the pick of the next.
+    ///
+    /// That pick replaces the slot's latest token, so read a burst's [`tokens`](Self::tokens) first. `seed` and a
+    /// token's position decide each draw.
+    fn prefill_slot(&mut self, slot: usize, tokens: &[u32], cached: usize, seed: u64) -> Result<()>;
+
+    /// Forgets a slot's sequence, so that bursts spend no attention on it. Its tokens then mean nothing.
+    fn release(&mut self, slot: usize) -> Result<()>;
+
+    /// The decode steps in a burst.
+    fn burst_steps(&self) -> usize;
+
+    /// Records a burst. Tokens and positions stay on the device, so each replay goes on where the last one stopped.
+    ///
+    /// A step past a slot's capacity is harmless, but its token means nothing.
     fn capture_burst(&mut self) -> Result<Graph>;
 
-    /// The tokens that the last burst picked.
+    /// The last burst's tokens, as (steps, batch).
     fn tokens(&self) -> Result<Vec<i32>>;
 
-    /// The latest token alone.
+    /// Each slot's latest token, whether from prefill or from a burst. It is not yet in the cache.
     fn latest_tokens(&self) -> Result<Vec<i32>>;
 
-    /// The logits that it was picked from.
+    /// The logits that the latest tokens were picked from, as (batch, vocabulary).
     fn logits(&self) -> Result<Vec<f32>>;
 }

@@ -4,7 +4,7 @@
 
 use anyhow::{Result, ensure};
 use tile_runtime::Device;
-use tilegpt::engine::{Config, Gpt2, RandomWeights, Session, f16};
+use tilegpt::engine::{Config, RandomWeights, Session, Slots, Transformer, f16};
 
 use crate::case::{ModelWork, Pass, Work};
 use crate::timing::{Method, Timing};
@@ -17,13 +17,13 @@ pub struct ModelBench {
     device: Device,
     method: Method,
     work: ModelWork,
-    model: Gpt2<f16>,
+    model: Transformer<f16>,
 }
 
 impl ModelBench {
     pub fn new(device: &Device, work: ModelWork) -> Result<Self> {
         let config = Config::new(work.layers, work.heads, work.width, work.vocabulary, POSITIONS);
-        let model = Gpt2::load(device, config, &RandomWeights { seed: rand::random() })?;
+        let model = Transformer::gpt2(device, config, &RandomWeights { seed: rand::random() })?;
         Ok(Self { device: device.clone(), method: Method::new(device, &Work::Model(work)), work, model })
     }
 

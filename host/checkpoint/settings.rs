@@ -29,9 +29,9 @@ impl Settings {
     }
 
     /// The tokens that a key names, as a number, a list or null. An absent key names `default`.
-    pub fn tokens(&self, key: &str, default: u32) -> Result<Vec<u32>> {
+    pub fn tokens(&self, key: &str, default: Option<u32>) -> Result<Vec<u32>> {
         match self.keys.get(key) {
-            None => Ok(vec![default]),
+            None => Ok(default.into_iter().collect()),
             Some(Value::Array(_)) => Ok(self.get(key)?.unwrap_or_default()),
             Some(_) => Ok(self.get::<u32>(key)?.into_iter().collect()),
         }

@@ -6,10 +6,10 @@ use tile_runtime::Graph;
 
 use crate::error::{Error, Result};
 use crate::model::Model;
-use crate::network::Sequence;
+use crate::network::Slots;
 
 pub(super) struct Decoder {
-    sequence: Box<dyn Sequence>,
+    sequence: Box<dyn Slots>,
     burst: Graph,
     /// Tokens read from the device and not yet handed out.
     ready: VecDeque<i32>,
@@ -24,7 +24,8 @@ pub(super) struct Decoder {
 impl Decoder {
     /// Runs `prompt` and waits for the first of up to `budget` tokens.
     pub fn start(model: &Model, prompt: &[u32], budget: usize) -> Result<Self> {
-        let mut sequence = model.network.prefill(prompt, prompt.len() + budget)?;
+        let mut sequence = model.network.slots(1, prompt.len() + budget)?;
+        sequence.prefill_slot(0, prompt, 0, 0)?;
         let burst = sequence.capture_burst()?;
         let ready = sequence.latest_tokens()?.into();
         let (end_tokens, runs_ahead) = (model.end_tokens.clone(), model.device.is_gpu());

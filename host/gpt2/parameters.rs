@@ -1,133 +1,58 @@
-//! GPT-2's weights on a device, and their names in a checkpoint.
+//! The names and layouts of GPT-2's weights in a checkpoint.
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use tile_runtime::{Device, Tensor};
+use tile_runtime::Device;
 
 use super::Config;
 use crate::error::{Error, Result};
+use crate::transformer::{Layer, Loader, Norm, Projection, Shape, Transformer};
 use crate::weights::{Weight, WeightSource};
 
-const TOKEN_TABLE: &str = "wte.weight";
-const HEAD: &str = "lm_head.weight";
-
-/// A GPT-2 model on a device, with matrices of `T`. A clone shares its weights.
-#[derive(Clone)]
-pub struct Gpt2<T: Weight> {
-    pub(super) device: Device,
-    pub(super) config: Config,
-    pub(super) token_table: Tensor<T>,
-    pub(super) position_table: Tensor<T>,
-    pub(super) layers: Arc<[Layer<T>]>,
-    pub(super) final_norm: Norm,
-    pub(super) head: Projection<T>,
-}
-
-pub(super) struct Layer<T: Weight> {
-    pub attention_norm: Norm,
-    pub qkv: Projection<T>,
-    /// The first third of `qkv`.
-    pub query: Projection<T>,
-    /// The rest of `qkv`.
-    pub key_value: Projection<T>,
-    pub attention_scale: f32,
-    pub attention_out: Projection<T>,
-    pub mlp_norm: Norm,
-    pub up: Projection<T>,
-    pub down: Projection<T>,
-}
-
-#[derive(Clone)]
-pub(super) struct Norm {
-    pub gain: Tensor<f32>,
-    pub bias: Tensor<f32>,
-    pub epsilon: f32,
-}
-
-#[derive(Clone)]
-pub(super) struct Projection<T: Weight> {
-    /// (outputs, inputs), so that each output's weights are contiguous.
-    pub weight: Tensor<T>,
-    pub bias: Option<Tensor<f32>>,
-}
-
-impl<T: Weight> Gpt2<T> {
-    /// Copies a model's weights from `source` to `device`.
-    pub fn load(device: &Device, config: Config, source: &impl WeightSource) -> Result<Self> {
+impl<T: Weight> Transformer<T> {
+    /// Copies a GPT-2 model's weights from `source` to `device`.
+    pub fn gpt2(device: &Device, config: Config, source: &impl WeightSource) -> Result<Self> {
         config.check().map_err(Error::Shape)?;
-        let loader = Loader { device, config, source };
-        let table = |name| loader.tensor(name, &[config.vocabulary, config.width]);
-
-        // A tied pair is stored once, under either name.
-        let stored_as_head = config.tied_head && !source.contains(TOKEN_TABLE) && source.contains(HEAD);
-        let token_table = table(if stored_as_head { HEAD } else { TOKEN_TABLE })?;
-        let head = if config.tied_head { token_table.clone() } else { table(HEAD)? };
+        let Config { width, heads, inner, vocabulary, context, .. } = config;
+        let shape = Shape { width, heads, head_width: config.head_width(), inner, vocabulary, context };
+        let loader = Loader { device, source, shape };
+        let (token_table, head) = loader.table_and_head("wte.weight", config.tied_head)?;
         Ok(Self {
             device: device.clone(),
-            config,
+            shape,
             token_table,
-            position_table: loader.tensor("wpe.weight", &[config.context, config.width])?,
-            layers: (0..config.layers).map(|index| loader.layer(index)).collect::<Result<_>>()?,
-            final_norm: loader.norm("ln_f")?,
-            head: Projection { weight: head, bias: None },
+            position_table: loader.tensor("wpe.weight", &[context, width])?,
+            layers: (0..config.layers).map(|index| layer(&loader, &config, index)).collect::<Result<_>>()?,
+            final_norm: norm(&loader, &config, "ln_f")?,
+            head,
         })
-    }
-
-    /// The model's sizes and options.
-    pub fn config(&self) -> &Config {
-        &self.config
     }
 }
 
-impl<T: Weight> Projection<T> {
-    fn outputs(&self, range: Range<usize>) -> Result<Self> {
-        let bias = self.bias.as_ref().map(|bias| bias.slice(0, range.clone())).transpose()?;
-        Ok(Self { weight: self.weight.slice(0, range)?, bias })
-    }
+fn layer<T: Weight>(loader: &Loader<impl WeightSource>, config: &Config, index: usize) -> Result<Layer<T>> {
+    let Config { width, inner, .. } = *config;
+    let name = |part| format!("h.{index}.{part}");
+    Ok(Layer {
+        qkv: projection(loader, &name("attn.c_attn"), [3 * width, width])?,
+        attention_norm: norm(loader, config, &name("ln_1"))?,
+        attention_scale: config.attention_scale(index),
+        attention_out: projection(loader, &name("attn.c_proj"), [width, width])?,
+        mlp_norm: norm(loader, config, &name("ln_2"))?,
+        up: projection(loader, &name("mlp.c_fc"), [inner, width])?,
+        down: projection(loader, &name("mlp.c_proj"), [width, inner])?,
+    })
 }
 
-struct Loader<'a, Source> {
-    device: &'a Device,
-    config: Config,
-    source: &'a Source,
+fn norm(loader: &Loader<impl WeightSource>, config: &Config, name: &str) -> Result<Norm> {
+    Ok(Norm {
+        gain: loader.tensor(&format!("{name}.weight"), &[config.width])?,
+        bias: loader.tensor(&format!("{name}.bias"), &[config.width])?,
+        epsilon: config.epsilon,
+    })
 }
 
-impl<Source: WeightSource> Loader<'_, Source> {
-    fn layer<T: Weight>(&self, index: usize) -> Result<Layer<T>> {
-        let Config { width, inner, .. } = self.config;
-        let name = |part| format!("h.{index}.{part}");
-        let qkv = self.projection(&name("attn.c_attn"), 3 * width, width)?;
-        Ok(Layer {
-            attention_norm: self.norm(&name("ln_1"))?,
-            query: qkv.outputs(0..width)?,
-            key_value: qkv.outputs(width..3 * width)?,
-            qkv,
-            attention_scale: self.config.attention_scale(index),
-            attention_out: self.projection(&name("attn.c_proj"), width, width)?,
-            mlp_norm: self.norm(&name("ln_2"))?,
-            up: self.projection(&name("mlp.c_fc"), inner, width)?,
-            down: self.projection(&name("mlp.c_proj"), width, inner)?,
-        })
-    }
-
-    fn norm(&self, name: &str) -> Result<Norm> {
-        Ok(Norm {
-            gain: self.tensor(&format!("{name}.weight"), &[self.config.width])?,
-            bias: self.tensor(&format!("{name}.bias"), &[self.config.width])?,
-            epsilon: self.config.epsilon,
-        })
-    }
-
-    fn projection<T: Weight>(&self, name: &str, outputs: usize, inputs: usize) -> Result<Projection<T>> {
-        let weight = self.source.read_transposed(&format!("{name}.weight"), [outputs, inputs])?;
-        Ok(Projection {
-            weight: self.device.tensor(&[outputs, inputs], &weight)?,
-            bias: Some(self.tensor(&format!("{name}.bias"), &[outputs])?),
-        })
-    }
-
-    fn tensor<T: Weight>(&self, name: &str, shape: &[usize]) -> Result<Tensor<T>> {
-        Ok(self.device.tensor(shape, &self.source.read(name, shape)?)?)
-    }
+fn projection<T: Weight>(loader: &Loader<impl WeightSource>, name: &str, shape: [usize; 2]) -> Result<Projection<T>> {
+    let weight = loader.source.read_transposed(&format!("{name}.weight"), shape)?;
+    Ok(Projection {
+        weight: loader.device.tensor(&shape, &weight)?,
+        bias: Some(loader.tensor(&format!("{name}.bias"), &shape[..1])?),
+    })
 }

@@ -1,7 +1,7 @@
 //! The same input gives the same bits. A tiny model's kernels are the shortest, so the most of them overlap.
 
 use tilegpt::Device;
-use tilegpt::engine::{Config, Gpt2, RandomWeights, Session, f16};
+use tilegpt::engine::{Config, RandomWeights, Session, Slots, Transformer, f16};
 
 const STEPS: usize = 1000;
 const PROMPT: usize = 7;
@@ -10,7 +10,7 @@ const PROMPT: usize = 7;
 #[ignore = "needs a GPU"]
 fn a_thousand_gpu_steps_repeat_with_overlap_on_and_off() {
     let device = Device::cuda(0).unwrap();
-    let model = Gpt2::load(&device, Config::new(3, 3, 48, 331, 1024), &RandomWeights { seed: 3 }).unwrap();
+    let model = Transformer::gpt2(&device, Config::new(3, 3, 48, 331, 1024), &RandomWeights { seed: 3 }).unwrap();
     for batch in [1, 3] {
         let runs = [false, true, true, false].map(|overlap| {
             device.set_overlap(overlap);
@@ -24,7 +24,7 @@ fn a_thousand_gpu_steps_repeat_with_overlap_on_and_off() {
 }
 
 /// Each burst's tokens, and the bits of its last logits.
-fn decode(model: &Gpt2<f16>, batch: usize) -> Vec<(Vec<i32>, Vec<u32>)> {
+fn decode(model: &Transformer<f16>, batch: usize) -> Vec<(Vec<i32>, Vec<u32>)> {
     let mut session = Session::new(model, batch, PROMPT, PROMPT + STEPS).unwrap();
     session.set_prompt(0, &(0..(batch * PROMPT) as i32).collect::<Vec<_>>()).unwrap();
     session.prefill().unwrap();

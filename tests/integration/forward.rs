@@ -1,7 +1,7 @@
 //! Random-weight models against the plain forward pass, by every route from tokens to logits.
 
 use tilegpt::Device;
-use tilegpt::engine::{Config, Gpt2, Session, Weight, bf16, f16};
+use tilegpt::engine::{Config, Session, Slots, Transformer, Weight, bf16, f16};
 
 use crate::fixtures::parameters::Parameters;
 use crate::fixtures::plain::{self, assert_close, tolerance};
@@ -36,7 +36,7 @@ fn too_wide_for_one_row_kernels(device: &Device) {
 
 fn check<T: Weight>(device: &Device, config: Config, first_prompt: usize) {
     let parameters = Parameters::random::<T>(config, 2);
-    let model = Gpt2::<T>::load(device, config, &parameters).unwrap();
+    let model = Transformer::<T>::gpt2(device, config, &parameters).unwrap();
     for batch in [1, 3] {
         let length = first_prompt + SECOND_PROMPT;
         let token = |row: usize, position: usize| ((row * 101 + position * position * 7 + 3) % VOCABULARY) as i32;
@@ -58,7 +58,7 @@ fn check<T: Weight>(device: &Device, config: Config, first_prompt: usize) {
 struct Case<'a, T: Weight> {
     device: &'a Device,
     parameters: &'a Parameters,
-    model: &'a Gpt2<T>,
+    model: &'a Transformer<T>,
     prompts: Vec<Vec<i32>>,
     spans: [Span; 2],
 }

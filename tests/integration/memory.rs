@@ -1,12 +1,12 @@
 //! What a session holds on its device.
 
 use tilegpt::Device;
-use tilegpt::engine::{Config, Gpt2, RandomWeights, Session, f16};
+use tilegpt::engine::{Config, RandomWeights, Session, Slots, Transformer, f16};
 
 on_both_devices!(running_allocates_nothing, memory_grows_at_most_linearly);
 
-fn model(device: &Device) -> Gpt2<f16> {
-    Gpt2::load(device, Config::new(2, 3, 48, 331, 1024), &RandomWeights { seed: 4 }).unwrap()
+fn model(device: &Device) -> Transformer<f16> {
+    Transformer::gpt2(device, Config::new(2, 3, 48, 331, 1024), &RandomWeights { seed: 4 }).unwrap()
 }
 
 fn running_allocates_nothing(device: &Device) {

@@ -1,0 +1,80 @@
+//! A model's weights on a device.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use tile_runtime::{Device, Tensor};
+
+use crate::error::Result;
+use crate::weights::Weight;
+
+/// A model on a device, with matrices of `T`. A clone shares its weights.
+#[derive(Clone)]
+pub struct Transformer<T: Weight> {
+    pub(crate) device: Device,
+    pub(crate) shape: Shape,
+    pub(crate) token_table: Tensor<T>,
+    pub(crate) position_table: Tensor<T>,
+    pub(crate) layers: Arc<[Layer<T>]>,
+    pub(crate) final_norm: Norm,
+    pub(crate) head: Projection<T>,
+}
+
+/// The sizes that a pass's buffers follow from.
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub width: usize,
+    pub heads: usize,
+    pub head_width: usize,
+    pub inner: usize,
+    pub vocabulary: usize,
+    pub context: usize,
+}
+
+pub(crate) struct Layer<T: Weight> {
+    pub attention_norm: Norm,
+    /// Queries, then keys, then values.
+    pub qkv: Projection<T>,
+    pub attention_scale: f32,
+    pub attention_out: Projection<T>,
+    pub mlp_norm: Norm,
+    pub up: Projection<T>,
+    pub down: Projection<T>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Norm {
+    pub gain: Tensor<f32>,
+    pub bias: Tensor<f32>,
+    pub epsilon: f32,
+}
+
+#[derive(Clone)]
+pub(crate) struct Projection<T: Weight> {
+    /// (outputs, inputs), so that each output's weights are contiguous.
+    pub weight: Tensor<T>,
+    pub bias: Option<Tensor<f32>>,
+}
+
+impl Shape {
+    pub fn query_width(&self) -> usize {
+        self.heads * self.head_width
+    }
+
+    /// The width of a token's keys, and of its values.
+    pub fn key_width(&self) -> usize {
+        self.heads * self.head_width
+    }
+
+    pub fn qkv_width(&self) -> usize {
+        self.query_width() + 2 * self.key_width()
+    }
+}
+
+impl<T: Weight> Projection<T> {
+    /// The projection that computes only these outputs.
+    pub fn outputs(&self, range: Range<usize>) -> Result<Self> {
+        let bias = self.bias.as_ref().map(|bias| bias.slice(0, range.clone())).transpose()?;
+        Ok(Self { weight: self.weight.slice(0, range)?, bias })
+    }
+}
