@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use crate::error::{At, Error, Result};
 use crate::kernel_crate::KernelCrate;
-use crate::rust_source;
 use crate::script::variable;
+use crate::{diagnostics, rust_source};
 
 const TARGET: &str = "nvptx64-nvidia-cuda";
 
@@ -82,9 +82,10 @@ pub(crate) fn compile(kernels: &KernelCrate, target_dir: &Path) -> Result<Assemb
         // It stopped before compiling anything: the crates that the standard library lists may need fetching, once.
         output = run(false)?;
     }
-    // Cargo shows a build script's stderr if the script fails, or under `-vv`.
-    io::stderr().write_all(&output.stderr).at("stderr")?;
     if !output.status.success() {
+        // Cargo shows a build script's stderr if the script fails. What the nested cargo says adds nothing to rustc's errors.
+        let errors = diagnostics::errors(&output.stdout, &kernels.workspace);
+        io::stderr().write_all(if errors.is_empty() { &output.stderr } else { errors.as_bytes() }).at("stderr")?;
         return Err(Error::Compile);
     }
 
@@ -130,7 +131,7 @@ fn cargo(
         // Despite its name, the only way to show cargo a `library` folder outside the sysroot.
         .env("__CARGO_TESTS_ONLY_SRC_ROOT", rust_source)
         .args(["rustc", "--quiet", "--release", "--lib", "--target", TARGET, "-Zbuild-std=core"])
-        .args(["--message-format=json-render-diagnostics", "--no-default-features"])
+        .args(["--message-format=json", "--no-default-features"])
         .args(["--features", &kernels.enabled_features])
         .args(offline.then_some("--offline"))
         .arg("--")
@@ -143,7 +144,8 @@ fn artifacts(messages: &[u8], folder_name: &str) -> Option<(PathBuf, PathBuf)> {
     let manifest = Path::new(folder_name).join("Cargo.toml");
     let is_ours = |path: &str| Path::new(path).ends_with(&manifest);
     let mut messages = str::from_utf8(messages).ok()?.lines().flat_map(serde_json::from_str::<Value>);
-    let artifact = messages.find(|message| message["manifest_path"].as_str().is_some_and(is_ours))?;
+    let artifact = messages
+        .find(|message| message["filenames"].is_array() && message["manifest_path"].as_str().is_some_and(is_ours))?;
     let files = artifact["filenames"].as_array()?;
     let file = |suffix| files.iter().filter_map(Value::as_str).find(|file| file.ends_with(suffix)).map(PathBuf::from);
     file(".rlib").zip(file(".rmeta"))
@@ -188,6 +190,7 @@ mod tests {
     #[test]
     fn a_dependency_may_finish_after_the_kernel_crate() {
         let messages = br#"{"manifest_path":"/core/Cargo.toml","filenames":["libcore.rlib","libcore.rmeta"]}
+            {"manifest_path":"/packages/k-0/Cargo.toml","message":{"level":"warning"}}
             {"manifest_path":"/packages/k-0/Cargo.toml","filenames":["libk.rlib","deps/libk-1.rmeta"]}
             {"manifest_path":"/half/Cargo.toml","filenames":["libhalf.rlib","libhalf.rmeta"]}
             {"reason":"build-finished","success":true}"#;

@@ -21,13 +21,13 @@ pub enum Origin {}
 /// It is clamped to the tensors' length, and what lies beyond it may hold anything.
 pub enum Length {}
 
-#[diagnostic::on_unimplemented(message = "an `{Self}` parameter is not an input")]
+#[diagnostic::on_unimplemented(message = "this takes an input, not an output")]
 pub trait Input: Readable {}
 
-#[diagnostic::on_unimplemented(message = "an `{Self}` parameter cannot be read", note = "declare it as `InOut`")]
+#[diagnostic::on_unimplemented(message = "an `Out` parameter cannot be read", note = "declare it as `InOut`")]
 pub trait Readable {}
 
-#[diagnostic::on_unimplemented(message = "an `{Self}` parameter cannot be written", note = "declare it as `Out`")]
+#[diagnostic::on_unimplemented(message = "an input cannot be written", note = "declare it as `Out` or `InOut`")]
 pub trait Writable {}
 
 impl Input for In {}

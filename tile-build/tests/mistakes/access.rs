@@ -1,0 +1,14 @@
+#![no_std]
+use tile_dsl::{Float, In, Out, kernel};
+
+#[kernel(tile(Row = [4, 8], C = 256))]
+pub fn store_to_input<T: Float>(y: Out<T, (Row, C)>, x: In<T, (Row, C)>) {
+    y.store(x.load());
+    x.store(x.load()); //~ an input cannot be written
+}
+
+#[kernel(tile(Row = [4, 8], C = 256))]
+pub fn load_from_output<T: Float>(y: Out<T, (Row, C)>) {
+    let old = y.load(); //~ an `Out` parameter cannot be read
+    y.store(old);
+}
