@@ -1,6 +1,8 @@
 //! The attribute's grammar: element types and schedules.
 
 use crate::refuse;
+use proc_macro2::TokenTree;
+use std::fmt;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{Ident, LitInt, Result, Token, bracketed, parenthesized, token};
@@ -45,6 +47,8 @@ pub struct Hints {
     pub prefetch: Vec<Ident>,
     pub stream: Vec<Ident>,
     pub keep: Vec<Ident>,
+    /// Each hint as the author wrote it.
+    written: Vec<String>,
 }
 
 impl Parse for Attribute {
@@ -98,8 +102,23 @@ fn schedules(clause: &Ident, targets: &[Target], input: ParseStream) -> Result<V
     Ok(targets.iter().flat_map(|&target| choices.iter().map(move |sizes| schedule(target, sizes))).collect())
 }
 
+/// The clause that makes this schedule alone.
+impl fmt::Display for Schedule {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size = |size: &Size| format!("{} {} {}", size.axis, if size.whole { "<=" } else { "=" }, size.tile);
+        let mut items: Vec<String> = self.sizes.iter().map(size).collect();
+        if self.target == Target::Cpu {
+            return write!(formatter, "cpu({})", items.join(", "));
+        }
+        items.extend(self.hints.written.iter().cloned());
+        let clause = if self.clause == "tile" { "gpu".into() } else { self.clause.to_string() };
+        write!(formatter, "{clause}({})", items.join(", "))
+    }
+}
+
 impl Hints {
     fn parse(&mut self, name: &Ident, input: ParseStream) -> Result<()> {
+        self.written.push(format!("{name} = {}", input.fork().parse::<TokenTree>()?));
         match name.to_string().as_str() {
             "occupancy" => self.occupancy = Some(count(input)?),
             "stages" => self.stages = Some(count(input)?),

@@ -1,4 +1,4 @@
-//! The three things that a plan must know of a body. The types reject any use that this reading misses.
+//! What a plan must know of a body. The types reject any use that this reading misses.
 
 use syn::visit::{self, Visit};
 use syn::{Block, Expr, ExprCall, ExprMethodCall, Ident};
@@ -9,6 +9,8 @@ pub struct Usage {
     pub looped: Vec<Ident>,
     /// The axes `S` of `S.tiles().through(..)`.
     pub cut: Vec<Ident>,
+    /// The views `x` of `x.load()` and `x.at(..).load()`.
+    pub loaded: Vec<Ident>,
     /// The names that each call of `mma` or `matmul` multiplies as views.
     pub products: Vec<Vec<Ident>>,
 }
@@ -26,6 +28,7 @@ impl Visit<'_> for Usage {
         match call.method.to_string().as_str() {
             "tiles" => self.looped.extend(root(&call.receiver, &[])),
             "through" => self.cut.extend(root(&call.receiver, &["tiles", "through"])),
+            "load" => self.loaded.extend(root(&call.receiver, &["at", "t"])),
             _ => {}
         }
         visit::visit_expr_method_call(self, call);

@@ -21,7 +21,7 @@ pub fn kernel(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
         quote!(::tile_dsl::launch::Axis { name: #name, coverage: ::tile_dsl::launch::Coverage::#coverage })
     });
     let parameters = kernel.parameters.iter().map(parameter);
-    let variants = variants.iter().filter_map(|each| variant(kernel, each));
+    let variants = variants.iter().filter(|each| is_compiled(each)).map(|each| variant(kernel, each));
     quote! {
         ::tile_dsl::launch::Kernel {
             name: #name,
@@ -43,13 +43,13 @@ fn parameter(parameter: &Parameter) -> TokenStream {
     quote!(::tile_dsl::launch::Parameter { name: #name, access: ::tile_dsl::launch::Access::#access, axes: &[#(#axes),*] })
 }
 
-fn variant(kernel: &Kernel, variant: &Variant) -> Option<TokenStream> {
+fn variant(kernel: &Kernel, variant: &Variant) -> TokenStream {
     let code = match variant.target {
         Target::Cpu => {
             let body = body::body(kernel, variant, types::Role::Alone);
             quote!({ #body ::tile_dsl::launch::Code::Cpu(::tile_dsl::lowering::run::<__Body>) })
         }
-        Target::Gpu => gpu_code(variant)?,
+        Target::Gpu => gpu_code(variant),
     };
     let named = |element| format_ident!("{}", format!("{element:?}"));
     let elements = variant
@@ -57,31 +57,37 @@ fn variant(kernel: &Kernel, variant: &Variant) -> Option<TokenStream> {
         .iter()
         .map(|element| option(element.map(named).map(|name| quote!(::tile_dsl::ElementType::#name))));
     let tiles = &variant.tiles;
-    Some(quote!(::tile_dsl::launch::Variant { elements: &[#(#elements),*], tiles: &[#(#tiles),*], code: #code }))
+    quote!(::tile_dsl::launch::Variant { elements: &[#(#elements),*], tiles: &[#(#tiles),*], code: #code })
 }
 
-/// `None` if `tile-build` has not compiled this kernel, as in a doctest. It then runs on the CPU only.
-fn gpu_code(variant: &Variant) -> Option<TokenStream> {
-    let (entry, file) = (&variant.name, format!("/ptx/{}.lz4", variant.name));
-    let mut path = std::env::var_os("OUT_DIR")?;
-    path.push(&file);
-    PathBuf::from(path).exists().then_some(())?;
+/// False for a GPU variant if `tile-build` has not compiled this kernel, as in a doctest. It then runs on the CPU only.
+pub fn is_compiled(variant: &Variant) -> bool {
+    let holds_module = |out_dir| PathBuf::from(out_dir).join(module(variant)).exists();
+    variant.target == Target::Cpu || std::env::var_os("OUT_DIR").is_some_and(holds_module)
+}
+
+fn module(variant: &Variant) -> String {
+    format!("ptx/{}.lz4", variant.name)
+}
+
+fn gpu_code(variant: &Variant) -> TokenStream {
+    let (entry, file) = (&variant.name, module(variant));
     let (threads, shared_bytes, max_blocks) =
         (variant.threads(), variant.shared_bytes, variant.hints.max_blocks.unwrap_or(u32::MAX));
     let vector_axes = variant.vectors.iter().map(|&axis| option(axis));
     let persistent =
         option(variant.pipeline.as_ref().map(|pipeline| persistent(pipeline, variant.hints.occupancy.unwrap_or(1))));
-    Some(quote! {
+    quote! {
         ::tile_dsl::launch::Code::Gpu(::tile_dsl::launch::GpuCode {
             entry: #entry,
-            ptx: include_bytes!(concat!(env!("OUT_DIR"), #file)),
+            ptx: include_bytes!(concat!(env!("OUT_DIR"), "/", #file)),
             threads: #threads,
             shared_bytes: #shared_bytes,
             vector_axes: &[#(#vector_axes),*],
             max_blocks: #max_blocks,
             persistent: #persistent,
         })
-    })
+    }
 }
 
 fn persistent(Pipeline { rows, columns, cluster, maps, .. }: &Pipeline, occupancy: u32) -> TokenStream {

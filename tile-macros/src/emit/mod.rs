@@ -3,6 +3,7 @@
 mod body;
 mod description;
 mod entry;
+mod listing;
 mod loops;
 mod types;
 
@@ -17,9 +18,14 @@ pub fn kernel(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
     let launcher = launcher(kernel, variants);
     let entries =
         variants.iter().filter(|variant| variant.target == Target::Gpu).map(|variant| entry::entry(kernel, variant));
+    let (visibility, name) = (&kernel.function.vis, &kernel.function.sig.ident);
     quote! {
         #[cfg(not(target_arch = "nvptx64"))]
         #launcher
+        // So that a `use` of the launcher needs no `cfg`.
+        #[cfg(target_arch = "nvptx64")]
+        #[allow(dead_code)]
+        #visibility fn #name() {}
         #(#entries)*
     }
 }
@@ -28,7 +34,7 @@ fn launcher(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
     let syn::ItemFn { attrs, vis, sig, .. } = &kernel.function;
     let (name, generics, bounds) = (&sig.ident, sig.generics.params.iter(), &sig.generics.where_clause);
     let (inputs, arguments): (Vec<_>, Vec<_>) = kernel.parameters.iter().map(input).unzip();
-    let description = description::kernel(kernel, variants);
+    let (description, listing) = (description::kernel(kernel, variants), listing::listing(variants));
     quote! {
         #(#attrs)*
         #[allow(clippy::too_many_arguments)]
@@ -37,6 +43,7 @@ fn launcher(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
             #(#inputs),*
         ) -> ::core::result::Result<(), Device::Error> #bounds {
             static KERNEL: ::tile_dsl::launch::Kernel = #description;
+            #listing
             let arguments = [#(#arguments),*];
             // SAFETY: the description and the code come from the same plans.
             unsafe { device.launch(&KERNEL, &arguments) }

@@ -95,7 +95,8 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
         Some(Side::Columns) => (quote!(Columns), one, quote!(Self)),
         None => (quote!(Neither), one.clone(), one),
     };
-    let reducible = (*coverage != Coverage::Grid).then(|| quote!(impl ::tile_dsl::Reducible for #name {}));
+    let reducible = (*coverage != Coverage::Grid)
+        .then(|| quote!(#[diagnostic::do_not_recommend] impl ::tile_dsl::Reducible for #name {}));
     quote! {
         #[derive(Clone, Copy, Debug)]
         enum #name {}

@@ -3,6 +3,7 @@
 use crate::attribute::Attribute;
 use crate::kernel::Kernel;
 use crate::refuse;
+use crate::signature::Parameter;
 use syn::{Ident, Result};
 
 /// Mirrors `tile_dsl::ElementType`.
@@ -59,9 +60,21 @@ pub fn of_parameters(kernel: &Kernel, generics: &[Element]) -> Result<Vec<Option
         let generic = kernel.function.sig.generics.type_params().position(|generic| generic.ident == *name);
         generic.map_or_else(|| Element::named(name), |place| Ok(generics[place]))
     };
-    kernel
-        .parameters
-        .iter()
-        .map(|parameter| parameter.tensor().map(|tensor| resolve(&tensor.element)).transpose())
-        .collect()
+    let element = |parameter: &Parameter| parameter.tensor().map(|tensor| resolve(&tensor.element)).transpose();
+    let elements: Vec<_> = kernel.parameters.iter().map(element).collect::<Result<_>>()?;
+    for factors in &kernel.products {
+        if let &[left, right] = &factors[..]
+            && let (Some(a), Some(b)) = (elements[left], elements[right])
+            && a != b
+        {
+            let [left, right] = [left, right].map(|place| &kernel.parameters[place].name);
+            refuse!(
+                right,
+                "a product's sides hold one type, but `{left}` holds `{}` and `{right}` holds `{}`",
+                a.name(),
+                b.name()
+            );
+        }
+    }
+    Ok(elements)
 }

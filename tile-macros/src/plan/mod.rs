@@ -1,6 +1,7 @@
 //! Turns each schedule into variants: a layout of threads, a path for each parameter, and a map of shared memory.
 
 mod elements;
+mod fit;
 mod lanes;
 mod tensor_cores;
 
@@ -20,6 +21,8 @@ pub struct Variant {
     pub target: Target,
     /// The GPU entry's name.
     pub name: String,
+    /// The clause that makes this schedule alone.
+    pub schedule: String,
     /// Each generic parameter's type.
     pub generics: Vec<Element>,
     /// Each parameter's element type.
@@ -70,6 +73,7 @@ pub fn variants(kernel: &Kernel, attribute: &Attribute) -> Result<Vec<Variant>> 
                     widest = widest.into_iter().chain([schedule]).max_by_key(|schedule| whole_capacity(schedule));
                 }
             }
+            fit::check(kernel, schedule, &variant)?;
             variants.push(variant);
         }
         // One variant without vectors takes the views that the others refuse.
@@ -105,6 +109,7 @@ impl Variant {
         Ok(Self {
             target: schedule.target,
             name: name(kernel, schedule, generics),
+            schedule: schedule.to_string(),
             generics: generics.to_vec(),
             elements: elements::of_parameters(kernel, generics)?,
             tiles: tiles(kernel, schedule)?,

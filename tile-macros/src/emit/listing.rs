@@ -1,0 +1,21 @@
+//! The `tile_dsl::listing::Listing` from which tools learn of a kernel.
+
+use super::description::is_compiled;
+use crate::plan::Variant;
+use proc_macro2::TokenStream;
+use quote::quote;
+
+/// Goes beside the static `KERNEL`.
+pub fn listing(variants: &[Variant]) -> TokenStream {
+    let sources = variants.iter().filter(|variant| is_compiled(variant)).map(|variant| {
+        let types = variant.generics.iter().map(|element| element.name()).collect::<Vec<_>>().join(", ");
+        let schedule = &variant.schedule;
+        quote!(::tile_dsl::listing::Source { types: #types, schedule: #schedule })
+    });
+    quote! {
+        #[::tile_dsl::listing::linkme::distributed_slice(::tile_dsl::listing::LISTINGS)]
+        #[linkme(crate = ::tile_dsl::listing::linkme)]
+        static LISTING: ::tile_dsl::listing::Listing =
+            ::tile_dsl::listing::Listing { kernel: &KERNEL, sources: &[#(#sources),*] };
+    }
+}

@@ -1,0 +1,57 @@
+//! Refuses tiles that cannot fit where they live: in a GPU thread's registers, or on a CPU thread's stack.
+
+use super::Variant;
+use crate::attribute::{Schedule, Target};
+use crate::kernel::Kernel;
+use crate::refuse;
+use crate::usage::Usage;
+use syn::Result;
+
+/// Leaves room for 16 tiles of `f32` in `tile_dsl::launch::Code::CPU_STACK_BYTES`.
+const MAX_CPU_ELEMENTS: u64 = 1 << 20;
+
+/// Judges each tile alone. Whether a body's tiles fit together is for ptxas to find.
+pub fn check(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<()> {
+    for axes in tiles(kernel) {
+        let held: u64 = axes.iter().map(|&axis| u64::from(variant.slots(kernel, axis))).product();
+        let sizes = axes.iter().map(|&axis| format!("{} = {}", kernel.axes[axis].name, variant.tiles[axis]));
+        let sizes = sizes.collect::<Vec<_>>().join(", ");
+        if variant.target == Target::Cpu {
+            if held > MAX_CPU_ELEMENTS {
+                refuse!(
+                    schedule.clause,
+                    "a tile of ({sizes}) has {held} elements, and the CPU takes {MAX_CPU_ELEMENTS}"
+                );
+            }
+            continue;
+        }
+        let traded = variant.pipeline.as_ref().and_then(|pipeline| pipeline.registers);
+        let registers = traded.map_or_else(|| variant.registers(), |(_, computing)| computing);
+        if held > u64::from(registers) {
+            refuse!(
+                schedule.clause,
+                "a tile of ({sizes}) needs {held} registers a thread, and a thread has {registers}: \
+                 use smaller tiles or more `warps`"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The axes of the tiles that a body is seen to hold: what it stores, what it loads, and the products of two views.
+fn tiles(kernel: &Kernel) -> Vec<Vec<usize>> {
+    let loaded = Usage::of(&kernel.function.block).loaded;
+    let axes = |place: usize| kernel.parameters[place].tensor().map_or_else(Vec::new, |tensor| kernel.tiled(tensor));
+    let moved = kernel
+        .tensors()
+        .filter(|&(place, tensor)| {
+            // A looped output may be stored an index at a time.
+            tensor.access.writes() && !kernel.is_looped(tensor) || loaded.contains(&kernel.parameters[place].name)
+        })
+        .map(|(place, _)| axes(place));
+    let products = kernel.products.iter().filter_map(|factors| {
+        let [left, right] = <[usize; 2]>::try_from(&factors[..]).ok()?.map(axes);
+        Some(left.iter().chain(&right).copied().filter(|axis| left.contains(axis) != right.contains(axis)).collect())
+    });
+    moved.chain(products).collect()
+}
