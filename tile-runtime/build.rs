@@ -1,4 +1,4 @@
-//! `cust_raw` links `-lcuda`. An empty archive satisfies the linker, and `src/cuda/driver.rs` supplies the symbols.
+//! `cust_raw` links `-lcuda`. An empty archive satisfies the linker, and `src/cuda/symbols.rs` supplies the symbols.
 
 use std::{env, error::Error, fs};
 

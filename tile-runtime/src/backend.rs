@@ -14,6 +14,8 @@ pub trait Backend: Send + Sync {
     fn target(&self) -> Target;
     /// Allocates zeros at a multiple of 64 bytes. `bytes` is not zero.
     fn allocate(self: Arc<Self>, bytes: usize) -> Result<Box<dyn Memory>>;
+    /// Memory that something else owns, from a multiple of 16 bytes. Dropping it neither waits nor frees.
+    fn borrow(self: Arc<Self>, address: u64) -> Box<dyn Memory>;
     fn launch(&self, launch: &Launch) -> Result<()>;
     fn record(self: Arc<Self>, launches: &[Launch]) -> Result<Box<dyn Recording>>;
     fn synchronize(&self) -> Result<()>;

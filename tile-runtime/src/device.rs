@@ -1,6 +1,7 @@
 //! A processor and its memory.
 
 use std::{
+    ffi::c_void,
     fmt,
     sync::{
         Arc,
@@ -18,7 +19,7 @@ use crate::{
     Error, Graph, Result, Tensor,
     backend::Backend,
     cpu::Cpu,
-    cuda::Gpu,
+    cuda::{Gpu, Stream},
     graph::Captures,
     launch::{Launch, Target},
     tensor::View,
@@ -46,7 +47,42 @@ impl Device {
 
     /// The GPU with this number. The error says whether the driver or the GPU is missing or unsuitable.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        Ok(Self::new(Gpu::open(ordinal)?, format!("cuda:{ordinal}")))
+        Ok(Self::new(Gpu::open(ordinal, Stream::new)?, format!("cuda:{ordinal}")))
+    }
+
+    /// The GPU with this number, putting its work on another library's `CUstream`; null is the default stream.
+    ///
+    /// With [`Self::tensor_from_raw`], this lets kernels join a program that uses `cust` or `cudarc`. The device cannot
+    /// see what else the stream holds, so its launches [overlap](Self::set_overlap) only within a graph.
+    ///
+    /// ```no_run
+    /// # use tile_dsl::{InOut, kernel};
+    /// # #[kernel(tile(N = 512))]
+    /// # fn double(x: InOut<f32, N>) { let doubled = x.load() * 2.0; x.store(doubled) }
+    /// use cust::prelude::*;
+    ///
+    /// cust::init(CudaFlags::empty())?;
+    /// let _context = Context::new(Device::get_device(0)?)?;
+    /// let stream = Stream::new(StreamFlags::DEFAULT, None)?;
+    /// let buffer = DeviceBuffer::from_slice(&[1.0f32, 2.0, 3.0])?;
+    ///
+    /// // SAFETY: the stream and the buffer outlive the device, and nothing else uses the buffer meanwhile.
+    /// let device = unsafe { tile_runtime::Device::from_raw_stream(0, stream.as_inner().cast())? };
+    /// let mut x = unsafe { device.tensor_from_raw(buffer.as_device_ptr().as_raw(), &[3], &[1])? };
+    /// double(&device, &mut x)?;
+    ///
+    /// stream.synchronize()?;
+    /// assert_eq!(buffer.as_host_vec()?, [2.0, 4.0, 6.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Safety
+    /// The stream must belong to that GPU's primary context, be the same stream on every thread, and outlive the device,
+    /// its clones, its tensors and its graphs. The device makes that context current on each thread that uses it.
+    pub unsafe fn from_raw_stream(ordinal: usize, stream: *mut c_void) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let stream = || Ok(unsafe { Stream::borrowed(stream.cast()) });
+        Ok(Self::new(Gpu::open(ordinal, stream)?, format!("cuda:{ordinal}")))
     }
 
     fn new(backend: impl Backend + 'static, label: String) -> Self {

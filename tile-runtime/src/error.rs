@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tile_dsl::launch::Axis;
+use tile_dsl::{ElementType, launch::Axis};
 
 use crate::tensor::MAX_RANK;
 
@@ -45,11 +45,24 @@ pub enum Error {
     Split { shape: Vec<usize>, axis: usize, lengths: [usize; 2] },
     #[error("{order:?} does not name each axis of shape {shape:?} once")]
     Permutation { shape: Vec<usize>, order: Vec<usize> },
+    #[error("{address:#x} is not the address of an {element}")]
+    Address { address: u64, element: ElementType },
+    #[error("strides {strides:?} do not give each element of shape {shape:?} a place of its own")]
+    Strides { shape: Vec<usize>, strides: Vec<usize> },
 
     #[error("cannot {action} inside a capture, which only records launches")]
     Capturing { action: &'static str },
     #[error("the graph was captured on another device")]
     ForeignGraph,
+    #[error("tuning takes one launch, on this device and with something to write, not {count}")]
+    TuningLaunches { count: usize },
+    #[error("the result has shape {:?} on {} but {:?} on {}", shapes[0], devices[0], shapes[1], devices[1])]
+    ShapesDiffer { devices: [String; 2], shapes: [Vec<usize>; 2] },
+    #[error(
+        "{count} of the elements differ; the first, at {index:?}, is {} on {} but {} on {}",
+        values[0], devices[0], values[1], devices[1]
+    )]
+    ValuesDiffer { devices: [String; 2], count: usize, index: Vec<usize>, values: Box<[String; 2]> },
 
     #[error("{kernel}: the arguments do not match the parameters")]
     Signature { kernel: &'static str },

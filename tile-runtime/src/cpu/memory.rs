@@ -13,8 +13,9 @@ const CACHE_LINE: usize = 64;
 
 pub struct Allocation {
     cpu: Arc<Cpu>,
-    base: NonNull<u8>,
-    layout: Layout,
+    start: *mut u8,
+    /// What to free; `None` if the memory is borrowed.
+    block: Option<(NonNull<u8>, Layout)>,
 }
 
 // SAFETY: the bytes are plain data, and are touched only by the holder of the device's turn.
@@ -30,24 +31,25 @@ impl Allocation {
         let layout = Layout::array::<u8>(bytes.saturating_add(CACHE_LINE)).map_err(|_| refused())?;
         // SAFETY: the size is not zero.
         let base = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
-        Ok(Self { cpu, base, layout })
+        let start = base.as_ptr().map_addr(|address| address.next_multiple_of(CACHE_LINE));
+        Ok(Self { cpu, start, block: Some((base, layout)) })
     }
 
-    fn start(&self) -> *mut u8 {
-        self.base.as_ptr().map_addr(|address| address.next_multiple_of(CACHE_LINE))
+    pub fn borrowed(cpu: Arc<Cpu>, address: u64) -> Self {
+        Self { cpu, start: ptr::with_exposed_provenance_mut(address as usize), block: None }
     }
 }
 
 impl Memory for Allocation {
     fn address(&self) -> u64 {
-        self.start().expose_provenance() as u64
+        self.start.expose_provenance() as u64
     }
 
     unsafe fn read(&self, rows: &Rows, host: *mut u8) -> Result<()> {
         let _turn = self.cpu.turn.lock();
         for (offset, packed) in rows.rows() {
             // SAFETY: the caller vouches for both ranges, and no reference into an allocation is ever handed out.
-            unsafe { ptr::copy_nonoverlapping(self.start().add(offset), host.add(packed), rows.width) };
+            unsafe { ptr::copy_nonoverlapping(self.start.wrapping_add(offset), host.add(packed), rows.width) };
         }
         Ok(())
     }
@@ -56,7 +58,7 @@ impl Memory for Allocation {
         let _turn = self.cpu.turn.lock();
         for (offset, packed) in rows.rows() {
             // SAFETY: as in `read`.
-            unsafe { ptr::copy_nonoverlapping(host.add(packed), self.start().add(offset), rows.width) };
+            unsafe { ptr::copy_nonoverlapping(host.add(packed), self.start.wrapping_add(offset), rows.width) };
         }
         Ok(())
     }
@@ -64,7 +66,9 @@ impl Memory for Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: `zeros` allocated it with this layout.
-        unsafe { alloc::dealloc(self.base.as_ptr(), self.layout) };
+        if let Some((base, layout)) = self.block {
+            // SAFETY: `zeros` allocated it with this layout.
+            unsafe { alloc::dealloc(base.as_ptr(), layout) };
+        }
     }
 }

@@ -64,6 +64,10 @@ impl Backend for Cpu {
         Ok(Box::new(memory::Allocation::zeros(self, bytes)?))
     }
 
+    fn borrow(self: Arc<Self>, address: u64) -> Box<dyn Memory> {
+        Box::new(memory::Allocation::borrowed(self, address))
+    }
+
     fn launch(&self, launch: &Launch) -> Result<()> {
         // SAFETY: `launch` holds its tensors.
         unsafe { self.run(&Schedule::new(std::slice::from_ref(launch))?) };

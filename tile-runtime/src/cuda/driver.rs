@@ -1,71 +1,32 @@
-//! Binds the CUDA driver at run time, so that a program also starts where there is none.
-//!
-//! `cust` calls the driver through the linker. This module defines each of those symbols as a jump through a pointer,
-//! which [`Driver::load`] fills in. A call that is missing from the list fails to link.
+//! Binds the CUDA driver at run time.
 
 use std::{
-    ffi::{CStr, c_char, c_int, c_void},
+    ffi::{CStr, c_char, c_int, c_uint, c_void},
     ptr,
-    sync::{
-        OnceLock,
-        atomic::{AtomicPtr, Ordering},
-    },
+    sync::{OnceLock, atomic::Ordering},
 };
 
 use cust::{error::CudaError, sys};
 use libloading::Library;
 
-use super::{launch::Config, tensor_map::Descriptor};
+use super::{launch::Config, symbols::FORWARDED, tensor_map::Descriptor};
 use crate::{Error, Result};
 
 /// CUDA 12.2, the first to read PTX 8.2.
 const OLDEST_VERSION: c_int = 12_020;
 
-macro_rules! forward {
-    ($($name:ident)*) => {
-        $(#[allow(non_snake_case)]
-        mod $name {
-            use std::{ffi::c_void, sync::atomic::AtomicPtr};
-
-            pub static TARGET: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
-
-            #[unsafe(naked)]
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn $name() {
-                #[cfg(target_arch = "x86_64")]
-                std::arch::naked_asm!("jmp qword ptr [rip + {0}]", sym TARGET);
-                // The calling convention reserves x16 for just such veneers.
-                #[cfg(target_arch = "aarch64")]
-                std::arch::naked_asm!("adrp x16, {0}", "ldr x16, [x16, :lo12:{0}]", "br x16", sym TARGET);
-            }
-        })*
-
-        static FORWARDED: &[(&str, &AtomicPtr<c_void>)] = &[$((stringify!($name), &$name::TARGET)),*];
-    };
-}
-
-forward! {
-    cuInit cuDriverGetVersion cuGetErrorName
-    cuDeviceGet cuDeviceGetCount cuDeviceGetName cuDeviceGetAttribute
-    cuDevicePrimaryCtxRetain cuDevicePrimaryCtxRelease_v2 cuCtxSetCurrent
-    cuModuleLoadDataEx cuModuleGetFunction cuModuleUnload cuFuncSetAttribute
-    cuStreamCreate cuStreamDestroy_v2 cuStreamSynchronize cuStreamBeginCapture_v2 cuStreamEndCapture
-    cuMemAlloc_v2 cuMemFree_v2 cuMemsetD8Async cuMemcpyHtoDAsync_v2 cuMemcpyDtoHAsync_v2 cuMemcpy2DAsync_v2
-    cuEventCreate cuEventRecord cuEventElapsedTime cuEventDestroy_v2
-    cuGraphInstantiateWithFlags cuGraphUpload cuGraphLaunch cuGraphDestroy cuGraphExecDestroy
-}
-
 /// The loaded driver, with the calls that are newer than `cust`'s bindings.
 pub struct Driver {
     /// The CUDA version, as 1000 * major + 10 * minor.
     pub version: c_int,
+    /// `cuInit`.
+    pub init: extern "C" fn(c_uint) -> c_int,
     /// `cuLaunchKernelEx`.
     pub launch: unsafe extern "C" fn(*const Config, sys::CUfunction, *mut *mut c_void, *mut *mut c_void) -> c_int,
     /// `cuOccupancyMaxActiveClusters`.
     pub active_clusters: unsafe extern "C" fn(*mut c_int, sys::CUfunction, *const Config) -> c_int,
     /// `cuTensorMapEncodeTiled`.
     pub encode_tiled: EncodeTiled,
-    _library: Library,
 }
 
 type EncodeTiled = unsafe extern "C" fn(
@@ -84,7 +45,7 @@ type EncodeTiled = unsafe extern "C" fn(
 ) -> c_int;
 
 impl Driver {
-    /// Loads the driver, once. Nothing in `cust` may be called until this has succeeded.
+    /// Loads the driver, once.
     pub fn load() -> Result<&'static Self> {
         static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
         DRIVER.get_or_init(Self::bind).as_ref().map_err(Error::clone)
@@ -95,8 +56,10 @@ impl Driver {
         unsafe {
             let library =
                 Library::new("libcuda.so.1").map_err(|error| Error::NoDriver { reason: error.to_string() })?;
+            // The symbols point into it from here on, even if it then proves too old.
+            let library = Box::leak(Box::new(library));
             for (name, target) in FORWARDED {
-                target.store(symbol(&library, name)?, Ordering::Release);
+                target.store(symbol(library, name)?, Ordering::Release);
             }
             let mut version = 0;
             call!(cuDriverGetVersion(&mut version))?;
@@ -105,10 +68,10 @@ impl Driver {
             }
             Ok(Self {
                 version,
-                launch: symbol(&library, "cuLaunchKernelEx")?,
-                active_clusters: symbol(&library, "cuOccupancyMaxActiveClusters")?,
-                encode_tiled: symbol(&library, "cuTensorMapEncodeTiled")?,
-                _library: library,
+                init: symbol(library, "cuInit")?,
+                launch: symbol(library, "cuLaunchKernelEx")?,
+                active_clusters: symbol(library, "cuOccupancyMaxActiveClusters")?,
+                encode_tiled: symbol(library, "cuTensorMapEncodeTiled")?,
             })
         }
     }

@@ -4,7 +4,7 @@ use std::{ffi::c_int, iter, ptr, sync::Arc, time::Duration};
 
 use cust::sys::{self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED};
 
-use super::{Gpu, driver::call, launch::Dispatch, stream::Stream};
+use super::{Gpu, Queue, driver::call, launch::Dispatch, stream::Stream};
 use crate::{Result, backend::Recording, launch::Launch};
 
 /// CUDA 12.3, whose graphs are the first with programmatic dependencies.
@@ -70,8 +70,9 @@ impl Template {
         let dispatches = launches.iter().map(|launch| Dispatch::new(gpu, launch)).collect::<Result<Vec<_>>>()?;
         let can_overlap = gpu.driver.version >= OVERLAP_VERSION;
 
-        // The lock keeps other threads' work out of the capture, and the relaxed mode lets them allocate meanwhile.
-        let mut queue = gpu.queue()?;
+        // A stream of its own keeps other work out of the capture, and the relaxed mode lets other threads allocate.
+        gpu.make_current()?;
+        let mut queue = Queue::new(Stream::new()?);
         // SAFETY: the stream is alive, and every path below ends the capture.
         unsafe { call!(cuStreamBeginCapture_v2(queue.interrupt().handle(), CU_STREAM_CAPTURE_MODE_RELAXED))? };
         let issued = iter::zip(launches, &dispatches)

@@ -42,16 +42,22 @@ impl Drop for Region {
 }
 
 pub struct Allocation {
-    region: Region,
+    address: u64,
+    /// `None` if the memory is borrowed.
+    region: Option<Region>,
     gpu: Arc<Gpu>,
 }
 
 impl Allocation {
     pub fn zeros(gpu: Arc<Gpu>, bytes: usize) -> Result<Self> {
         gpu.make_current()?;
-        let allocation = Self { region: Region::allocate(bytes)?, gpu };
-        allocation.region.clear(&mut *allocation.gpu.queue()?)?;
-        Ok(allocation)
+        let region = Region::allocate(bytes)?;
+        region.clear(&mut *gpu.queue()?)?;
+        Ok(Self { address: region.address, region: Some(region), gpu })
+    }
+
+    pub fn borrowed(gpu: Arc<Gpu>, address: u64) -> Self {
+        Self { address, region: None, gpu }
     }
 
     /// Copies on the stream and waits, even after an error, since the driver may still hold `host`.
@@ -61,7 +67,7 @@ impl Allocation {
     unsafe fn copy(&self, rows: &Rows, host: *mut u8, direction: Direction) -> Result<()> {
         let mut queue = self.gpu.queue()?;
         let stream = queue.interrupt().handle();
-        let locate = |(offset, packed)| (self.region.address + offset as u64, host.wrapping_add(packed).cast());
+        let locate = |(offset, packed)| (self.address + offset as u64, host.wrapping_add(packed).cast());
         // SAFETY: the caller vouches for both sides of every row.
         let copied = unsafe {
             if rows.height > 1 && rows.pitch <= MAX_PITCH {
@@ -113,7 +119,7 @@ fn plane(rows: &Rows, gpu: u64, host: *mut std::ffi::c_void, direction: Directio
 
 impl Memory for Allocation {
     fn address(&self) -> u64 {
-        self.region.address
+        self.address
     }
 
     unsafe fn read(&self, rows: &Rows, host: *mut u8) -> Result<()> {
@@ -130,6 +136,8 @@ impl Memory for Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         // Launches in flight may still use the region, and `cuMemFree` does not promise to wait for them.
-        let _ = self.gpu.queue().and_then(|mut queue| queue.synchronize());
+        if self.region.is_some() {
+            let _ = self.gpu.queue().and_then(|mut queue| queue.synchronize());
+        }
     }
 }

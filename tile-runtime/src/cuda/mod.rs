@@ -7,6 +7,7 @@ mod memory;
 mod module;
 mod overlap;
 mod stream;
+mod symbols;
 mod tensor_map;
 
 use std::{ffi::c_int, sync::Arc};
@@ -29,7 +30,7 @@ use launch::Dispatch;
 use memory::Region;
 use module::Modules;
 use overlap::Overlap;
-use stream::Stream;
+pub use stream::Stream;
 
 pub struct Gpu {
     driver: &'static Driver,
@@ -44,7 +45,8 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    pub fn open(ordinal: usize) -> Result<Self> {
+    /// `stream` is called with the context current.
+    pub fn open(ordinal: usize, stream: impl FnOnce() -> Result<Stream>) -> Result<Self> {
         const NO_DEVICE: c_int = sys::CUresult::CUDA_ERROR_NO_DEVICE as c_int;
         let driver = Driver::load()?;
         // SAFETY: the driver is bound.
@@ -68,7 +70,7 @@ impl Gpu {
 
         // This also makes the context current.
         let context = Context::new(device).map_err(failed("cuDevicePrimaryCtxRetain"))?;
-        let mut queue = Queue { stream: Stream::new()?, overlap: Overlap::default() };
+        let mut queue = Queue::new(stream()?);
         let placeholder = Region::allocate(tensor_map::PLACEHOLDER_BYTES)?;
         placeholder.clear(&mut queue)?;
         let (queue, modules) = (Mutex::new(queue), Modules::default());
@@ -100,6 +102,10 @@ impl Backend for Gpu {
         Ok(Box::new(memory::Allocation::zeros(self, bytes)?))
     }
 
+    fn borrow(self: Arc<Self>, address: u64) -> Box<dyn Memory> {
+        Box::new(memory::Allocation::borrowed(self, address))
+    }
+
     fn launch(&self, launch: &Launch) -> Result<()> {
         let dispatch = Dispatch::new(self, launch)?;
         self.queue()?.launch(&dispatch, launch.overlap)
@@ -128,8 +134,12 @@ struct Queue {
 }
 
 impl Queue {
+    fn new(stream: Stream) -> Self {
+        Self { stream, overlap: Overlap::default() }
+    }
+
     fn launch(&mut self, dispatch: &Dispatch<'_>, may_overlap: bool) -> Result<()> {
-        if !may_overlap {
+        if !may_overlap || self.stream.borrowed {
             self.overlap.interrupt();
         }
         let allocations = |access| dispatch.call.tensors(access).map(|view| view.allocation());

@@ -7,27 +7,37 @@ use cust::sys;
 use super::driver::call;
 use crate::Result;
 
-/// A stream that never waits for the default one. `cust`'s own clears the flag that asks for this.
-pub struct Stream(sys::CUstream);
+pub struct Stream {
+    handle: sys::CUstream,
+    /// Whether it is another library's, which may put its own work on it.
+    pub borrowed: bool,
+}
 
 // SAFETY: the driver's handles may be used from any thread on which their context is current.
 unsafe impl Send for Stream {}
 
 impl Stream {
+    /// A stream that never waits for the default one. `cust`'s own clears the flag that asks for this.
     pub fn new() -> Result<Self> {
         let mut stream = ptr::null_mut();
         // SAFETY: the call only writes `stream`.
         unsafe { call!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
-        Ok(Self(stream))
+        Ok(Self { handle: stream, borrowed: false })
+    }
+
+    /// # Safety
+    /// `handle` must be a stream of the device's context that outlives the result.
+    pub unsafe fn borrowed(handle: sys::CUstream) -> Self {
+        Self { handle, borrowed: true }
     }
 
     pub fn handle(&self) -> sys::CUstream {
-        self.0
+        self.handle
     }
 
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is alive.
-        unsafe { call!(cuStreamSynchronize(self.0)) }
+        unsafe { call!(cuStreamSynchronize(self.handle)) }
     }
 
     /// Waits for what `work` puts on the stream, and says how long the device took over it.
@@ -35,7 +45,7 @@ impl Stream {
         let (start, end) = (Event::new()?, Event::new()?);
         let mut milliseconds = 0.0;
         // SAFETY: the stream and the events are alive.
-        let record = |event: &Event| unsafe { call!(cuEventRecord(event.0, self.0)) };
+        let record = |event: &Event| unsafe { call!(cuEventRecord(event.0, self.handle)) };
         record(&start)?;
         work()?;
         record(&end)?;
@@ -48,8 +58,10 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: the handle is ours.
-        let _ = unsafe { call!(cuStreamDestroy_v2(self.0)) };
+        if !self.borrowed {
+            // SAFETY: the handle is ours.
+            let _ = unsafe { call!(cuStreamDestroy_v2(self.handle)) };
+        }
     }
 }
 

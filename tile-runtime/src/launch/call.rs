@@ -7,6 +7,7 @@ use tile_dsl::launch::{Access, Argument, Axis, Code, Coverage, Kernel, Parameter
 use crate::{Device, Error, Result, tensor::View};
 
 /// An argument that a launch owns.
+#[derive(Clone)]
 pub enum Operand {
     Tensor(View),
     Absent,
@@ -14,6 +15,7 @@ pub enum Operand {
 }
 
 /// A kernel with arguments that agree with it and with each other.
+#[derive(Clone)]
 pub struct Call {
     pub kernel: &'static Kernel,
     /// Each axis's length.

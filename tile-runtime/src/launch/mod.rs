@@ -15,6 +15,7 @@ use call::Operand;
 pub use variant::Target;
 
 /// A checked call and the variant that will run it. It keeps its tensors alive.
+#[derive(Clone)]
 pub struct Launch {
     pub call: Call,
     pub variant: &'static Variant,
@@ -46,6 +47,15 @@ impl Launch {
             return Err(Error::GridTooLarge { kernel: kernel.name, axes: grid.map(|axis| axis.name).collect() });
         }
         Ok(Some(Self { call, variant, tiles: tiles as u32, overlap: device.0.overlap.load(Relaxed) }))
+    }
+
+    /// The same call with each variant that can run it.
+    pub fn alternatives(&self, device: &Device) -> Result<Vec<Self>> {
+        let with = |variant| {
+            let tiles = self.call.tiles(variant);
+            (tiles < 1 << 31).then(|| Self { variant, tiles: tiles as u32, ..self.clone() })
+        };
+        Ok(variant::eligible(&self.call, device.0.backend.target())?.into_iter().filter_map(with).collect())
     }
 
     /// The arguments in the form that every variant takes.

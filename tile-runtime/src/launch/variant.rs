@@ -45,7 +45,7 @@ fn estimated_time(call: &Call, variant: &Variant, code: &GpuCode, multiprocessor
 }
 
 /// The variants that give the right answer. The error names the first requirement that none of them meets.
-fn eligible(call: &Call, target: Target) -> Result<Vec<&'static Variant>> {
+pub fn eligible(call: &Call, target: Target) -> Result<Vec<&'static Variant>> {
     let kernel = call.kernel.name;
     let on_target = |variant: &&Variant| matches!(variant.code, Code::Cpu(_)) == (target == Target::Cpu);
     let compiled: Vec<_> = call.kernel.variants.iter().filter(on_target).collect();

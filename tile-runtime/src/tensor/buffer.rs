@@ -7,6 +7,7 @@ use crate::{Device, Result, backend::Memory};
 pub struct Buffer {
     pub memory: Box<dyn Memory>,
     pub device: Device,
+    /// Zero only if it is borrowed.
     bytes: usize,
 }
 
@@ -15,6 +16,14 @@ impl Buffer {
         let memory = device.0.backend.clone().allocate(bytes)?;
         device.0.allocated_bytes.fetch_add(bytes, Relaxed);
         Ok(Self { memory, device: device.clone(), bytes })
+    }
+
+    pub fn borrowed(device: &Device, address: u64) -> Self {
+        Self { memory: device.0.backend.clone().borrow(address), device: device.clone(), bytes: 0 }
+    }
+
+    pub fn is_borrowed(&self) -> bool {
+        self.bytes == 0
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where a view's elements lie in its buffer.
 //!
-//! Every layout derives from [`Layout::padded`] by steps that only drop or rearrange elements. So none leaves its
+//! Every layout derives from [`Layout::padded`] or [`Layout::strided`] by steps that only drop or rearrange elements. So none leaves its
 //! buffer or names an element twice, and sums of offsets cannot overflow.
 
 use std::ops::Range;
@@ -42,6 +42,33 @@ impl Layout {
         Ok((Self::new(0, shape.iter().copied().zip(strides)), bytes.ok_or_else(too_large)?))
     }
 
+    /// The layout with these strides, if each steps over all that the smaller ones reach.
+    pub fn strided(offset: usize, shape: &[usize], strides: &[usize], element_bytes: usize) -> Result<Self> {
+        if !(1..=MAX_RANK).contains(&shape.len()) {
+            return Err(Error::Rank { rank: shape.len() });
+        }
+        let refused = || Error::Strides { shape: shape.to_vec(), strides: strides.to_vec() };
+        if strides.len() != shape.len() {
+            return Err(refused());
+        }
+        // A stride that is never stepped may be anything.
+        let axes = shape.iter().zip(strides).map(|(&length, &stride)| (length, if length > 1 { stride } else { 1 }));
+        let layout = Self::new(offset, axes);
+        let mut stepped: Vec<_> = layout.axes().filter(|&(length, _)| length > 1 && !layout.is_empty()).collect();
+        stepped.sort_by_key(|&(_, stride)| stride);
+        let mut extent = 1;
+        for (length, stride) in stepped {
+            if stride < extent {
+                return Err(refused());
+            }
+            if length.saturating_mul(stride) > isize::MAX as usize / element_bytes {
+                return Err(Error::TooLarge { shape: shape.to_vec() });
+            }
+            extent += (length - 1) * stride;
+        }
+        Ok(layout)
+    }
+
     fn new(offset: usize, axes: impl Iterator<Item = (usize, usize)>) -> Self {
         let mut layout = Self { offset, ..Self::default() };
         for (length, stride) in axes {
@@ -70,6 +97,11 @@ impl Layout {
 
     pub fn count(&self) -> usize {
         if self.is_empty() { 0 } else { self.shape().iter().product() }
+    }
+
+    /// The elements from the first to the last, with the gaps between them.
+    pub fn extent(&self) -> usize {
+        if self.is_empty() { 0 } else { 1 + self.axes().map(|(length, stride)| (length - 1) * stride).sum::<usize>() }
     }
 
     pub fn slice(&self, axis: usize, range: Range<usize>) -> Result<Self> {

@@ -1,9 +1,11 @@
 //! Strided views of device memory.
 
 mod aliasing;
+mod borrowed;
 mod buffer;
 mod layout;
 mod rows;
+mod snapshot;
 
 use std::{fmt, marker::PhantomData, ops::Range, sync::Arc};
 
@@ -105,9 +107,9 @@ impl View {
         &self.buffer.device
     }
 
-    /// Tells this view's allocation from every other live one on its device.
+    /// Tells this view's allocation from every other live one on its device. All borrowed memory counts as one.
     pub(crate) fn allocation(&self) -> u64 {
-        self.buffer.memory.address()
+        if self.buffer.is_borrowed() { 0 } else { self.buffer.memory.address() }
     }
 
     /// The address of the first element.
@@ -117,7 +119,16 @@ impl View {
 
     /// False only if the two have no element in common.
     pub(crate) fn may_alias(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.buffer, &other.buffer) && !aliasing::disjoint(&self.layout, &other.layout)
+        if Arc::ptr_eq(&self.buffer, &other.buffer) {
+            return !aliasing::disjoint(&self.layout, &other.layout);
+        }
+        // Two buffers may borrow the same memory.
+        self.address().max(other.address()) < self.end().min(other.end())
+    }
+
+    /// The address after the last element.
+    fn end(&self) -> u64 {
+        self.address() + (self.layout.extent() * self.element.size()) as u64
     }
 }
 

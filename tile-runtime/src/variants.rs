@@ -1,0 +1,98 @@
+//! What the program's kernels were compiled to.
+
+use std::fmt;
+
+use tile_dsl::{
+    launch::{self, Code, GpuCode},
+    listing::{LISTINGS, Listing, Source},
+};
+
+/// Every variant of every kernel in this program, by the kernel's name and then in the attribute's order.
+///
+/// It needs no device. A kernel crate counts once the program uses anything from it.
+///
+/// ```
+/// # use tile_dsl::{In, Out, kernel};
+/// #[kernel(cpu(N = [256, 1024]))]
+/// fn triple(y: Out<f32, N>, x: In<f32, N>) {
+///     y.store(x.load() * 3.0);
+/// }
+///
+/// let variants = tile_runtime::variants();
+/// let triples = variants.iter().filter(|variant| variant.name() == "triple");
+/// assert!(triples.map(|variant| variant.schedule()).eq(["cpu(N = 256)", "cpu(N = 1024)"]));
+/// ```
+pub fn variants() -> Vec<Variant> {
+    let mut listings: Vec<_> = LISTINGS.iter().collect();
+    listings.sort_by_key(|listing| listing.kernel.name);
+    listings.into_iter().flat_map(Variant::all_of).collect()
+}
+
+/// A kernel as compiled for one target, one set of element types and one schedule. It displays as a line of a table.
+#[derive(Clone, Copy)]
+pub struct Variant {
+    kernel: &'static str,
+    pub(crate) compiled: &'static launch::Variant,
+    pub(crate) source: &'static Source,
+}
+
+impl Variant {
+    pub(crate) fn all_of(listing: &'static Listing) -> impl Iterator<Item = Self> {
+        let pairs = listing.kernel.variants.iter().zip(listing.sources);
+        pairs.map(|(compiled, source)| Self { kernel: listing.kernel.name, compiled, source })
+    }
+
+    /// On a GPU, the name that profilers show, such as `softmax_f16_row4c256`. On the CPU, one such as `softmax<f16>`.
+    pub fn name(&self) -> String {
+        match (self.gpu(), self.source.types) {
+            (Some(code), _) => code.entry.into(),
+            (None, "") => self.kernel.into(),
+            (None, types) => format!("{}<{}>", self.kernel, types.replace(' ', "")),
+        }
+    }
+
+    /// `cpu`, or the architecture that the PTX is for, such as `sm_90a`.
+    pub fn target(&self) -> &'static str {
+        self.gpu().map_or("cpu", |_| "sm_90a")
+    }
+
+    /// The clause of the attribute that would make this schedule alone, such as `gpu(Row = 4, C <= 256)`.
+    pub fn schedule(&self) -> &'static str {
+        self.source.schedule
+    }
+
+    /// The threads in a block.
+    pub fn threads(&self) -> u32 {
+        self.gpu().map_or(1, |code| code.threads)
+    }
+
+    /// A block's shared memory.
+    pub fn shared_bytes(&self) -> u32 {
+        self.gpu().map_or(0, |code| code.shared_bytes)
+    }
+
+    /// The complete module that the driver compiles, if this is a GPU variant.
+    pub fn ptx(&self) -> Option<String> {
+        String::from_utf8(lz4_flex::decompress_size_prepended(self.gpu()?.ptx).ok()?).ok()
+    }
+
+    fn gpu(&self) -> Option<&'static GpuCode> {
+        match &self.compiled.code {
+            Code::Gpu(code) => Some(code),
+            Code::Cpu(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Variant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (target, threads, shared) = (self.target(), self.threads(), self.shared_bytes());
+        write!(formatter, "{target:<6}  {threads:>4} threads  {shared:>6} B shared  {}", self.name())
+    }
+}
+
+impl fmt::Debug for Variant {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{} from {}", self.name(), self.schedule())
+    }
+}
