@@ -3,6 +3,7 @@
 mod device;
 mod failure;
 mod generate;
+mod kernels;
 mod prompt;
 mod report;
 
@@ -19,11 +20,14 @@ use failure::Failure;
 enum Command {
     /// Continue a prompt
     Generate(generate::Arguments),
+    /// List the compiled kernels, or print one's PTX
+    Kernels(kernels::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Generate(arguments) => generate::run(arguments),
+        Command::Kernels(arguments) => kernels::run(arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -29,5 +29,6 @@ mod determinism;
 mod forward;
 mod generation;
 mod hub;
+mod kernels;
 mod memory;
 mod reference;
