@@ -3,7 +3,7 @@
 PROMPT ?= Alan Turing theorized that computers would one day become
 export PROMPT
 
-.PHONY: run build test ptx bench gpu-bundle lint
+.PHONY: run build test ptx standalone bench gpu-bundle lint
 .NOTPARALLEL:
 
 # Continues PROMPT with GPT-2. ARGS go to `tilegpt generate`.
@@ -21,6 +21,10 @@ test: ptx
 # Assembles the kernels, or those whose names hold KERNEL, and checks the machine code.
 ptx:
 	scripts/with rust-src cuda -- scripts/check-ptx $(KERNEL)
+
+# Builds and runs a copy of examples/standalone against the last commit, as a user would.
+standalone:
+	scripts/with rust-src -- scripts/check-standalone
 
 bench:
 	scripts/with rust-src -- cargo bench -p tile-benches -- $(FILTER)
