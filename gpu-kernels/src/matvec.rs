@@ -14,8 +14,9 @@ pub const NORM_MATVEC_MAX: usize = 2048;
 /// Computes `w x + bias` for each row `x`, and gives it to `y` as `epilogue` says. Each row reads all of `w`.
 #[kernel(
     types((f32, f16), (f32, bf16), (bf16, bf16)),
-    gpu(N = 4, K <= [768, 1792], max_blocks = 1024),
-    gpu(N = 16, K <= [768, 1792], warps = (4, 1)),
+    gpu(N = 8, K <= 768),
+    gpu(N = 4, K <= 1792, max_blocks = 1024),
+    gpu(N = 16, K <= 1792, warps = (4, 1)),
     gpu(N = 2, K <= 3072, warps = (1, 4)),
     gpu(N = 2, K <= 6400, warps = (1, 5)),
     gpu(N = 2, K <= 8192, warps = (1, 8)),
@@ -35,7 +36,9 @@ pub fn matvec<Y: Float, T: Float>(
 /// [`matvec`] of the LayerNorm of `x`. Every block normalises `x` for itself, which costs less than a launch.
 #[kernel(
     types(f16, bf16),
-    gpu(N = 16, K <= [768, 1664], warps = (4, 1)),
+    gpu(N = 16, K <= 768, warps = (4, 1)),
+    // Two of these fit a multiprocessor, and so all of GPT-2 XL's largest matrix fits the device at once.
+    gpu(N = 25, K <= 1664, warps = (5, 1)),
     gpu(N = 4, K <= 2048, warps = (2, 2)),
     cpu(N = 192, K <= [1024, 2048]),
 )]

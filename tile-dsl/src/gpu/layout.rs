@@ -45,12 +45,18 @@ pub(super) fn warp(plan: Plan, side: Side) -> u32 {
     ptx::thread() / 32 / below % plan.warps(side)
 }
 
+/// This thread's place among all the threads along `side`.
+#[inline(always)]
+pub(super) fn place(plan: Plan, side: Side) -> u32 {
+    warp(plan, side) * plan.lanes(side) + lane(plan, side)
+}
+
 /// Which index of the tile this thread's slot holds.
 #[inline(always)]
 pub(crate) fn offset<A: Dim>(slot: usize) -> u32 {
     let (plan, slot) = (A::PLAN, slot as u32);
     let (lane, warp) = (lane(plan, A::SIDE), warp(plan, A::SIDE));
-    let (place, threads) = (warp * plan.lanes(A::SIDE) + lane, plan.warps(A::SIDE) * plan.lanes(A::SIDE));
+    let (place, threads) = (place(plan, A::SIDE), plan.warps(A::SIDE) * plan.lanes(A::SIDE));
     match A::SIDE {
         Side::Neither => 0,
         Side::Columns => place * plan.run + (slot / plan.run * threads * plan.run + slot % plan.run),

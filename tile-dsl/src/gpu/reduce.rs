@@ -102,7 +102,7 @@ fn across_warps<R: Dim, A: Axis, E: Value>(tile: Tile<R, One, E>, f: &impl Fn(E,
     }
     layout::synchronize(plan);
     let total = |row| (1..warps).fold(partials.read(row), |total, warp| f(total, partials.read(warp * rows + row)));
-    if R::SLOTS as u32 * warps <= 32 {
+    if R::SLOTS as u32 * warps <= 16 {
         let tile = Tile::from_slots(|row, _| total(offset::<R>(row)));
         layout::synchronize(plan);
         return tile;

@@ -1,43 +1,42 @@
 //! What a block fetches while the launch before it still runs. A decode step is bound by this latency.
 
-use super::layout::{capacity, offset};
+use super::layout::{self, capacity, offset};
 use super::memory::unpack_runs;
 use super::ptx;
 use crate::lowering::{Parameter, Path, Role, Side};
 use crate::view::ValueOf;
 use crate::{Dim, Tile, View};
 
-/// Brings `Weights` closer: a staged tile into shared memory, in rows padded with zeros, and a vector that a
-/// tensor-core kernel will need after its products into L1.
+/// Brings `Weights` closer: a staged tile into shared memory, in rows padded with zeros, and any other into L2.
 #[inline(always)]
 pub fn stage<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) {
-    let size = size_of::<P::Element>() as u32;
-    if let Path::Staged { offset } = P::PATH {
-        let unit = if P::VECTOR == Some(C::ID) { 16 } else { size };
-        let (across, threads) = (capacity::<C>() * size / unit, P::PLAN.threads());
-        let units = capacity::<R>() * across;
-        for turn in 0..units.div_ceil(threads) {
-            let number = turn * threads + ptx::thread();
-            let (row, column) = (number / across, number % across * (unit / size));
-            let live =
-                if row < view.rows.live { (view.columns.live.saturating_sub(column) * size).min(unit) } else { 0 };
-            let wanted = (turn + 1) * threads <= units || number < units;
-            // SAFETY: only live bytes are read, and the plan has room for `units`.
+    let Path::Staged { offset: start } = P::PATH else { return prefetch(view) };
+    let (plan, size) = (P::PLAN, size_of::<P::Element>() as u32);
+    let (unit, stride) = if P::VECTOR == Some(C::ID) { (16, 1) } else { (size, view.columns.stride) };
+    // A row's units are dealt out over the threads that share the row, and a lone row's over all.
+    let (place, sharers) = match R::SIDE {
+        Side::Rows => (layout::place(plan, Side::Columns), plan.column_lanes * plan.column_warps),
+        _ => (ptx::thread(), plan.threads()),
+    };
+    let (width, step) = (capacity::<C>(), sharers * unit / size);
+    for slot in 0..R::SLOTS {
+        let (row, first) = (offset::<R>(slot), place * unit / size);
+        let (from, to) = (view.element(row, first), ptx::shared() + start + (row * width + first) * size);
+        for skipped in (0..width.div_ceil(step)).map(|turn| turn * step) {
+            let live = (view.columns.live.saturating_sub(first + skipped) * size).min(unit);
+            let (live, wanted) =
+                (if row < view.rows.live { live } else { 0 }, skipped + step <= width || first + skipped < width);
+            // SAFETY: only live bytes are read, and the plan has room for whole rows.
             unsafe {
                 ptx::memory::copy_async(
-                    ptx::shared() + offset + number * unit,
-                    view.element(row, column),
+                    to + skipped * size,
+                    from.wrapping_add(skipped as usize * stride),
                     unit,
                     live,
-                    P::CACHE,
                     wanted,
-                );
-            }
+                )
+            };
         }
-    } else if P::PLAN.role == Role::Computes && R::SIDE == Side::Neither {
-        let column = ptx::thread() * (32 / size);
-        // SAFETY: the element is live.
-        unsafe { ptx::memory::prefetch_l1(view.element(0, column), column < view.columns.live) };
     }
 }
 

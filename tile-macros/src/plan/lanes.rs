@@ -84,7 +84,7 @@ fn stage_weights(kernel: &Kernel, variant: &mut Variant) {
                 variant.capacity(kernel, axis) * size % 16 == 0
                     && (kernel.axes[axis].coverage == Coverage::Whole || variant.tiles[axis] * size % 16 == 0)
             }
-            None => size == 4,
+            None => size == 4 && kernel.tiled(tensor).len() < 2,
         };
         if tensor.access == Access::Weights && !kernel.is_looped(tensor) && copies {
             let bytes = kernel

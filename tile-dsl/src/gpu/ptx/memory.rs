@@ -113,16 +113,17 @@ pub unsafe fn store_matrices(address: u32, [a, b, c, d]: [u32; 4]) {
 }
 
 /// Starts to fill 4 or 16 bytes of shared memory: the first `live` from `from`, and the rest with zeros.
+/// It takes no cache policy: with one, ptxas 13.0 can emit an illegal instruction.
 #[inline(always)]
-pub unsafe fn copy_async<T>(to: u32, from: *const T, bytes: u32, live: u32, cache: Cache, wanted: bool) {
+pub unsafe fn copy_async<T>(to: u32, from: *const T, bytes: u32, live: u32, wanted: bool) {
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
             4 => {
-                cached!(cache, wanted, "cp.async.ca.shared.global", " [{}], [{}], 4, {}", in(reg32) to, in(reg64) from, in(reg32) live)
+                predicated!(wanted, "cp.async.ca.shared.global [{}], [{}], 4, {}", in(reg32) to, in(reg64) from, in(reg32) live)
             }
             _ => {
-                cached!(cache, wanted, "cp.async.cg.shared.global", " [{}], [{}], 16, {}", in(reg32) to, in(reg64) from, in(reg32) live)
+                predicated!(wanted, "cp.async.cg.shared.global [{}], [{}], 16, {}", in(reg32) to, in(reg64) from, in(reg32) live)
             }
         }
     }
@@ -148,11 +149,4 @@ pub unsafe fn prefetch_l2<T>(address: *const T, bytes: u32, cache: Cache) {
             ),
         }
     }
-}
-
-/// Pulls a sector into L1.
-#[inline(always)]
-pub unsafe fn prefetch_l1<T>(address: *const T, wanted: bool) {
-    // SAFETY: the caller's promise.
-    unsafe { predicated!(wanted, "prefetch.global.L1 [{}]", in(reg64) address) };
 }
