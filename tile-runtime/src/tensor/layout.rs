@@ -11,6 +11,9 @@ use crate::{Error, Result};
 pub const MAX_RANK: usize = 5;
 /// The unit in which the GPU moves memory fastest.
 pub const VECTOR_BYTES: usize = 16;
+/// Long rows start on a cache line. Otherwise each tile's stores would end inside sectors, at half the bandwidth.
+const LINE_BYTES: usize = 128;
+const LONG_ROW_BYTES: usize = 2048;
 
 /// An offset, and a length and a stride for each axis, all in elements. An empty layout's offset and strides are zero.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,7 +36,8 @@ impl Layout {
         }
         let too_large = || Error::TooLarge { shape: shape.to_vec() };
         let mut strides = [1; MAX_RANK];
-        let mut span = shape[rank - 1].checked_next_multiple_of(VECTOR_BYTES / element_bytes).ok_or_else(too_large)?;
+        let unit = if shape[rank - 1] >= LONG_ROW_BYTES / element_bytes { LINE_BYTES } else { VECTOR_BYTES };
+        let mut span = shape[rank - 1].checked_next_multiple_of(unit / element_bytes).ok_or_else(too_large)?;
         for axis in (0..rank - 1).rev() {
             strides[axis] = span;
             span = span.checked_mul(shape[axis]).ok_or_else(too_large)?;
