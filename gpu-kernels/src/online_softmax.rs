@@ -44,7 +44,11 @@ impl<R: Dim> OnlineSoftmax<R> {
     }
 
     #[inline(always)]
-    fn weigh<C: Join<One, Joined = C>>(&mut self, scores: Tile<R, C>, highest: Tile<R, One>) -> (Tile<R, C>, Tile<R, One>) {
+    fn weigh<C: Join<One, Joined = C>>(
+        &mut self,
+        scores: Tile<R, C>,
+        highest: Tile<R, One>,
+    ) -> (Tile<R, C>, Tile<R, One>) {
         let (scale, before) = (self.scale, self.peak);
         self.peak = before.zip(highest * scale, f32::max);
         (scores.zip(self.peak, |score, peak| math::mul_add(score, scale, -peak)).exp2(), (before - self.peak).exp2())

@@ -158,6 +158,15 @@ impl<A: Axis> Tiles<A> {
         const { assert!(A::CUT, "write `.tiles().through(..)` in the kernel's own body") };
         Self { end: self.end.min(last.index.saturating_add(1).max(0).cast_unsigned()), ..self }
     }
+
+    /// The last tile, which alone can be ragged, and the others from there backwards.
+    #[inline(always)]
+    pub(crate) fn split_last(self) -> Option<(Span<A>, impl Iterator<Item = Span<A>>)> {
+        let earlier = self.end.checked_sub(self.start + 1)? / A::TILE;
+        let start = move |number| self.start + number * A::TILE;
+        let span = move |number, live| Span { start: start(number), live, origin: 0, axis: PhantomData };
+        Some((span(earlier, self.end - start(earlier)), (0..earlier).rev().map(move |number| span(number, A::TILE))))
+    }
 }
 
 impl<A: Axis> Iterator for Tiles<A> {

@@ -1,7 +1,7 @@
 //! Matrix products.
 
 use crate::view::Input;
-use crate::{All, Axis, Float, Parameter, Reducible, Tile, View, target};
+use crate::{All, Axis, Float, One, Parameter, Reducible, Span, Tile, Tiles, View, target};
 
 /// `sum + a * b`, summed in `f32`. On the GPU it runs on the tensor cores, and a tile `a` is rounded to `b`'s type.
 ///
@@ -29,6 +29,39 @@ where
     B: Parameter<Element: Float, Access: Input>,
 {
     a.multiply(b, None)
+}
+
+/// Two products with a function between them, as in attention. For each of `tiles`, the last first, it does this:
+///
+/// ```text
+/// let (weights, decay) = between(matmul(a, b.at(s)), s);
+/// sum = mma(weights, c.at(s), sum * decay);
+/// ```
+///
+/// On Hopper, `between` runs while the tensor cores work on the tile before, which that loop cannot do.
+#[inline(always)]
+pub fn matmul_chain<A, B, C, M: Axis, K: Reducible, S: Reducible, N: Axis>(
+    tiles: Tiles<S>,
+    a: View<'_, A, M, K>,
+    b: View<'_, B, K, All<S>>,
+    c: View<'_, C, All<S>, N>,
+    mut between: impl FnMut(Tile<M, S>, Span<S>) -> (Tile<M, S>, Tile<M, One>),
+) -> Tile<M, N>
+where
+    A: Parameter<Element = B::Element, Access: Input>,
+    B: Parameter<Element: Float, Access: Input>,
+    C: Parameter<Element: Float, Access: Input>,
+{
+    let (mut sum, Some((last, earlier))) = (Tile::zero(), tiles.split_last()) else { return Tile::zero() };
+    #[cfg(target_arch = "nvptx64")]
+    if const { B::PLAN.pipeline.stages > 2 } {
+        return target::multiply_chain(last, earlier, a, b, c, between);
+    }
+    for s in core::iter::once(last).chain(earlier) {
+        let (weights, decay) = between(matmul(a, b.at(s)), s);
+        sum = mma(weights, c.at(s), sum * decay);
+    }
+    sum
 }
 
 /// The left side of a product: a tile, or a view with the right side's element type.

@@ -5,13 +5,13 @@ use syn::{Block, Expr, ExprCall, ExprMethodCall, Ident};
 
 #[derive(Default)]
 pub struct Usage {
-    /// The axes `K` of `K.tiles()`.
+    /// The axes `K` of `K.tiles()` and `K.end()`.
     pub looped: Vec<Ident>,
     /// The axes `S` of `S.tiles().through(..)`.
     pub cut: Vec<Ident>,
     /// The views `x` of `x.load()` and `x.at(..).load()`.
     pub loaded: Vec<Ident>,
-    /// The names that each call of `mma` or `matmul` multiplies as views.
+    /// The names that each product multiplies as views.
     pub products: Vec<Vec<Ident>>,
 }
 
@@ -26,7 +26,7 @@ impl Usage {
 impl Visit<'_> for Usage {
     fn visit_expr_method_call(&mut self, call: &ExprMethodCall) {
         match call.method.to_string().as_str() {
-            "tiles" => self.looped.extend(root(&call.receiver, &[])),
+            "tiles" | "end" => self.looped.extend(root(&call.receiver, &[])),
             "through" => self.cut.extend(root(&call.receiver, &["tiles", "through"])),
             "load" => self.loaded.extend(root(&call.receiver, &["at", "t"])),
             _ => {}
@@ -35,10 +35,14 @@ impl Visit<'_> for Usage {
     }
 
     fn visit_expr_call(&mut self, call: &ExprCall) {
-        if let Expr::Path(function) = &*call.func
-            && function.path.segments.last().is_some_and(|last| last.ident == "mma" || last.ident == "matmul")
-        {
-            self.products.push(call.args.iter().take(2).filter_map(|factor| root(factor, &["at", "t"])).collect());
+        let views = |skip, count| {
+            call.args.iter().skip(skip).take(count).filter_map(|factor| root(factor, &["at", "t"])).collect()
+        };
+        let function = if let Expr::Path(function) = &*call.func { function.path.segments.last() } else { None };
+        match function.map(|function| function.ident.to_string()).as_deref() {
+            Some("mma" | "matmul") => self.products.push(views(0, 2)),
+            Some("matmul_chain") => self.products.extend([views(1, 2), views(3, 1)]),
+            _ => {}
         }
         visit::visit_expr_call(self, call);
     }

@@ -14,7 +14,7 @@ mod staging;
 use crate::lowering::{Body, Place, Role, unravel};
 
 pub use hopper::run_persistent;
-pub(crate) use hopper::{multiply_tile, multiply_views};
+pub(crate) use hopper::{multiply_chain, multiply_tile, multiply_views};
 pub(crate) use layout::offset;
 pub use memory::read_index;
 pub(crate) use memory::{gather, load, store};

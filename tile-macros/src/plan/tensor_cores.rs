@@ -150,7 +150,7 @@ fn allot_shared_memory(
     pipeline.stage_bytes = kernel.products.iter().map(stage).max().unwrap_or(0);
     let is_resident = |&place: &usize| matches!(variant.paths[place], Path::Resident { .. });
     let residents: Vec<(usize, u32)> =
-        (0..variant.paths.len()).filter(is_resident).map(|place| (place, bytes(place))).collect();
+        (0..variant.paths.len()).filter(is_resident).map(|place| (place, 2 * bytes(place))).collect();
     let posts = variant.paths.iter().any(|path| matches!(path, Path::Posted { .. }));
     let boxes = if posts { variant.layout.row_warps * OUTBOX_BYTES } else { 0 };
 
@@ -160,7 +160,7 @@ fn allot_shared_memory(
     let fitting = budget.saturating_sub(fixed + 2 * boxes) / pipeline.stage_bytes.max(1);
     pipeline.stages = schedule.hints.stages.unwrap_or(fitting).clamp(2, MAX_STAGES);
     let needed = pipeline.stages * pipeline.stage_bytes + fixed + boxes;
-    if needed > budget || pipeline.residents > 16 - MAX_STAGES {
+    if needed > budget || 16 * (MAX_STAGES + 2 * pipeline.residents) > BARRIER_BYTES {
         refuse!(schedule.clause, "these tiles need {needed} bytes of shared memory, and a block has {budget}");
     }
     pipeline.outbox_depth = [4, 2, 1].into_iter().find(|depth| needed + (depth - 1) * boxes <= budget).unwrap_or(1);

@@ -45,7 +45,7 @@ impl<M: Axis, N: Axis> Accumulator<M, N> {
         for step in 0..K::TILE as usize / 16 {
             for band in 0..M::SLOTS / 2 {
                 let (a, b) = (left(band, step), right.descriptor(0, step as u32));
-                // SAFETY: the caller's promise; only `finish` reads the registers.
+                // SAFETY: the caller's promise; only `into_tile` reads the registers.
                 unsafe { wgmma::multiply::<B::Element, N>(&mut self.bands[band], a, b, self.started || step > 0) };
             }
         }
@@ -53,10 +53,10 @@ impl<M: Axis, N: Axis> Accumulator<M, N> {
         self.started = true;
     }
 
-    /// Waits for the products, of which there must have been one.
+    /// # Safety
+    /// There must have been a product, and all must have ended.
     #[inline(always)]
-    pub(super) fn finish(mut self) -> Tile<M, N> {
-        wgmma::finish();
+    pub(super) unsafe fn into_tile(mut self) -> Tile<M, N> {
         Tile::from_slots(
             #[inline(always)]
             |row, column| {

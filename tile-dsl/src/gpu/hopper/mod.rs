@@ -5,6 +5,7 @@
 //! persistent, so the copies for the next tile overlap this one's epilogue.
 
 mod accumulator;
+mod chain;
 mod operand;
 mod outbox;
 mod product;
@@ -15,6 +16,7 @@ use super::{Block, ptx};
 use crate::lowering::{Body, Parameter};
 use core::cell::Cell;
 
+pub(crate) use chain::multiply_chain;
 pub(super) use outbox::post;
 pub(crate) use product::{multiply_tile, multiply_views};
 
@@ -91,6 +93,7 @@ pub unsafe fn run_persistent<Copies: Body, Computes: Body>(_: Copies, _: Compute
         if let Some((_, registers)) = pipeline.registers {
             ptx::wgmma::set_registers(registers, true);
         }
+        chain::Turns::of(&block.engine, Computes::PLAN).start();
         // SAFETY: the caller's promise.
         unsafe { walk::run::<Computes>(&block, words) };
         ptx::tma::await_stores(0);

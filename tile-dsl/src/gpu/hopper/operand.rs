@@ -32,7 +32,12 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         }
         let view =
             if Self::TRANSPOSED { view.with(view.columns, view.rows) } else { view.with(view.rows, view.columns) };
-        let address = if let Path::Resident { offset, .. } = P::PATH { ptx::shared() + offset } else { place };
+        let address = match P::PATH {
+            Path::Resident { offset, slot, .. } => {
+                ptx::shared() + offset + view.block.engine.ring.half(slot) * Self::BYTES
+            }
+            _ => place,
+        };
         Self { view, address, axes: PhantomData }
     }
 
@@ -93,7 +98,12 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
             number += 128;
         }
         ptx::sync::fence_async();
-        ptx::sync::barrier(2 + self.view.block.engine.warp / 4, 128);
+        ptx::sync::barrier(2 + self.warpgroup(), 128);
+    }
+
+    #[inline(always)]
+    pub(super) fn warpgroup(&self) -> u32 {
+        self.view.block.engine.warp / 4
     }
 
     /// The operand from index `first` along `A`, for indices `16 * step..` along `K`.

@@ -17,7 +17,6 @@ pub(crate) fn multiply_views<A: Parameter<Element: Float>, B: Parameter<Element:
     tiles: u32,
     sum: Option<Tile<M, N>>,
 ) -> Tile<M, N> {
-    const { assert!(!Operand::<A, M, K>::TRANSPOSED, "a product's left view cannot be transposed") };
     let (plan, engine, left_bytes) = (B::PLAN, &b.block.engine, Operand::<A, M, K>::STAGE_BYTES);
     let bytes = left_bytes + Operand::<B, N, K>::STAGE_BYTES;
     let (mut accumulator, mut stage, mut tile) = (Accumulator::new(sum), 0, 0);
@@ -35,9 +34,8 @@ pub(crate) fn multiply_views<A: Parameter<Element: Float>, B: Parameter<Element:
         if const { matches!(B::PLAN.role, Role::Computes) } {
             a.clear_dead();
             b.clear_dead();
-            let first_row = |band: usize| 64 * (engine.warp / 4) + 16 * plan.row_warps * band as u32;
             // SAFETY: the stage has been acquired, and is released only after its product.
-            unsafe { accumulator.add(|band, step| Left::Shared(a.descriptor(first_row(band), step as u32)), &b) };
+            unsafe { accumulator.add(shared_rows(&a), &b) };
             wgmma::finish_earlier();
             ring::release(plan, stage, tile > 0);
         }
@@ -66,19 +64,28 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
     }
     if const { matches!(B::PLAN.role, Role::Computes) } {
         b.clear_dead();
-        let fragment = |band: usize, step: usize| {
-            let word = |index: usize| pairs.slot(2 * band + index % 2, 4 * step + index / 2 * 2);
-            Left::Registers([word(0), word(1), word(2), word(3)])
-        };
         // SAFETY: the stage has been acquired, and is released only after its product.
-        unsafe { accumulator.add(fragment, &b) };
+        unsafe { accumulator.add(fragments(&pairs), &b) };
     }
     finish::<B, M, N>(accumulator, (bytes > 0).then(|| engine.ring.advance(plan)))
 }
 
+/// The left side of a product, from this warpgroup's rows of an operand.
+#[inline(always)]
+pub(super) fn shared_rows<P: Parameter, M: Axis, K: Axis>(a: &Operand<'_, P, M, K>) -> impl Fn(usize, usize) -> Left {
+    const { assert!(!Operand::<P, M, K>::TRANSPOSED, "a product's left view cannot be transposed") };
+    |band, step| Left::Shared(a.descriptor(64 * a.warpgroup() + 16 * P::PLAN.row_warps * band as u32, step as u32))
+}
+
+/// The left side of a product, from the result of [`pairs`].
+#[inline(always)]
+pub(super) fn fragments<M: Axis, K: Axis>(pairs: &Tile<M, K, Word>) -> impl Fn(usize, usize) -> Left {
+    |band, step| Left::Registers([0, 1, 2, 3].map(|word| pairs.slot(2 * band + word % 2, 4 * step + word / 2 * 2)))
+}
+
 /// Rounds a tile to `T`, with zeros in its dead columns. Each even slot gets its own element and the next.
 #[inline(always)]
-fn pairs<T: Float, M: Axis, K: Axis>(tile: Tile<M, K>, live: u32) -> Tile<M, K, Word> {
+pub(super) fn pairs<T: Float, M: Axis, K: Axis>(tile: Tile<M, K>, live: u32) -> Tile<M, K, Word> {
     let mut pairs =
         Tile::<M, K, u32>::from_slots(|row, column| pack::<T>(tile.slot(row, column), tile.slot(row, column | 1)));
     if live != capacity::<K>() {
@@ -102,7 +109,9 @@ fn finish<B: Parameter, M: Axis, N: Axis>(accumulator: Accumulator<M, N>, stage:
     if const { matches!(B::PLAN.role, Role::Copies) } {
         return Tile::zero();
     }
-    let sum = accumulator.finish();
+    wgmma::finish();
+    // SAFETY: the caller's product has ended.
+    let sum = unsafe { accumulator.into_tile() };
     if let Some(stage) = stage {
         ring::release(B::PLAN, stage, true);
     }

@@ -5,7 +5,8 @@ use crate::lowering::{Plan, Role};
 use crate::target::ptx::{self, sync::Mbarrier};
 use core::cell::Cell;
 
-/// The ring's stages come first among the barriers, then the resident operands' slots.
+/// The ring's stages come first among the barriers, then the resident operands' slots. A slot has two halves, so
+/// that the next tile's operand can arrive while this tile's is in use.
 #[inline(always)]
 fn barriers(plan: Plan, buffer: u32) -> (Mbarrier, Mbarrier) {
     let address = ptx::shared() + plan.pipeline.barriers + 16 * buffer;
@@ -17,7 +18,7 @@ fn barriers(plan: Plan, buffer: u32) -> (Mbarrier, Mbarrier) {
 #[inline(always)]
 pub(super) fn prepare(plan: Plan) {
     let pipeline = plan.pipeline;
-    for buffer in 0..pipeline.stages + pipeline.residents {
+    for buffer in 0..pipeline.stages + 2 * pipeline.residents {
         let (full, free) = barriers(plan, buffer);
         full.init(1);
         free.init(plan.threads() / 128 * if buffer < pipeline.stages { pipeline.cluster } else { 1 });
@@ -29,8 +30,9 @@ pub(super) fn prepare(plan: Plan) {
 pub(super) struct Ring {
     stage: Cell<u32>,
     phase: Cell<u32>,
-    /// A bit for each resident slot: whether this tile has taken it, and its phase.
+    /// A bit for each resident slot: whether this tile has taken it, the half whose turn it is, and its phase.
     taken: Cell<u32>,
+    halves: Cell<u32>,
     slot_phases: Cell<u32>,
 }
 
@@ -78,6 +80,12 @@ impl Ring {
         self.stage.replace(if wraps { 0 } else { self.stage.get() + 1 })
     }
 
+    /// The half of a resident slot that this tile uses.
+    #[inline(always)]
+    pub(super) fn half(&self, slot: u32) -> u32 {
+        self.halves.get() >> slot & 1
+    }
+
     /// Acquires a resident slot, unless this tile already has.
     #[inline(always)]
     pub(super) fn take(&self, plan: Plan, slot: u32, bytes: u32) -> Option<Mbarrier> {
@@ -85,20 +93,26 @@ impl Ring {
             return None;
         }
         self.taken.set(self.taken.get() | 1 << slot);
-        Some(acquire(plan, plan.pipeline.stages + slot, self.slot_phases.get() >> slot & 1, bytes))
+        Some(acquire(
+            plan,
+            plan.pipeline.stages + 2 * slot + self.half(slot),
+            self.slot_phases.get() >> slot & 1,
+            bytes,
+        ))
     }
 
     /// Frees the resident slots that this tile took.
     #[inline(always)]
     pub(super) fn end_tile(&self, plan: Plan) {
         let taken = self.taken.replace(0);
-        self.slot_phases.set(self.slot_phases.get() ^ taken);
         if plan.role == Role::Computes {
             for slot in 0..plan.pipeline.residents {
                 let wanted = (taken >> slot & 1 == 1) & (ptx::thread() % 128 == 0);
-                barriers(plan, plan.pipeline.stages + slot).1.arrive(wanted);
+                barriers(plan, plan.pipeline.stages + 2 * slot + self.half(slot)).1.arrive(wanted);
             }
         }
+        self.slot_phases.set(self.slot_phases.get() ^ (taken & self.halves.get()));
+        self.halves.set(self.halves.get() ^ taken);
     }
 
     /// Keeps the block, and so its barriers, alive until the rest of its cluster has made its last arrivals at them.

@@ -6,6 +6,9 @@ use core::arch::asm;
 unsafe extern "C" {
     #[link_name = "llvm.nvvm.barrier.cta.sync.aligned.count"]
     pub safe fn barrier(id: u32, threads: u32);
+    /// Counts towards a [`barrier`] without waiting at it.
+    #[link_name = "llvm.nvvm.barrier.cta.arrive.aligned.count"]
+    pub safe fn pass(id: u32, threads: u32);
     #[link_name = "llvm.nvvm.bar.warp.sync"]
     safe fn barrier_lanes(lanes: u32);
     #[link_name = "llvm.nvvm.barrier.cluster.arrive.relaxed"]
