@@ -5,8 +5,11 @@ use tile_dsl::{Dim, Float, In, Out, Reducible, Span, Tile, kernel};
 /// Brings each row of up to 8192 columns to mean 0 and variance 1, then applies `gain` and `bias`.
 #[kernel(
     types((f16, f32), (bf16, f32), (bf16, bf16), (f32, f32)),
-    gpu(Row = 1, C <= [1024, 2048], warps = (1, 4), prefetch = [gain, bias], max_blocks = 256),
-    gpu(Row = 4, C <= [256, 768, 1024]),
+    gpu(Row = 8, C <= 128),
+    gpu(Row = 1, C <= 768, warps = (1, 2), prefetch = [gain, bias], max_blocks = 256),
+    gpu(Row = 2, C <= 768, warps = (1, 3)),
+    gpu(Row = 2, C <= 768, warps = (1, 1)),
+    gpu(Row = 1, C <= 2048, warps = (1, 4), prefetch = [gain, bias], max_blocks = 256),
     gpu(Row = 1, C <= [2048, 8192]),
     cpu(Row = 4, C <= [1024, 8192]),
 )]
@@ -17,7 +20,8 @@ pub fn layer_norm<Y: Float, X: Float>(
     bias: In<f32, C>,
     epsilon: f32,
 ) {
-    y.store(standardise(x.load(), C, epsilon) * gain.load() + bias.load());
+    let (x, gain, bias) = (x.load(), gain.load(), bias.load());
+    y.store(standardise(x, C, epsilon) * gain + bias);
 }
 
 /// The variance is taken after the mean is gone, so a large mean costs no precision.

@@ -1,7 +1,7 @@
 //! The forward pass. Everything here only launches kernels, so any of it can be captured in a graph.
 
 use gpu_kernels::Epilogue::{Add, Gelu, Store};
-use gpu_kernels::{argmax, attention, cached_attention, embedding};
+use gpu_kernels::{append, argmax, attention, cached_attention, embedding};
 use tile_runtime::Tensor;
 
 use super::buffers::{Activations, Cache, Prompt, by_head, step_heads};
@@ -10,6 +10,10 @@ use super::{Session, Transformer};
 use crate::error::Result;
 use crate::network::Slots;
 use crate::weights::Weight;
+
+/// With more heads than this in a step, attention is bound by bandwidth, not latency. The copy engine then reads the
+/// cache so much faster than threads do that it pays for a separate launch to append.
+const FEW_HEADS: usize = 264;
 
 impl<T: Weight> Session<T> {
     /// Runs the prompt into the caches, computes its last row's logits and picks each sequence's next token.
@@ -102,7 +106,22 @@ impl<T: Weight> Transformer<T> {
         let heads = |rows, part| step_heads(&self.shape, rows, part);
         let (mut out, q, k, v) = (heads(&a.attended, 0)?, heads(&a.qkv, 0)?, heads(&a.qkv, 1)?, heads(&a.qkv, 2)?);
         let Cache { keys, values, .. } = cache;
-        cached_attention(&self.device, &mut out, keys, values, &q, &k, &v, at, layer.attention_scale)?;
+        if self.device.is_gpu() && q.shape()[0] * q.shape()[1] > FEW_HEADS {
+            let new = a.qkv.slice(1, self.shape.query_width()..self.shape.qkv_width())?;
+            append(&self.device, &mut cache.rows, &new, at)?;
+            let one_query = |heads: &Tensor<T>| heads.split(1, [self.shape.heads, 1]);
+            attention(
+                &self.device,
+                &mut one_query(&out)?,
+                &one_query(&q)?,
+                keys,
+                values,
+                Some(at),
+                layer.attention_scale,
+            )?;
+        } else {
+            cached_attention(&self.device, &mut out, keys, values, &q, &k, &v, at, layer.attention_scale)?;
+        }
         self.finish_layer(layer, a)
     }
 

@@ -10,6 +10,7 @@ mod array;
 mod bound;
 mod rig;
 
+mod append;
 mod argmax;
 mod attention;
 mod cached_attention;
@@ -62,6 +63,7 @@ table! {
         attention: attention_negative_scores, attention_views, attention_refuses_long_heads;
         cached_attention: cached_attention_edges, cached_attention_head_sizes, cached_attention_full_cache;
         cached_attention: cached_attention_negative_scores, cached_attention_views;
+        append: append_edges, append_views;
         argmax: argmax_edges, argmax_negative_scores, argmax_ties_and_nan, argmax_views;
         chains: decode_repeats_bit_for_bit, prefill_repeats_bit_for_bit, weights_written_by_an_earlier_launch;
     }
