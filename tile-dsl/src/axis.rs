@@ -3,6 +3,7 @@
 use crate::lowering::{Plan, Side};
 use crate::{Tile, target};
 use core::marker::PhantomData;
+use core::ops::{Add, Sub};
 
 /// One of a tile's two dimensions: an [`Axis`], or [`One`].
 ///
@@ -103,6 +104,12 @@ impl<A: Axis> Span<A> {
         })
     }
 
+    /// The first index of the tile.
+    #[inline(always)]
+    pub fn start(self) -> Position<A> {
+        Position { index: self.first(), axis: PhantomData }
+    }
+
     /// The last live index of the tile.
     #[inline(always)]
     pub fn last(self) -> Position<A> {
@@ -115,11 +122,29 @@ impl<A: Axis> Span<A> {
     }
 }
 
-/// One index of an axis.
+/// One index of an axis. Adding or subtracting an `i32` moves it.
 #[derive(Clone, Copy, Debug)]
 pub struct Position<A> {
     pub(crate) index: i32,
     axis: PhantomData<A>,
+}
+
+impl<A> Add<i32> for Position<A> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, steps: i32) -> Self {
+        Self { index: self.index.saturating_add(steps), ..self }
+    }
+}
+
+impl<A> Sub<i32> for Position<A> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, steps: i32) -> Self {
+        Self { index: self.index.saturating_sub(steps), ..self }
+    }
 }
 
 /// A looped axis.
@@ -134,6 +159,12 @@ impl<A: Axis> Walk<A> {
     #[inline(always)]
     pub fn tiles(self) -> Tiles<A> {
         Tiles { start: 0, end: self.end, axis: PhantomData }
+    }
+
+    /// The axis's live indices, one at a time.
+    #[inline(always)]
+    pub fn indices(self) -> impl Iterator<Item = Position<A>> {
+        (0..self.end.cast_signed()).map(|index| Position { index, axis: PhantomData })
     }
 
     /// The index after the last live one: where to append, if the axis has a [`Length`](crate::Length).
@@ -152,6 +183,13 @@ pub struct Tiles<A> {
 }
 
 impl<A: Axis> Tiles<A> {
+    /// Skips the tiles that end before `first`. The one that holds it stays whole.
+    #[inline(always)]
+    pub fn from<Other>(self, first: Position<Other>) -> Self {
+        const { assert!(A::CUT, "write `.tiles().from(..)` in the kernel's own body") };
+        Self { start: self.start.max(first.index.max(0).cast_unsigned() / A::TILE * A::TILE), ..self }
+    }
+
     /// Ends the axis after `last`. What lies beyond is dead, and may hold anything.
     #[inline(always)]
     pub fn through<Other>(self, last: Position<Other>) -> Self {

@@ -58,7 +58,8 @@ impl Kernel {
         let has = |test: &dyn Fn(&Tensor) -> bool| parameters.iter().filter_map(Parameter::tensor).any(test);
         let axis = |(place, name): (usize, Ident)| {
             let size = schedule.sizes.iter().find(|size| size.axis == name);
-            let in_output = has(&|tensor| tensor.access.writes() && tensor.axes.contains(&place));
+            let in_output = has(&|tensor| tensor.access.writes() && tensor.axes.contains(&place))
+                || first_output(&parameters).is_some_and(|tensor| tensor.axes.contains(&place));
             let coverage = match size {
                 Some(size) if size.whole => Coverage::Whole,
                 _ if in_output && !usage.looped.contains(&name) => Coverage::Grid,
@@ -100,7 +101,7 @@ impl Kernel {
     }
 
     pub fn first_output(&self) -> &Tensor {
-        self.tensors().map(|(_, tensor)| tensor).find(|tensor| tensor.access.writes()).expect("checked on creation")
+        first_output(&self.parameters).expect("checked on creation")
     }
 
     /// The grid's axes, the fastest first: the tiled ones, then the others, each as the first output has them.
@@ -116,7 +117,7 @@ impl Kernel {
 
     /// The rules that make a block the only owner of what it writes, and every axis's length known.
     fn check(&self) -> Result<()> {
-        if !self.tensors().any(|(_, tensor)| tensor.access.writes()) {
+        if first_output(&self.parameters).is_none_or(|tensor| self.uses_tensor_cores() && !tensor.access.writes()) {
             refuse!(self.function.sig.ident, "a kernel needs an `Out` or `InOut` parameter");
         }
         for (place, axis) in self.axes.iter().enumerate() {
@@ -152,7 +153,7 @@ impl Kernel {
 
     /// An axis lies across a tile, unless it comes first in a matrix that is loaded or stored.
     fn pick_rows(&mut self) -> Result<()> {
-        let matrices: Vec<Vec<usize>> = if self.uses_tensor_cores() {
+        let mut matrices: Vec<Vec<usize>> = if self.uses_tensor_cores() {
             let output = self.tiled(self.first_output());
             if output.len() != 2 || self.axes[output[0]].coverage != Coverage::Grid {
                 refuse!(
@@ -164,6 +165,8 @@ impl Kernel {
         } else {
             self.tensors().map(|(_, tensor)| self.tiled(tensor)).filter(|axes| axes.len() == 2).collect()
         };
+        // A matrix with an unsized axis is often only indexed along it, so the others choose first.
+        matrices.sort_by_key(|axes| axes.iter().any(|&axis| self.axes[axis].side == Some(Side::Rows)));
         let mut columns = Vec::new();
         for axes in matrices {
             let transposed = columns.contains(&axes[0]) || self.axes[axes[1]].side == Some(Side::Rows);
@@ -175,4 +178,11 @@ impl Kernel {
         }
         Ok(())
     }
+}
+
+/// The tensor that orders the grid. The first input stands in for it in a kernel that only adds atomically.
+fn first_output(parameters: &[Parameter]) -> Option<&Tensor> {
+    let first =
+        |test: fn(Access) -> bool| parameters.iter().filter_map(Parameter::tensor).find(|each| test(each.access));
+    first(Access::writes).or_else(|| first(Access::mutates).and(first(|access| access.is_view() && !access.mutates())))
 }

@@ -30,14 +30,20 @@ pub enum Access {
     Weights,
     Out,
     InOut,
+    Atomic,
     /// Of the axis with this place.
     Origin(usize),
     Length(usize),
 }
 
 impl Access {
+    /// Whether each block owns a tile of the tensor.
     pub fn writes(self) -> bool {
         matches!(self, Self::Out | Self::InOut)
+    }
+
+    pub fn mutates(self) -> bool {
+        self.writes() || self == Self::Atomic
     }
 
     /// Whether the body sees the tensor, and not only its effect on an axis.
@@ -71,7 +77,7 @@ fn tensor(ty: &Type, axes: &mut Vec<Ident>) -> Result<Option<Tensor>> {
     if let ("Option", [inner]) = (name.as_str(), &arguments[..]) {
         return Ok(tensor(inner, axes)?.map(|tensor| Tensor { optional: true, ..tensor }));
     }
-    if !["In", "Weights", "Out", "InOut", "Origin", "Length"].contains(&name.as_str()) {
+    if !["In", "Weights", "Out", "InOut", "Atomic", "Origin", "Length"].contains(&name.as_str()) {
         return Ok(None);
     }
     let [first, shape] = &arguments[..] else { refuse!(ty, "expected two arguments, as in `In<f32, (Row, C)>`") };
@@ -82,6 +88,7 @@ fn tensor(ty: &Type, axes: &mut Vec<Ident>) -> Result<Option<Tensor>> {
         "Weights" => (Access::Weights, first),
         "Out" => (Access::Out, first),
         "InOut" => (Access::InOut, first),
+        "Atomic" => (Access::Atomic, first),
         "Origin" => (Access::Origin(place(first, axes)), integer),
         _ => (Access::Length(place(first, axes)), integer),
     };

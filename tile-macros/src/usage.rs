@@ -5,9 +5,9 @@ use syn::{Block, Expr, ExprCall, ExprMethodCall, Ident};
 
 #[derive(Default)]
 pub struct Usage {
-    /// The axes `K` of `K.tiles()` and `K.end()`.
+    /// The axes `K` of `K.tiles()`, `K.indices()` and `K.end()`.
     pub looped: Vec<Ident>,
-    /// The axes `S` of `S.tiles().through(..)`.
+    /// The axes `S` of `S.tiles().from(..)` and `S.tiles().through(..)`.
     pub cut: Vec<Ident>,
     /// The views `x` of `x.load()` and `x.at(..).load()`.
     pub loaded: Vec<Ident>,
@@ -26,9 +26,9 @@ impl Usage {
 impl Visit<'_> for Usage {
     fn visit_expr_method_call(&mut self, call: &ExprMethodCall) {
         match call.method.to_string().as_str() {
-            "tiles" | "end" => self.looped.extend(root(&call.receiver, &[])),
-            "through" => self.cut.extend(root(&call.receiver, &["tiles", "through"])),
             "load" => self.loaded.extend(root(&call.receiver, &["at", "t"])),
+            "tiles" | "indices" | "end" => self.looped.extend(root(&call.receiver, &[])),
+            "from" | "through" => self.cut.extend(root(&call.receiver, &["tiles", "from", "through"])),
             _ => {}
         }
         visit::visit_expr_method_call(self, call);

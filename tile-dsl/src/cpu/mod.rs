@@ -1,5 +1,6 @@
 //! The CPU lowering: one thread runs a block, and a tile is a plain array that the compiler vectorises.
 
+mod elements;
 pub(crate) mod math;
 mod memory;
 mod product;
@@ -9,6 +10,7 @@ mod simd;
 use crate::lowering::{Body, Parameter, Place, unravel};
 use crate::{Dim, View};
 
+pub(crate) use elements::{add_element, is_first_replica, pool, read_element};
 pub(crate) use memory::{gather, load, store};
 pub(crate) use product::{dot, multiply_tile, multiply_views};
 pub(crate) use reduce::{reduce_columns, reduce_rows, scan};

@@ -86,7 +86,7 @@ pub(super) fn is_replicated<R: Dim, C: Dim>(plan: Plan) -> bool {
 
 /// Whether this thread holds the first replica of its elements of a `Tile<R, C>`.
 #[inline(always)]
-pub(super) fn is_first_replica<R: Dim, C: Dim>(plan: Plan) -> bool {
+pub(crate) fn is_first_replica<R: Dim, C: Dim>(plan: Plan) -> bool {
     let first = |side| R::SIDE == side || C::SIDE == side || lane(plan, side) + warp(plan, side) == 0;
     first(Side::Rows) & first(Side::Columns)
 }

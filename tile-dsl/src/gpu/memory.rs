@@ -2,15 +2,15 @@
 
 use super::layout::{self, is_live, offset};
 use super::ptx::convert::{pack, unpack};
-use super::{hopper, ptx, staging};
-use crate::lowering::{Cache, Parameter, Path, Role};
+use super::{hopper, ptx, staging, transpose};
+use crate::lowering::{Cache, Parameter, Path, Role, Side};
 use crate::view::{ValueOf, Write};
 use crate::{Dim, Element, One, Tile, View};
 
 /// The adjacent elements along `C` that one instruction moves.
 pub(super) const fn run<P: Parameter, C: Dim>() -> usize {
     match P::VECTOR {
-        Some(axis) if axis == C::ID => P::PLAN.run as usize,
+        Some(axis) if axis == C::ID && matches!(C::SIDE, Side::Columns) => P::PLAN.run as usize,
         _ => 1,
     }
 }
@@ -28,7 +28,7 @@ fn address<P: Parameter, R, C: Dim>(view: &View<'_, P, R, C>, row: u32, slot: us
 
 #[inline(always)]
 pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
-    if const { run::<P, R>() > 1 } {
+    if const { run::<P, R>() > 1 || transpose::applies::<P, C, R>() } {
         load_rows(&view.with::<C, R>(view.columns, view.rows)).t()
     } else {
         load_rows(view)
@@ -37,6 +37,9 @@ pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Ti
 
 #[inline(always)]
 fn load_rows<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
+    if const { transpose::applies::<P, R, C>() } {
+        return transpose::load(view);
+    }
     if const { matches!(P::PATH, Path::Staged { .. }) } { staging::load(view) } else { read(view, offset::<R>) }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! A kernel without products gives a block one tile of the grid. One with products runs as `hopper` describes.
 
+mod elements;
 mod hopper;
 mod layout;
 pub(crate) mod math;
@@ -10,12 +11,14 @@ mod ptx;
 mod reduce;
 mod scan;
 mod staging;
+mod transpose;
 
 use crate::lowering::{Body, Place, Role, unravel};
 
+pub(crate) use elements::{add_element, pool, read_element};
 pub use hopper::run_persistent;
 pub(crate) use hopper::{multiply_chain, multiply_tile, multiply_views};
-pub(crate) use layout::offset;
+pub(crate) use layout::{is_first_replica, offset};
 pub use memory::read_index;
 pub(crate) use memory::{gather, load, store};
 pub(crate) use reduce::{dot, reduce_columns, reduce_rows};

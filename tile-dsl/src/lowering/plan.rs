@@ -101,6 +101,8 @@ pub enum Path {
     Direct,
     /// Copied to shared memory before the launch ahead has ended.
     Staged { offset: u32 },
+    /// An input that is contiguous down a tile's rows. Each load passes through shared memory.
+    Transposed { offset: u32 },
     /// An operand that takes a stage of the ring at each product. A cluster's blocks may each copy a share for all.
     Streamed { map: u32, multicast: bool },
     /// An operand that is copied once for each tile of the grid.
@@ -126,7 +128,8 @@ pub enum Cache {
 pub unsafe trait Parameter: 'static {
     /// What the tensor holds.
     type Element: Element;
-    /// [`In`](crate::In), [`Weights`](crate::Weights), [`Out`](crate::Out) or [`InOut`](crate::InOut).
+    /// [`In`](crate::In), [`Weights`](crate::Weights), [`Out`](crate::Out), [`InOut`](crate::InOut) or
+    /// [`Atomic`](crate::Atomic).
     type Access;
     #[doc(hidden)]
     const PLAN: Plan;

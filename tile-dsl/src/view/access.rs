@@ -13,6 +13,10 @@ pub enum Out {}
 /// `InOut<T, Axes>`: an output whose block can also read its own tile.
 pub enum InOut {}
 
+/// `Atomic<T, Axes>`: an `f32` or `i32` tensor that any block can add to, and that none can read or store. It need not
+/// have the grid's axes. Blocks add in no fixed order, so a sum of floats may round differently from run to run.
+pub enum Atomic {}
+
 /// `Origin<A, Axes>`: an `i32` tensor over untiled grid axes, holding the index at which axis `A` starts.
 /// It shifts [`Span::index`](crate::Span::index) and masks, not the place in memory.
 pub enum Origin {}

@@ -1,15 +1,17 @@
 //! Views: a block's part of a tensor in memory.
 
 mod access;
+mod atomic;
+mod gather;
 mod locate;
 
 use crate::lowering::{Block, Parameter, Reach};
-use crate::{All, Axis, Dim, Element, Float, One, Reducible, Tile, target};
+use crate::{Axis, Dim, Element, Float, One, Reducible, Tile, target};
 use access::{Readable, Writable};
 use core::marker::PhantomData;
 
 pub(crate) use access::Input;
-pub use access::{In, InOut, Length, Origin, Out, Weights};
+pub use access::{Atomic, In, InOut, Length, Origin, Out, Weights};
 pub(crate) use locate::{First, Second};
 
 /// What parameter `P`'s tiles hold.
@@ -93,14 +95,6 @@ impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_
     #[inline(always)]
     pub fn dot(self, vector: Tile<One, C>) -> Tile<R, One> {
         target::dot(&self, vector)
-    }
-}
-
-impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
-    /// Reads the rows that `indices` name. An index out of range reads zeros.
-    #[inline(always)]
-    pub fn gather<R: Dim>(self, indices: Tile<R, One, i32>) -> Tile<R, C, ValueOf<P>> {
-        target::gather(&self.with::<R, C>(self.rows, self.columns), indices)
     }
 }
 

@@ -38,7 +38,7 @@ fn parameter(parameter: &Parameter) -> TokenStream {
         None => quote!(Scalar),
         Some(Access::In) => quote!(Read),
         Some(Access::Weights | Access::Origin(_) | Access::Length(_)) => quote!(ReadEarly),
-        Some(Access::Out | Access::InOut) => quote!(Write),
+        Some(Access::Out | Access::InOut | Access::Atomic) => quote!(Write),
     };
     quote!(::tile_dsl::launch::Parameter { name: #name, access: ::tile_dsl::launch::Access::#access, axes: &[#(#axes),*] })
 }

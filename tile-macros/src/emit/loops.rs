@@ -31,7 +31,7 @@ impl VisitMut for Loops<'_> {
         visit_mut::visit_expr_for_loop_mut(self, each);
         let is_looped = |name| self.0.axes.iter().any(|axis| axis.name == name && axis.coverage == Coverage::Looped);
         if let Pat::Ident(pattern) = &*each.pat
-            && root(&each.expr, &["tiles", "through"]).is_some_and(is_looped)
+            && root(&each.expr, &["tiles", "from", "through"]).is_some_and(is_looped)
         {
             let (span, body) = (&pattern.ident, &each.body);
             each.body = parse_quote!({ if let Some(#pattern) = ::tile_dsl::lowering::full(#span) #body else #body });

@@ -124,6 +124,7 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
     let path = match variant.paths[place] {
         Path::Direct => quote!(Direct),
         Path::Staged { offset } => quote!(Staged { offset: #offset }),
+        Path::Transposed { offset } => quote!(Transposed { offset: #offset }),
         Path::Streamed { map, multicast } => quote!(Streamed { map: #map, multicast: #multicast }),
         Path::Resident { map, offset, slot } => quote!(Resident { map: #map, offset: #offset, slot: #slot }),
         Path::Posted { map } => quote!(Posted { map: #map }),

@@ -9,6 +9,8 @@ use syn::Result;
 
 /// The columns of one row that a thread holds before the row spreads over more warps.
 const COLUMNS_PER_THREAD: u32 = 32;
+/// Transposing takes no more shared memory than any GPU can give to two blocks at once.
+const TRANSPOSING_BYTES: u32 = 48 * 1024;
 /// The widest `tile_dsl::Value`.
 const VALUE_BYTES: u32 = 12;
 
@@ -18,12 +20,13 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors
     }
     for (place, tensor) in kernel.tensors() {
         let across = |&axis: &usize| vectors && kernel.axes[axis].side == Some(Side::Columns);
-        variant.vectors[place] = tensor.axes.last().copied().filter(across);
+        variant.vectors[place] = tensor.axes.last().copied().filter(across).filter(|_| tensor.access != Access::Atomic);
     }
     variant.layout = layout(kernel, variant);
     reserve_scratch(kernel, variant);
     if vectors {
         stage_weights(kernel, variant);
+        transpose_inputs(kernel, variant);
     }
     if variant.shared_bytes > MAX_SHARED_BYTES {
         refuse!(
@@ -92,6 +95,27 @@ fn stage_weights(kernel: &Kernel, variant: &mut Variant) {
                 .iter()
                 .fold(size, |bytes, &axis| bytes.saturating_mul(variant.capacity(kernel, axis)));
             variant.paths[place] = Path::Staged { offset: variant.reserve(bytes.min(1 << 30)) };
+        }
+    }
+}
+
+/// An input that is contiguous down a tile's rows would be read an element at a time, so it goes through shared memory
+/// in 16-byte units. The size mirrors `tile_dsl`'s `gpu/transpose.rs`.
+fn transpose_inputs(kernel: &Kernel, variant: &mut Variant) {
+    for (place, tensor) in kernel.tensors() {
+        let [outer, inner] = kernel.tiled(tensor)[..] else { continue };
+        let (size, lines) = (variant.size(place), variant.capacity(kernel, outer));
+        let pitch = (variant.capacity(kernel, inner) * size).next_multiple_of(16);
+        let bytes = lines.saturating_mul(pitch).saturating_add(lines / variant.layout.run * 16);
+        if !tensor.access.mutates()
+            && variant.paths[place] == Path::Direct
+            && tensor.axes.last() == Some(&inner)
+            && [outer, inner].map(|axis| kernel.axes[axis].side) == [Some(Side::Columns), Some(Side::Rows)]
+            && (variant.tiles[inner] * size).is_multiple_of(16)
+            && variant.shared_bytes.saturating_add(bytes) <= TRANSPOSING_BYTES
+        {
+            variant.vectors[place] = Some(inner);
+            variant.paths[place] = Path::Transposed { offset: variant.reserve(bytes) };
         }
     }
 }

@@ -54,6 +54,7 @@ pub struct Layout {
 pub enum Path {
     Direct,
     Staged { offset: u32 },
+    Transposed { offset: u32 },
     Streamed { map: u32, multicast: bool },
     Resident { map: u32, offset: u32, slot: u32 },
     Posted { map: u32 },

@@ -65,6 +65,13 @@ pub unsafe fn add<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], want
     }
 }
 
+/// Adds an `i32` to memory, without waiting.
+#[inline(always)]
+pub unsafe fn add_integer<T>(address: *mut T, word: u32, wanted: bool) {
+    // SAFETY: the caller's promise.
+    unsafe { predicated!(wanted, "red.global.add.s32 [{}], {}", in(reg64) address, in(reg32) word) };
+}
+
 #[inline(always)]
 pub unsafe fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
     let [a, mut b, mut c, mut d]: [u32; 4];

@@ -1,0 +1,45 @@
+//! Reading and adding single elements, wherever they lie.
+
+use crate::lowering::{Parameter, Plan};
+use crate::tile::Number;
+use crate::view::ValueOf;
+use crate::{Dim, Element};
+use core::mem::transmute_copy;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// Gives zero unless `wanted`.
+///
+/// # Safety
+/// If `wanted`, `address` must be inside a tensor.
+#[inline(always)]
+pub(crate) unsafe fn read_element<P: Parameter>(address: *const P::Element, wanted: bool) -> ValueOf<P> {
+    // SAFETY: the caller's promise.
+    if wanted { unsafe { address.read() }.widen() } else { Default::default() }
+}
+
+/// # Safety
+/// If `wanted`, `address` must be inside a tensor that is only added to meanwhile.
+#[inline(always)]
+pub(crate) unsafe fn add_element<T: Element + Number>(address: *mut T, value: T, wanted: bool) {
+    if wanted {
+        // SAFETY: the caller's promise; a number is one word, and any bits are valid.
+        unsafe {
+            let add = |bits: u32| transmute_copy(&transmute_copy::<u32, T>(&bits).plus(value));
+            AtomicU32::from_ptr(address.cast()).update(Relaxed, Relaxed, add);
+        }
+    }
+}
+
+/// A block is one thread, so its sums are complete.
+#[inline(always)]
+#[allow(clippy::extra_unused_type_parameters, reason = "the GPU needs them")]
+pub(crate) fn pool<From: Dim, To: Dim, E>(sum: E) -> (E, bool) {
+    (sum, true)
+}
+
+/// A block is one thread, so nothing is replicated.
+#[inline(always)]
+#[allow(clippy::extra_unused_type_parameters, reason = "the GPU needs them")]
+pub(crate) fn is_first_replica<R: Dim, C: Dim>(_: Plan) -> bool {
+    true
+}

@@ -1,0 +1,114 @@
+//! Adding to a tensor that all blocks share.
+//!
+//! A store knows which elements are live from its view. An addition may come from a tile with other axes, so it is
+//! told that tile's spans.
+
+use crate::lowering::{Parameter, Role, Side};
+use crate::tile::{Number, Operand};
+use crate::{All, Atomic, Axis, Dim, Join, Span, Tile, View, target};
+
+/// The span of a vector's axis, or those of a tile's rows and columns.
+#[diagnostic::on_unimplemented(message = "expected the axes of what is added, as in `N` or `(Row, C)`, not `{Self}`")]
+pub trait Extent: Copy {
+    type Rows: Dim;
+    type Columns: Dim;
+
+    /// The live rows and columns.
+    fn live(self) -> (u32, u32);
+
+    #[inline(always)]
+    fn covers(self, row: usize, column: usize) -> bool {
+        let (rows, columns) = self.live();
+        (target::offset::<Self::Rows>(row) < rows) & (target::offset::<Self::Columns>(column) < columns)
+    }
+}
+
+impl<A: Axis> Extent for Span<A> {
+    type Rows = A::Rows;
+    type Columns = A::Columns;
+
+    #[inline(always)]
+    fn live(self) -> (u32, u32) {
+        if A::SIDE == Side::Rows { (self.live, 1) } else { (1, self.live) }
+    }
+}
+
+impl<R: Axis, C: Axis> Extent for (Span<R>, Span<C>) {
+    type Rows = R;
+    type Columns = C;
+
+    #[inline(always)]
+    fn live(self) -> (u32, u32) {
+        (self.0.live, self.1.live)
+    }
+}
+
+/// A number, or a tile that broadcasts to extent `X`.
+#[diagnostic::on_unimplemented(message = "`{Self}` does not hold `{E}` along the axes `{X}`")]
+pub trait Over<X: Extent, E>: Operand<X::Rows, X::Columns, Rows = X::Rows, Columns = X::Columns, Element = E> {}
+
+impl<X: Extent, E, O> Over<X, E> for O where
+    O: Operand<X::Rows, X::Columns, Rows = X::Rows, Columns = X::Columns, Element = E>
+{
+}
+
+impl<P: Parameter<Access = Atomic, Element: Number>, R: Dim, C: Dim> View<'_, P, R, C> {
+    /// Adds `values` at each live index of `axes`, which is a span or a pair of them. Along an axis that the view
+    /// lacks they all go to one element, so `totals.add(x, (Row, C))` adds up columns if `totals` has only `C`.
+    #[inline(always)]
+    pub fn add<X: Extent>(&self, values: impl Over<X, P::Element>, axes: X)
+    where
+        X::Rows: Join<R, Joined = X::Rows>,
+        X::Columns: Join<C, Joined = X::Columns>,
+    {
+        if const { matches!(P::PLAN.role, Role::Copies) } {
+            return;
+        }
+        let mut sums = Tile::<R, C, P::Element>::full(Number::ZERO);
+        for row in 0..X::Rows::SLOTS {
+            for column in 0..X::Columns::SLOTS {
+                let sum = &mut sums.slots_mut()[row % R::SLOTS * C::SLOTS + column % C::SLOTS];
+                *sum = sum.plus(if axes.covers(row, column) { values.element(row, column) } else { Number::ZERO });
+            }
+        }
+        let elected = target::is_first_replica::<X::Rows, X::Columns>(P::PLAN);
+        for row in 0..R::SLOTS {
+            for column in 0..C::SLOTS {
+                let (sum, first_row) = target::pool::<X::Rows, R, _>(sums.slot(row, column));
+                let (sum, first_column) = target::pool::<X::Columns, C, _>(sum);
+                let (row, column) = (target::offset::<R>(row), target::offset::<C>(column));
+                let live = (row < self.rows.live) & (column < self.columns.live);
+                // SAFETY: a live element is inside the tensor, to which blocks only add.
+                unsafe {
+                    target::add_element(self.element(row, column), sum, live & elected & first_row & first_column)
+                };
+            }
+        }
+    }
+}
+
+impl<P: Parameter<Access = Atomic, Element: Number>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
+    /// `self[indices[r, c], c] += values[r, c]` at each live index of `axes`, which is a span or a pair of them.
+    /// Indices may repeat, and one out of range adds nothing.
+    #[inline(always)]
+    pub fn add_at<X: Extent>(&self, indices: impl Over<X, i32>, values: impl Over<X, P::Element>, axes: X)
+    where
+        X::Columns: Join<C, Joined = X::Columns>,
+    {
+        if const { matches!(P::PLAN.role, Role::Copies) } {
+            return;
+        }
+        let elected = target::is_first_replica::<X::Rows, X::Columns>(P::PLAN);
+        let additions = Tile::<X::Rows, X::Columns, _>::from_slots(
+            #[inline(always)]
+            |row, column| {
+                let (address, live) = self.find(indices.element(row, column), column);
+                (address, values.element(row, column), live & elected & axes.covers(row, column))
+            },
+        );
+        for &(address, value, wanted) in additions.slots() {
+            // SAFETY: a live element is inside the tensor, to which blocks only add.
+            unsafe { target::add_element(address, value, wanted) };
+        }
+    }
+}

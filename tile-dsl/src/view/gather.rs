@@ -1,0 +1,50 @@
+//! Reading at indices that a tile holds.
+
+use super::{Input, ValueOf};
+use crate::lowering::{Parameter, Side};
+use crate::{All, Axis, Dim, Join, Tile, View, target};
+
+impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
+    /// `result[r, c] = self[indices[r, c], c]`, broadcasting. So a column of indices reads whole rows, and a vector
+    /// serves as a lookup table. An index out of range reads zero.
+    #[inline(always)]
+    pub fn gather<R: Dim, C2: Dim>(self, indices: Tile<R, C2, i32>) -> Tile<R, C::Joined, ValueOf<P>>
+    where
+        C: Join<C2>,
+    {
+        if const { matches!(C2::SIDE, Side::Neither) && !matches!(C::SIDE, Side::Neither) } {
+            let indices = Tile::from_slots(|row, _| indices.slot(row, 0));
+            return target::gather(&self.with::<R, C::Joined>(self.rows, self.columns), indices);
+        }
+        Tile::from_slots(
+            #[inline(always)]
+            |row, column| {
+                let (address, live) = self.find(indices.slot(row, column), column);
+                // SAFETY: a live element is inside the tensor.
+                unsafe { target::read_element::<P>(address, live) }
+            },
+        )
+    }
+}
+
+impl<P: Parameter<Access: Input>, R: Dim, A: Axis> View<'_, P, R, All<A>> {
+    /// `result[r, c] = self[r, indices[r, c]]`, broadcasting. So a column of indices reads one element of each row.
+    /// An index out of range reads zero.
+    #[inline(always)]
+    pub fn gather<R2: Dim, C: Dim>(self, indices: Tile<R2, C, i32>) -> Tile<R::Joined, C, ValueOf<P>>
+    where
+        R: Join<R2>,
+    {
+        self.t().gather(indices.t()).t()
+    }
+}
+
+impl<P: Parameter, A, C: Dim> View<'_, P, All<A>, C> {
+    /// Where this thread's slot `column` of row `index` is, and whether that is live.
+    #[inline(always)]
+    pub(super) fn find(&self, index: i32, column: usize) -> (*mut P::Element, bool) {
+        let (row, column) = (index.cast_unsigned(), target::offset::<C>(if C::SLOTS == 1 { 0 } else { column }));
+        let live = (row < self.rows.live) & (column < self.columns.live);
+        (self.element(row.min(self.rows.live), column), live)
+    }
+}
