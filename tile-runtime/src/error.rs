@@ -49,6 +49,8 @@ pub enum Error {
     Address { address: u64, element: ElementType },
     #[error("strides {strides:?} do not give each element of shape {shape:?} a place of its own")]
     Strides { shape: Vec<usize>, strides: Vec<usize> },
+    #[error("this view of shape {shape:?} is broadcast, so it cannot be written")]
+    Broadcast { shape: Vec<usize> },
 
     #[error("cannot {action} inside a capture, which only records launches")]
     Capturing { action: &'static str },
@@ -92,4 +94,6 @@ pub enum Error {
     Misaligned { kernel: &'static str, parameter: &'static str, axis: &'static str },
     #[error("{kernel}: the output `{output}` may share memory with `{other}`")]
     Aliased { kernel: &'static str, output: &'static str, other: &'static str },
+    #[error("{kernel}: the output `{output}` is broadcast, so it overlaps itself")]
+    BroadcastOutput { kernel: &'static str, output: &'static str },
 }

@@ -70,7 +70,7 @@ impl Allocation {
         let locate = |(offset, packed)| (self.address + offset as u64, host.wrapping_add(packed).cast());
         // SAFETY: the caller vouches for both sides of every row.
         let copied = unsafe {
-            if rows.height > 1 && rows.pitch <= MAX_PITCH {
+            if rows.height > 1 && (rows.width..=MAX_PITCH).contains(&rows.pitch) {
                 let mut planes = rows.planes().map(locate);
                 planes.try_for_each(|(gpu, host)| call!(cuMemcpy2DAsync_v2(&plane(rows, gpu, host, direction), stream)))
             } else {

@@ -108,6 +108,9 @@ impl Call {
     /// Blocks run in any order, so one that wrote what another reads or writes would race with it.
     fn check_outputs(&self) -> Result<()> {
         for (index, output, written) in self.given().filter(|(_, parameter, _)| parameter.access == Access::Write) {
+            if written.layout.repeats() {
+                return Err(Error::BroadcastOutput { kernel: self.kernel.name, output: output.name });
+            }
             if let Some((_, other, _)) =
                 self.given().find(|&(other, _, view)| other != index && written.may_alias(view))
             {

@@ -15,7 +15,7 @@ pub fn disjoint(a: &Layout, b: &Layout) -> bool {
         let gap = (second.offset() - first.offset()) % period;
         reach(first, period) < gap && gap + reach(second, period) < period
     };
-    apart_modulo(usize::MAX) || a.axes().chain(b.axes()).any(|(_, stride)| apart_modulo(stride))
+    apart_modulo(usize::MAX) || a.axes().chain(b.axes()).any(|(_, stride)| stride > 0 && apart_modulo(stride))
 }
 
 /// The distance from the first element to the last, with strides taken modulo `period`.

@@ -1,7 +1,7 @@
 //! Where a view's elements lie in its buffer.
 //!
-//! Every layout derives from [`Layout::padded`] or [`Layout::strided`] by steps that only drop or rearrange elements. So none leaves its
-//! buffer or names an element twice, and sums of offsets cannot overflow.
+//! Every layout derives from [`Layout::padded`] or [`Layout::strided`] by steps that only drop, rearrange or repeat
+//! elements. So none leaves its buffer, only a stride of zero names an element twice, and offsets cannot overflow.
 
 use std::ops::Range;
 
@@ -141,6 +141,21 @@ impl Layout {
             return Err(Error::Permutation { shape: self.shape().to_vec(), order: order.to_vec() });
         }
         Ok(Self::new(self.offset, order.iter().map(|&axis| (self.lengths[axis], self.strides[axis]))))
+    }
+
+    pub fn broadcast(&self, axis: usize, length: usize, element_bytes: usize) -> Result<Self> {
+        if axis > self.rank {
+            return Err(Error::NoSuchAxis { shape: self.shape().to_vec(), axis });
+        }
+        let axes = self.axes().take(axis).chain([(length, 0)]).chain(self.axes().skip(axis));
+        // The view must be one that could be copied out.
+        Self::padded(&axes.clone().map(|(length, _)| length).collect::<Vec<_>>(), element_bytes)?;
+        Ok(Self::new(self.offset, axes))
+    }
+
+    /// Whether two indices name one element.
+    pub fn repeats(&self) -> bool {
+        !self.is_empty() && self.axes().any(|(length, stride)| length > 1 && stride == 0)
     }
 
     fn axis(&self, axis: usize) -> Result<(usize, usize)> {

@@ -56,6 +56,9 @@ impl<T: Element> Tensor<T> {
     pub fn write(&mut self, values: &[T]) -> Result<()> {
         let View { buffer, layout, .. } = &self.view;
         buffer.device.0.captures.forbid("write a tensor")?;
+        if layout.repeats() {
+            return Err(Error::Broadcast { shape: layout.shape().to_vec() });
+        }
         if values.len() != layout.count() {
             return Err(Error::ValueCount { shape: layout.shape().to_vec(), count: values.len() });
         }
@@ -81,6 +84,11 @@ impl<T: Element> Tensor<T> {
     /// The view whose axis `i` is this one's axis `order[i]`.
     pub fn permute(&self, order: &[usize]) -> Result<Self> {
         Ok(self.with(self.view.layout.permute(order)?))
+    }
+
+    /// The view with a new `axis`, along which this one repeats `length` times. It can be read, but not written.
+    pub fn broadcast(&self, axis: usize, length: usize) -> Result<Self> {
+        Ok(self.with(self.view.layout.broadcast(axis, length, size_of::<T>())?))
     }
 
     fn with(&self, layout: Layout) -> Self {
