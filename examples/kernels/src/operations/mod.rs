@@ -1,0 +1,17 @@
+//! Every operation of the DSL, in kernels small enough to check exactly. Their tiles are awkward on purpose: sizes that
+//! are no power of two, over several warps. A kernel with a `choice` runs the operation of that number.
+
+mod elementwise;
+mod indexed;
+mod products;
+mod reductions;
+mod views;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use {
+    elementwise::{floats, integers},
+    indexed::{gather_elements, scatter_rows, totals},
+    products::product,
+    reductions::{along_columns, along_rows},
+    views::{add_transposed, convert, count_up, ragged_sums},
+};
