@@ -105,6 +105,19 @@ def matvec(n: int, k: int) -> Contest:
     return contest(inputs, cublas=F.linear, triton=imported("triton_kernels", "matvec"))
 
 
+def transpose(rows: int, columns: int) -> Contest:
+    return row_contest([normal(rows, columns)], lambda x: x.t().contiguous())
+
+
+def gather(rows: int, columns: int) -> Contest:
+    return row_contest([torch.randperm(rows), normal(rows, columns)], F.embedding)
+
+
+def cross_entropy(rows: int, columns: int) -> Contest:
+    inputs = [normal(rows, columns), torch.randint(columns, (rows,))]
+    return row_contest(inputs, lambda logits, targets: F.cross_entropy(logits, targets, reduction="none"))
+
+
 def copy(bytes: int) -> Contest:
     source = normal(bytes // 4, dtype=torch.float32)
     target = source.clone()
@@ -120,5 +133,19 @@ def matmul(side: int) -> Contest:
 
 
 CONTESTS: dict[str, Callable[..., Contest]] = {
-    work.__name__: work for work in (linear, linear_gelu, attention, layer_norm, gelu, softmax, matvec, copy, matmul)
+    work.__name__: work
+    for work in (
+        linear,
+        linear_gelu,
+        attention,
+        layer_norm,
+        gelu,
+        softmax,
+        matvec,
+        transpose,
+        gather,
+        cross_entropy,
+        copy,
+        matmul,
+    )
 }

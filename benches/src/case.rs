@@ -27,6 +27,9 @@ pub enum KernelWork {
     Gelu { rows: usize, columns: usize },
     Softmax { rows: usize, columns: usize },
     Matvec { n: usize, k: usize },
+    Transpose { rows: usize, columns: usize },
+    Gather { rows: usize, columns: usize },
+    CrossEntropy { rows: usize, columns: usize },
 }
 
 /// One pass through a GPT-2 with random f16 weights.
@@ -83,6 +86,9 @@ pub fn gpu_cases() -> Vec<Case> {
     cases.extend(heights.map(|rows| kernel(KernelWork::Gelu { rows, columns })));
     cases.extend(heights.map(|rows| kernel(KernelWork::Softmax { rows, columns })));
     cases.push(kernel(KernelWork::Matvec { n: 50_304, k: 1600 }));
+    cases.push(kernel(KernelWork::Transpose { rows: 8192, columns: 8192 }));
+    cases.push(kernel(KernelWork::Gather { rows: 131_072, columns }));
+    cases.push(kernel(KernelWork::CrossEntropy { rows: 8192, columns: 50_257 }));
     cases
 }
 
@@ -107,6 +113,9 @@ fn kernel(work: KernelWork) -> Case {
         KernelWork::Gelu { rows, columns } => format!("gelu-{rows}x{columns}"),
         KernelWork::Softmax { rows, columns } => format!("softmax-{rows}x{columns}"),
         KernelWork::Matvec { n, k } => format!("matvec-{n}x{k}"),
+        KernelWork::Transpose { rows, columns } => format!("transpose-{rows}x{columns}"),
+        KernelWork::Gather { rows, columns } => format!("gather-{rows}x{columns}"),
+        KernelWork::CrossEntropy { rows, columns } => format!("cross-entropy-{rows}x{columns}"),
     };
     Case { name, work: Work::Kernel(work) }
 }
@@ -128,6 +137,10 @@ impl Work {
 }
 
 impl KernelWork {
+    pub fn has_twin(&self) -> bool {
+        !matches!(self, Self::Transpose { .. } | Self::Gather { .. } | Self::CrossEntropy { .. })
+    }
+
     pub fn cost(&self) -> Cost {
         let (elements, products) = match *self {
             Self::Linear { m, n, k } | Self::LinearGelu { m, n, k } => (m * k + n * k + m * n, m * n * k),
@@ -139,6 +152,8 @@ impl KernelWork {
                 (2 * rows * columns, 0)
             }
             Self::Matvec { n, k } => (n * k + n + k, n * k),
+            Self::Transpose { rows, columns } | Self::Gather { rows, columns } => (2 * rows * columns, 0),
+            Self::CrossEntropy { rows, columns } => (rows * columns + rows, 0),
         };
         Cost { bytes: 2 * elements, flops: 2 * products }
     }

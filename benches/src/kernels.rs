@@ -35,6 +35,7 @@ pub struct KernelBench {
     method: Method,
     problem: Problem,
     parameters: Vec<Tensor<f32>>,
+    indices: Tensor<i32>,
     sets: Vec<Set>,
     /// The first set's output, as a matrix.
     checked: Tensor<bf16>,
@@ -63,7 +64,8 @@ impl KernelBench {
         let sets = (0..method.sets).map(set).collect::<Result<_>>()?;
         let parameters = problem.parameters.iter().map(|values| device.tensor(&[values.len()], values));
         let parameters = parameters.collect::<Result<_, _>>()?;
-        Ok(Self { device: device.clone(), method, problem, parameters, sets, checked })
+        let indices = device.tensor(&[problem.indices.len()], &problem.indices)?;
+        Ok(Self { device: device.clone(), method, problem, parameters, indices, sets, checked })
     }
 
     /// Checks the result of the very graph that it then times.
@@ -102,6 +104,11 @@ impl KernelBench {
             KernelWork::Gelu { .. } => call!(gelu(x)),
             KernelWork::Softmax { .. } => call!(softmax(x)),
             KernelWork::Matvec { .. } => call!(matvec(x, &inputs[1], None, Epilogue::Store)),
+            KernelWork::Transpose { .. } => example_kernels::transpose(&self.device, output, x),
+            KernelWork::Gather { .. } => example_kernels::gather_rows(&self.device, output, x, &self.indices),
+            KernelWork::CrossEntropy { .. } => {
+                example_kernels::cross_entropy(&self.device, &mut output.select(0, 0)?, x, &self.indices)
+            }
         }
     }
 

@@ -5,8 +5,8 @@
 
 use crate::case::KernelWork;
 
-/// The DSL kernel's lines and its twin's.
-pub fn count(work: KernelWork) -> [usize; 2] {
+/// The DSL kernel's lines and its twin's, if it has one.
+pub fn count(work: KernelWork) -> Option<[usize; 2]> {
     macro_rules! sources {
         ($file:literal) => {
             [
@@ -22,9 +22,10 @@ pub fn count(work: KernelWork) -> [usize; 2] {
         KernelWork::Gelu { .. } => sources!("gelu.rs"),
         KernelWork::Softmax { .. } => sources!("softmax.rs"),
         KernelWork::Matvec { .. } => sources!("matvec.rs"),
+        KernelWork::Transpose { .. } | KernelWork::Gather { .. } | KernelWork::CrossEntropy { .. } => return None,
     };
-    sources.map(|source| {
+    Some(sources.map(|source| {
         let first_kernel = source.match_indices("#[kernel(").nth(1).map_or(source, |(second, _)| &source[..second]);
         first_kernel.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//")).count()
-    })
+    }))
 }

@@ -21,7 +21,7 @@ pub struct Entry {
 pub struct Row<'a> {
     pub case: &'a Case,
     pub dsl: Result<Timing>,
-    /// Models have no twin.
+    /// Models and the example kernels have no twin.
     pub handwritten: Option<Result<Timing>>,
     pub variants: Vec<Entry>,
     pub peers: Vec<Entry>,
@@ -45,8 +45,9 @@ impl<'a> Row<'a> {
             Work::Kernel(work) => {
                 let mut bench = KernelBench::new(device, work)?;
                 let side = |name: &str| if name.starts_with("handwritten") { Side::Handwritten } else { Side::Dsl };
-                let (dsl, handwritten) = (bench.measure(Side::Dsl), bench.measure(Side::Handwritten));
-                (dsl, Some(handwritten), each_variant(variants, |name| bench.measure(side(name))))
+                let dsl = bench.measure(Side::Dsl);
+                let handwritten = work.has_twin().then(|| bench.measure(Side::Handwritten));
+                (dsl, handwritten, each_variant(variants, |name| bench.measure(side(name))))
             }
             Work::Model(work) => {
                 let bench = ModelBench::new(device, work)?;

@@ -23,7 +23,7 @@ pub fn print_row(row: &Row, floor_us: Option<f64>) {
     let over_dsl = |micros: Option<f64>| Some(micros? / row.dsl.as_ref().ok()?.median_us);
     let speed = |other: Option<&Timing>| cell(over_dsl(other.map(|other| other.median_us)), |x| format!("{x:.2}x"));
     let lines = match row.case.work {
-        Work::Kernel(work) => Some(lines::count(work)),
+        Work::Kernel(work) => lines::count(work),
         Work::Model(_) => None,
     };
     print_line([

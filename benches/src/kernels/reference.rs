@@ -1,5 +1,6 @@
 //! Random inputs for each kernel, and any one of its outputs worked out plainly in f64.
 
+use rand::seq::SliceRandom;
 use tile_dsl::bf16;
 
 use crate::case::KernelWork;
@@ -13,6 +14,8 @@ pub struct Problem {
     pub inputs: Vec<Matrix>,
     /// Gains and biases.
     pub parameters: Vec<Vec<f32>>,
+    /// The rows to gather, or each row's target.
+    pub indices: Vec<i32>,
     pub output_shape: [usize; 2],
 }
 
@@ -52,14 +55,26 @@ impl Problem {
             KernelWork::Attention { batch, heads, length, width } => alike(3, [batch * heads * length, width]),
             KernelWork::LayerNorm { rows, columns }
             | KernelWork::Gelu { rows, columns }
+            | KernelWork::Gather { rows, columns }
             | KernelWork::Softmax { rows, columns } => alike(1, [rows, columns]),
+            KernelWork::Transpose { rows, columns } => (vec![Matrix::random([rows, columns], 1.0)], [columns, rows]),
+            KernelWork::CrossEntropy { rows, columns } => (vec![Matrix::random([rows, columns], 1.0)], [1, rows]),
         };
         let parameters = match work {
             KernelWork::LinearGelu { n, .. } => vec![normal(n, 1.0)],
             KernelWork::LayerNorm { columns, .. } => vec![normal(columns, 1.0), normal(columns, 1.0)],
             _ => Vec::new(),
         };
-        Self { work, inputs, parameters, output_shape }
+        // A gather reads each row once, so that L2 spares it none of the traffic that its cost counts.
+        let mut indices: Vec<i32> = match work {
+            KernelWork::Gather { rows, .. } => (0..rows as i32).collect(),
+            KernelWork::CrossEntropy { rows, columns } => {
+                (0..rows).map(|_| rand::random_range(0..columns as i32)).collect()
+            }
+            _ => Vec::new(),
+        };
+        indices.shuffle(&mut rand::rng());
+        Self { work, inputs, parameters, indices, output_shape }
     }
 
     pub fn expected(&self, row: usize, column: usize) -> f64 {
@@ -71,6 +86,11 @@ impl Problem {
             KernelWork::LinearGelu { .. } => gelu(product(column) + parameter(0)),
             KernelWork::Gelu { .. } => gelu(x.at(row, column)),
             KernelWork::Softmax { .. } => x.at(row, column).exp() / x.row(row).map(f64::exp).sum::<f64>(),
+            KernelWork::Transpose { .. } => x.at(column, row),
+            KernelWork::Gather { .. } => x.at(self.indices[row] as usize, column),
+            KernelWork::CrossEntropy { .. } => {
+                x.row(column).map(f64::exp).sum::<f64>().ln() - x.at(column, self.indices[column] as usize)
+            }
             KernelWork::LayerNorm { columns, .. } => {
                 let mean = x.row(row).sum::<f64>() / columns as f64;
                 let variance = x.row(row).map(|value| (value - mean).powi(2)).sum::<f64>() / columns as f64;
