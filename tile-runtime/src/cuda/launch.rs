@@ -33,7 +33,7 @@ impl<'a> Dispatch<'a> {
         let Launch { call, variant, tiles, .. } = launch;
         let Code::Gpu(code) = &variant.code else { return Err(Error::NoCode { kernel: call.kernel.name }) };
         gpu.make_current()?;
-        let function = gpu.modules.function(gpu, code)?;
+        let function = gpu.modules.function(gpu, code, *tiles)?;
         let maps = code.persistent.iter().flat_map(|persistent| persistent.maps);
         let maps = maps.map(|map| tensor_map::encode(gpu, launch, map)).collect::<Result<_>>()?;
         Ok(Self { call, gpu, code, function, blocks: function.max_blocks.min(*tiles), maps, words: launch.words() })

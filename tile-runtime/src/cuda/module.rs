@@ -19,23 +19,26 @@ use super::{
 use crate::{Error, Result};
 
 const LOG_BYTES: usize = 16 << 10;
+/// With more blocks than this for each multiprocessor, a large L1 gains more than overlapping other launches does.
+const LONG_GRID: u32 = 100;
 
-/// Modules by the address of their code. Each has a lock of its own, so that compiling one holds up no other.
+/// Modules by the address of their code, and whether they keep L1. Each has a lock of its own, so that compiling one holds up no other.
 #[derive(Default)]
-pub struct Modules(Mutex<HashMap<usize, Arc<Slot>>>);
+pub struct Modules(Mutex<HashMap<(usize, bool), Arc<Slot>>>);
 
 type Slot = Mutex<Option<(Module, Function)>>;
 
 impl Modules {
     /// The context must be current. The function lives as long as `self`.
-    pub fn function(&self, gpu: &Gpu, code: &'static GpuCode) -> Result<Function> {
-        let slot = self.0.lock().entry(ptr::from_ref(code).addr()).or_default().clone();
+    pub fn function(&self, gpu: &Gpu, code: &'static GpuCode, tiles: u32) -> Result<Function> {
+        let keeps_l1 = code.persistent.is_none() && tiles > LONG_GRID * gpu.multiprocessors;
+        let slot = self.0.lock().entry((ptr::from_ref(code).addr(), keeps_l1)).or_default().clone();
         let mut slot = slot.lock();
         if let Some((_, function)) = *slot {
             return Ok(function);
         }
         let module = Module::compile(code)?;
-        let function = module.function(gpu, code)?;
+        let function = module.function(gpu, code, keeps_l1)?;
         *slot = Some((module, function));
         Ok(function)
     }
@@ -75,7 +78,7 @@ impl Module {
         Err(Error::Compile { entry: code.entry, code: status, name: error_name(status), log })
     }
 
-    fn function(&self, gpu: &Gpu, code: &GpuCode) -> Result<Function> {
+    fn function(&self, gpu: &Gpu, code: &GpuCode, keeps_l1: bool) -> Result<Function> {
         let mut handle = ptr::null_mut();
         let shared_bytes = code.shared_bytes as c_int;
         // SAFETY: the module is loaded, and the name ends in a zero.
@@ -83,7 +86,9 @@ impl Module {
             call!(cuModuleGetFunction(&mut handle, self.0, terminated(code.entry).as_ptr()))?;
             call!(cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes))?;
             // Kernels can share a multiprocessor, and so overlap, only if they split its memory with L1 in one way.
-            call!(cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100))?;
+            if !keeps_l1 {
+                call!(cuFuncSetAttribute(handle, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100))?;
+            }
         }
         let Some(persistent) = &code.persistent else { return Ok(Function { handle, max_blocks: u32::MAX }) };
         let mut clusters = gpu.multiprocessors * persistent.occupancy / persistent.cluster;
