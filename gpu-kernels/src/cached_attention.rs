@@ -7,7 +7,7 @@ use tile_dsl::{Float, In, InOut, Length, One, Out, Tile, kernel};
 /// the cache has room. The cache may hold anything past `length`. `scale` must be positive, and a head at most 128 wide.
 #[kernel(
     types(f16, bf16),
-    gpu(S = 256, D <= 64, warps = (16, 1), prefetch = [keys, values], max_blocks = 132),
+    gpu(S = 288, D <= 64, warps = (12, 1), prefetch = [keys, values], max_blocks = 132),
     gpu(S = 64, D <= 64, warps = (4, 1)),
     gpu(S = 64, D <= 128, warps = (8, 1)),
     cpu(S = 32, D <= [64, 128]),
@@ -22,14 +22,15 @@ pub fn cached_attention<T: Float>(
     length: Length<S, B>,
     scale: f32,
 ) {
-    let (q, k, v) = (q.load(), k.load(), v.load());
+    let (query, k, v) = (q.load(), k.load(), v.load());
     let (mut softmax, mut sum) = (OnlineSoftmax::new(scale), Tile::<One, D>::zero());
     for s in S.tiles() {
-        let (keys, values) = (keys.at(s).load(), values.at(s).load());
+        // Loading `q` again here lets the first keys set out before it has arrived.
+        let (keys, values, q) = (keys.at(s).load(), values.at(s).load(), q.load());
         let (weights, decay) = softmax.push((keys * q).sum(D).t(), s);
         sum = sum * decay + (weights.t() * values).sum(s);
     }
-    let (weight, decay) = softmax.push_one((q * k).sum(D));
+    let (weight, decay) = softmax.push_one((query * k).sum(D));
     out.store(softmax.normalise(sum * decay + v * weight));
     keys.at(S.end()).store(k);
     values.at(S.end()).store(v);

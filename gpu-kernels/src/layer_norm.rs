@@ -7,8 +7,7 @@ use tile_dsl::{Dim, Float, In, Out, Reducible, Span, Tile, kernel};
     types((f16, f32), (bf16, f32), (bf16, bf16), (f32, f32)),
     gpu(Row = 8, C <= 128),
     gpu(Row = 1, C <= 768, warps = (1, 2), prefetch = [gain, bias], max_blocks = 256),
-    gpu(Row = 2, C <= 768, warps = (1, 3)),
-    gpu(Row = 2, C <= 768, warps = (1, 1)),
+    gpu(Row = 4, C <= 768, warps = (2, 1)),
     gpu(Row = 1, C <= 2048, warps = (1, 4), prefetch = [gain, bias], max_blocks = 256),
     gpu(Row = 1, C <= [2048, 8192]),
     cpu(Row = 4, C <= [1024, 8192]),
@@ -20,8 +19,7 @@ pub fn layer_norm<Y: Float, X: Float>(
     bias: In<f32, C>,
     epsilon: f32,
 ) {
-    let (x, gain, bias) = (x.load(), gain.load(), bias.load());
-    y.store(standardise(x, C, epsilon) * gain + bias);
+    y.store(standardise(x.load(), C, epsilon) * gain.load() + bias.load());
 }
 
 /// The variance is taken after the mean is gone, so a large mean costs no precision.

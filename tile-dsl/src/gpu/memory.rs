@@ -10,7 +10,10 @@ use crate::{Dim, Element, One, Tile, View};
 /// The adjacent elements along `C` that one instruction moves.
 pub(super) const fn run<P: Parameter, C: Dim>() -> usize {
     match P::VECTOR {
-        Some(axis) if axis == C::ID && matches!(C::SIDE, Side::Columns) => P::PLAN.run as usize,
+        Some(axis) if axis == C::ID && matches!(C::SIDE, Side::Columns) => {
+            let (held, fit) = (P::PLAN.run as usize, 16 / size_of::<P::Element>());
+            if held < fit { held } else { fit }
+        }
         _ => 1,
     }
 }

@@ -45,12 +45,12 @@ fn on_side(kernel: &Kernel, side: Side) -> impl Iterator<Item = usize> {
 fn layout(kernel: &Kernel, variant: &Variant) -> Layout {
     let largest = |side| on_side(kernel, side).map(|axis| variant.tiles[axis]).max().unwrap_or(1);
     let (rows, columns) = (largest(Side::Rows), largest(Side::Columns));
-    // A run of the widest element fills 16 bytes, so that each instruction of a warp covers adjacent memory.
-    let widest = (0..variant.vectors.len())
-        .filter(|&place| variant.vectors[place].is_some())
-        .map(|place| variant.size(place))
-        .max();
-    let mut run = widest.map_or(1, |size| 16 / size);
+    // A run of the widest element that flows through fills 16 bytes, so that each instruction of a warp covers adjacent
+    // memory. Weights, and vectors beside a matrix, come from a cache, and may take two instructions.
+    let vectored = kernel.tensors().filter(|&(place, _)| variant.vectors[place].is_some());
+    let bulk = vectored
+        .map(|(place, tensor)| (tensor.access != Access::Weights, kernel.tiled(tensor).len(), variant.size(place)));
+    let mut run = bulk.max().map_or(1, |(.., size)| 16 / size);
     // Every tile must start at a multiple of the run.
     while on_side(kernel, Side::Columns)
         .any(|axis| kernel.axes[axis].coverage != Coverage::Whole && variant.tiles[axis] % run != 0)

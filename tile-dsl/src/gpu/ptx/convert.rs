@@ -8,24 +8,15 @@ use core::mem::transmute_copy;
 #[inline(always)]
 pub fn unpack<T: Element>(words: &[u32; 4], index: usize) -> T::Value {
     let word = words[index * size_of::<T>() / 4];
-    let mut bits = word;
-    // SAFETY: registers only, and every `Value` is 32 bits wide.
-    unsafe {
-        match (T::TYPE, index % 2) {
-            (ElementType::F16, 0) => asm!(
-                "{{ .reg .b16 low, high; mov.b32 {{low, high}}, {}; cvt.f32.f16 {}, low; }}",
-                in(reg32) word, out(reg32) bits, options(pure, nomem),
-            ),
-            (ElementType::F16, _) => asm!(
-                "{{ .reg .b16 low, high; mov.b32 {{low, high}}, {}; cvt.f32.f16 {}, high; }}",
-                in(reg32) word, out(reg32) bits, options(pure, nomem),
-            ),
-            (ElementType::Bf16, 0) => bits = word << 16,
-            (ElementType::Bf16, _) => bits = word & 0xffff_0000,
-            (ElementType::F32 | ElementType::I32, _) => {}
-        }
-        transmute_copy(&bits)
-    }
+    let half = (word >> (index % 2 * 16)) as u16;
+    // Unlike `asm!`, these sink to their first use, so a load does not hold up the loads after it.
+    let bits = match T::TYPE {
+        ElementType::F16 => (f16::from_bits(half) as f32).to_bits(),
+        ElementType::Bf16 => u32::from(half) << 16,
+        ElementType::F32 | ElementType::I32 => word,
+    };
+    // SAFETY: every `Value` is 32 bits wide.
+    unsafe { transmute_copy(&bits) }
 }
 
 /// The word that starts with `first`, followed by `second` if elements are 16 bits wide.
