@@ -1,5 +1,5 @@
 #![no_std]
-use tile_dsl::{Float, In, Out, kernel};
+use tile_dsl::{Atomic, Float, In, Out, kernel};
 
 #[kernel(tile(Row = [4, 8], C = 256))]
 pub fn store_to_input<T: Float>(y: Out<T, (Row, C)>, x: In<T, (Row, C)>) {
@@ -11,4 +11,10 @@ pub fn store_to_input<T: Float>(y: Out<T, (Row, C)>, x: In<T, (Row, C)>) {
 pub fn load_from_output<T: Float>(y: Out<T, (Row, C)>) {
     let old = y.load(); //~ an `Out` parameter cannot be read
     y.store(old);
+}
+
+#[kernel(tile(Row = [4, 8], C = 256))]
+pub fn more_than_adding(total: Atomic<f32, (Row, C)>, x: In<f32, (Row, C)>) {
+    let old = total.load(); //~ an `Atomic` parameter cannot be read
+    total.store(old + x.load()); //~ an `Atomic` parameter can only be added to
 }

@@ -28,10 +28,14 @@ pub enum Length {}
 #[diagnostic::on_unimplemented(message = "this takes an input, not an output")]
 pub trait Input: Readable {}
 
-#[diagnostic::on_unimplemented(message = "an `Out` parameter cannot be read", note = "declare it as `InOut`")]
+#[diagnostic::on_unimplemented(message = "an `{Self}` parameter cannot be read", note = "declare it as `InOut`")]
 pub trait Readable {}
 
-#[diagnostic::on_unimplemented(message = "an input cannot be written", note = "declare it as `Out` or `InOut`")]
+#[diagnostic::on_unimplemented(
+    message = "an input cannot be written",
+    note = "declare it as `Out` or `InOut`",
+    note = "an `Atomic` parameter can only be added to"
+)]
 pub trait Writable {}
 
 impl Input for In {}
