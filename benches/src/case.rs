@@ -6,6 +6,8 @@ use serde::Serialize;
 pub struct Case {
     pub name: String,
     pub work: Work,
+    /// The target to force on the GPU, in place of its best.
+    pub target: Option<&'static str>,
 }
 
 /// What a case computes. Peers receive it as JSON.
@@ -89,6 +91,8 @@ pub fn gpu_cases() -> Vec<Case> {
     cases.push(kernel(KernelWork::Transpose { rows: 8192, columns: 8192 }));
     cases.push(kernel(KernelWork::Gather { rows: 131_072, columns }));
     cases.push(kernel(KernelWork::CrossEntropy { rows: 8192, columns: 50_257 }));
+    cases.push(on_sm_80(kernel(KernelWork::Linear { m: 4096, n: 4096, k: 4096 })));
+    cases.push(on_sm_80(kernel(KernelWork::Attention { batch: 8, heads: 12, length: 1024, width: 64 })));
     cases
 }
 
@@ -101,7 +105,7 @@ pub fn cpu_cases() -> Vec<Case> {
 
 fn model(name: &str, kind: Pass, [layers, heads, width]: [usize; 3], batch: usize, context: usize) -> Case {
     let work = ModelWork { kind, layers, heads, width, vocabulary: 50_257, batch, context };
-    Case { name: name.to_owned(), work: Work::Model(work) }
+    Case { name: name.to_owned(), work: Work::Model(work), target: None }
 }
 
 fn kernel(work: KernelWork) -> Case {
@@ -117,7 +121,11 @@ fn kernel(work: KernelWork) -> Case {
         KernelWork::Gather { rows, columns } => format!("gather-{rows}x{columns}"),
         KernelWork::CrossEntropy { rows, columns } => format!("cross-entropy-{rows}x{columns}"),
     };
-    Case { name, work: Work::Kernel(work) }
+    Case { name, work: Work::Kernel(work), target: None }
+}
+
+fn on_sm_80(case: Case) -> Case {
+    Case { name: format!("sm80-{}", case.name), target: Some("sm_80"), ..case }
 }
 
 /// What no implementation can avoid: reading each input and writing each output once, and the matrix arithmetic.

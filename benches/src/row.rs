@@ -11,6 +11,8 @@ use crate::timing::{Method, Timing};
 
 /// The runtime prefers the variants whose entry names hold one of this variable's comma-separated parts.
 const VARIANT: &str = "TILE_VARIANT";
+/// A GPU that is opened while this variable is set runs the code for that target.
+const TARGET: &str = "TILE_TARGET";
 
 /// A peer or a variant, and how it fared.
 pub struct Entry {
@@ -21,7 +23,7 @@ pub struct Entry {
 pub struct Row<'a> {
     pub case: &'a Case,
     pub dsl: Result<Timing>,
-    /// Models and the example kernels have no twin.
+    /// Models, the example kernels and forced targets have no twin.
     pub handwritten: Option<Result<Timing>>,
     pub variants: Vec<Entry>,
     pub peers: Vec<Entry>,
@@ -41,12 +43,14 @@ impl<'a> Row<'a> {
     }
 
     fn measure_ours(device: &Device, case: &'a Case, variants: &[String]) -> Result<Self> {
+        let forced = case.target.map(|target| with_variable(TARGET, target, || Device::cuda(0))).transpose()?;
+        let device = forced.as_ref().unwrap_or(device);
         let (dsl, handwritten, variants) = match case.work {
             Work::Kernel(work) => {
                 let mut bench = KernelBench::new(device, work)?;
                 let side = |name: &str| if name.starts_with("handwritten") { Side::Handwritten } else { Side::Dsl };
                 let dsl = bench.measure(Side::Dsl);
-                let handwritten = work.has_twin().then(|| bench.measure(Side::Handwritten));
+                let handwritten = (work.has_twin() && forced.is_none()).then(|| bench.measure(Side::Handwritten));
                 (dsl, handwritten, each_variant(variants, |name| bench.measure(side(name))))
             }
             Work::Model(work) => {
@@ -70,22 +74,27 @@ impl<'a> Row<'a> {
 }
 
 fn each_variant(names: &[String], mut measure: impl FnMut(&str) -> Result<Timing>) -> Vec<Entry> {
-    let original = std::env::var(VARIANT).ok();
-    let entries = names.iter().map(|name| {
-        set_variant(Some(&name.replace('+', ",")));
-        let timing = measure(name);
-        set_variant(original.as_deref());
-        Entry { name: name.clone(), timing }
-    });
-    entries.collect()
+    let entry = |name: &String| Entry {
+        name: name.clone(),
+        timing: with_variable(VARIANT, &name.replace('+', ","), || measure(name)),
+    };
+    names.iter().map(entry).collect()
 }
 
-fn set_variant(value: Option<&str>) {
+fn with_variable<T>(name: &str, value: &str, body: impl FnOnce() -> T) -> T {
+    let original = std::env::var(name).ok();
+    set_variable(name, Some(value));
+    let result = body();
+    set_variable(name, original.as_deref());
+    result
+}
+
+fn set_variable(name: &str, value: Option<&str>) {
     // SAFETY: between measurements the other threads, rayon's and the driver's, are idle, so none reads a variable.
     unsafe {
         match value {
-            Some(value) => std::env::set_var(VARIANT, value),
-            None => std::env::remove_var(VARIANT),
+            Some(value) => std::env::set_var(name, value),
+            None => std::env::remove_var(name),
         }
     }
 }

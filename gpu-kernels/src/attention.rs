@@ -9,6 +9,8 @@ use tile_dsl::{Float, In, Origin, Out, kernel, matmul_chain};
     gpu(Q = 64, S = 128, D <= 64, occupancy = 2, max_blocks = 264),
     gpu(Q = 64, S = 64, D <= 64, occupancy = 3),
     gpu(Q = 128, S = 128, D <= 128),
+    sm_80(Q = 64, S = 128, D <= 64, stages = 2, occupancy = 3),
+    sm_80(Q = 64, S = 64, D <= 128, stages = 2),
     cpu(Q = 64, S = 64, D <= [64, 128]),
 )]
 pub fn attention<T: Float>(

@@ -9,6 +9,8 @@ use tile_dsl::{Float, In, Out, Weights, kernel, matmul};
     gpu(M = 128, N = [256, 192, 128], K = 64),
     gpu(M = 64, N = 64, K = 128, occupancy = 2, prefetch = w),
     gpu(M = 64, N = [32, 16, 8], K = 256, prefetch = w),
+    sm_80(M = 64, N = 32, K = 128, max_blocks = 512),
+    sm_80(M = 128, N = 128, K = 64, warps = (2, 2), stages = 2, occupancy = 2),
     cpu(M = 256, N = 128, K = 256),
 )]
 pub fn linear<Y: Float, T: Float>(

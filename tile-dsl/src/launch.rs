@@ -119,7 +119,7 @@ pub enum Code {
     /// Runs one block of the grid, given the words and the block's number. It takes any strides.
     /// Tiles live on the stack, of which it needs up to [`Code::CPU_STACK_BYTES`].
     Cpu(unsafe fn(words: &[u64], block: u32)),
-    /// Runs on Hopper.
+    /// Runs on a GPU.
     Gpu(GpuCode),
 }
 
@@ -128,15 +128,36 @@ impl Code {
     pub const CPU_STACK_BYTES: usize = 64 << 20;
 }
 
+/// A set of GPU instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    /// Runs on compute capability 8.0 and all that follow it.
+    Sm80,
+    /// Runs on Hopper alone.
+    Sm90a,
+}
+
+impl Architecture {
+    /// Its name in PTX.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Sm80 => "sm_80",
+            Self::Sm90a => "sm_90a",
+        }
+    }
+}
+
 /// A PTX module with one entry. Its parameters are an array of tensor maps, if it has any, and the array of words.
 ///
-/// Every entry may be launched as a programmatic dependent of the launch before it.
+/// Loaded for Hopper, every entry may be launched as a programmatic dependent of the launch before it.
 #[derive(Debug)]
 pub struct GpuCode {
     /// The entry's name.
     pub entry: &'static str,
     /// The module's text as an LZ4 block, after its length in four bytes.
     pub ptx: &'static [u8],
+    /// What it is meant for. For sm_80, each line that holds `//sm_80:` is to be replaced by what follows that.
+    pub architectures: &'static [Architecture],
     /// Threads in a block.
     pub threads: u32,
     /// Dynamic shared memory for a block.
@@ -146,7 +167,7 @@ pub struct GpuCode {
     pub vector_axes: &'static [Option<usize>],
     /// The variant is meant for grids of up to this many tiles.
     pub max_blocks: u32,
-    /// Set for a tensor-core kernel, whose blocks walk the grid. Any other is launched with a block for each tile.
+    /// Set for a tensor-core kernel on Hopper, whose blocks walk the grid. Any other is launched with a block for each tile.
     pub persistent: Option<Persistent>,
 }
 

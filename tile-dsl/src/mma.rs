@@ -54,7 +54,7 @@ where
 {
     let (mut sum, Some((last, earlier))) = (Tile::zero(), tiles.split_last()) else { return Tile::zero() };
     #[cfg(target_arch = "nvptx64")]
-    if const { B::PLAN.pipeline.stages > 2 } {
+    if const { B::PLAN.pipeline.stages > 2 || matches!(B::PATH, crate::lowering::Path::Buffered(_)) } {
         return target::multiply_chain(last, earlier, a, b, c, between);
     }
     for s in core::iter::once(last).chain(earlier) {

@@ -61,9 +61,9 @@ impl Parse for Attribute {
             match clause.to_string().as_str() {
                 "types" => attribute.types.extend(separated(&content, |input| one_or_more(input, Ident::parse))?),
                 "cpu" => attribute.schedules.extend(schedules(&clause, &[Target::Cpu], &content)?),
-                "gpu" => attribute.schedules.extend(schedules(&clause, &[Target::Gpu], &content)?),
+                "gpu" | "sm_80" => attribute.schedules.extend(schedules(&clause, &[Target::Gpu], &content)?),
                 "tile" => attribute.schedules.extend(schedules(&clause, &[Target::Cpu, Target::Gpu], &content)?),
-                _ => refuse!(clause, "expected `types`, `tile`, `gpu` or `cpu`"),
+                _ => refuse!(clause, "expected `types`, `tile`, `gpu`, `sm_80` or `cpu`"),
             }
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
@@ -100,6 +100,13 @@ fn schedules(clause: &Ident, targets: &[Target], input: ParseStream) -> Result<V
         hints: hints.clone(),
     };
     Ok(targets.iter().flat_map(|&target| choices.iter().map(move |sizes| schedule(target, sizes))).collect())
+}
+
+impl Schedule {
+    /// Whether it replaces the other GPU schedules on sm_80.
+    pub fn is_for_sm_80(&self) -> bool {
+        self.clause == "sm_80"
+    }
 }
 
 /// The clause that makes this schedule alone.

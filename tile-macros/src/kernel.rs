@@ -111,6 +111,11 @@ impl Kernel {
         axes.filter(|&axis| self.axes[axis].coverage == Coverage::Grid).collect()
     }
 
+    /// Whether a product takes this parameter as a view.
+    pub fn is_operand(&self, place: usize) -> bool {
+        self.products.iter().flatten().any(|&factor| factor == place)
+    }
+
     pub fn uses_tensor_cores(&self) -> bool {
         !self.products.is_empty()
     }

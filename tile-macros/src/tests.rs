@@ -26,10 +26,38 @@ fn refusals_name_the_cause() {
         (quote!(tile(C = 8)), quote! { fn f(y: Out<f32, (R, C)>, z: Out<f32, R>) {} }, "blocks would race"),
         (quote!(gpu(M = 100, N = 64, K = 64)), product.clone(), "64 or 128 rows"),
         (quote!(gpu(M = 64, N = 64, K = 48)), product.clone(), "multiple of 64 columns"),
+        (quote!(sm_80(M = 80, N = 64, K = 64)), product.clone(), "an even number of warps"),
+        (quote!(sm_80(M = 64, N = 48, K = 64, warps = (2, 2))), product.clone(), "or of 64 in two"),
+        (quote!(sm_80(M = 64, N = 64, K = 64, cluster = 2)), product.clone(), "neither `cluster` nor `prefetch`"),
+        (quote!(sm_80(M = 128, N = 256, K = 64, stages = 3)), product.clone(), "on sm_80 a block has 101376"),
         (quote!(gpu(M = 128, N = 256, K = 256)), product, "bytes of shared memory"),
     ];
     for (attribute, function, cause) in cases {
         let message = super::expand(attribute.clone(), function).expect_err(cause).to_string();
         assert!(message.contains(cause), "`{attribute}` gave \"{message}\", not \"{cause}\"");
     }
+}
+
+#[test]
+fn every_kernel_has_variants_for_both_architectures() {
+    let entries = |attribute, function| {
+        let code = super::expand(attribute, function).unwrap().to_string();
+        let marks = code.split("// tile-entry ").skip(1);
+        marks.map(|marks| marks.split(" .").next().unwrap().to_owned()).collect::<Vec<_>>()
+    };
+    let copy = quote! { fn f(y: Out<f32, (R, C)>, x: Weights<f32, (R, C)>) {} };
+    let shared = ["f_r4c8 sm_90a sm_80", "f_r4c8_strided sm_90a sm_80"];
+    assert_eq!(entries(quote!(gpu(R = 4, C = 8)), copy.clone()), shared);
+    // Hopper stages 128 KB of these weights.
+    assert!(
+        entries(quote!(gpu(R = 32, C = 1024, warps = (32, 1))), copy)
+            .iter()
+            .any(|entry| entry.ends_with("_sm80 sm_80"))
+    );
+
+    let product = quote! { fn f(y: Out<f16, (M, N)>, x: In<f16, (M, K)>, w: In<f16, (N, K)>) { matmul(x, w.t()); } };
+    let by_default = ["f_m128n256k64 sm_90a", "f_m128n192k64 sm_90a", "f_m64n128k64_sm80 sm_80"];
+    assert_eq!(entries(quote!(gpu(M = 128, N = [256, 192], K = 64)), product.clone()), by_default);
+    let attribute = quote!(gpu(M = 64, N = 64, K = 64), sm_80(M = 32, N = 16, K = 64));
+    assert_eq!(entries(attribute, product), ["f_m64n64k64 sm_90a", "f_m32n16k64_sm80 sm_80"]);
 }

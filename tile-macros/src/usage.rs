@@ -13,6 +13,8 @@ pub struct Usage {
     pub loaded: Vec<Ident>,
     /// The names that each product multiplies as views.
     pub products: Vec<Vec<Ident>>,
+    /// The views that `matmul_chain` walks, which it does backwards.
+    pub chained: Vec<Ident>,
 }
 
 impl Usage {
@@ -41,7 +43,10 @@ impl Visit<'_> for Usage {
         let function = if let Expr::Path(function) = &*call.func { function.path.segments.last() } else { None };
         match function.map(|function| function.ident.to_string()).as_deref() {
             Some("mma" | "matmul") => self.products.push(views(0, 2)),
-            Some("matmul_chain") => self.products.extend([views(1, 2), views(3, 1)]),
+            Some("matmul_chain") => {
+                self.products.extend([views(1, 2), views(3, 1)]);
+                self.chained.extend(views(2, 2));
+            }
             _ => {}
         }
         visit::visit_expr_call(self, call);

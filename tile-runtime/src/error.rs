@@ -20,8 +20,13 @@ pub enum Error {
     OldDriver,
     #[error("there is no GPU {ordinal}: the driver sees {count}")]
     NoSuchGpu { ordinal: usize, count: usize },
-    #[error("{name} has compute capability {major}.{minor}, but kernels are compiled for Hopper (9.0)")]
+    #[error(
+        "{name} has compute capability {major}.{minor}, but kernels need 8.0 or later: \
+         an A100, an RTX 30 card or anything newer"
+    )]
     UnsupportedGpu { name: String, major: i32, minor: i32 },
+    #[error("TILE_TARGET is `{forced}`, but on {name} it can only be {}", loadable.join(" or "))]
+    ForcedTarget { forced: String, name: String, loadable: Vec<&'static str> },
     #[error("{call} failed with {name} (CUDA error {code})")]
     Driver { call: &'static str, code: i32, name: String },
     #[error("the driver could not compile `{entry}`: {name} (CUDA error {code}) {}", log.trim().replace('\n', "; "))]

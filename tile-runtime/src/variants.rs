@@ -51,9 +51,12 @@ impl Variant {
         }
     }
 
-    /// `cpu`, or the architecture that the PTX is for, such as `sm_90a`.
+    /// `cpu`, or what the PTX is for: `sm_90a`, `sm_80`, or `sm_90a,sm_80` if one module serves both.
     pub fn target(&self) -> &'static str {
-        self.gpu().map_or("cpu", |_| "sm_90a")
+        self.gpu().map_or("cpu", |code| match code.architectures {
+            [only] => only.name(),
+            _ => "sm_90a,sm_80",
+        })
     }
 
     /// The clause of the attribute that would make this schedule alone, such as `gpu(Row = 4, C <= 256)`.
@@ -87,7 +90,7 @@ impl Variant {
 impl fmt::Display for Variant {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (target, threads, shared) = (self.target(), self.threads(), self.shared_bytes());
-        write!(formatter, "{target:<6}  {threads:>4} threads  {shared:>6} B shared  {}", self.name())
+        write!(formatter, "{target:<12}  {threads:>4} threads  {shared:>6} B shared  {}", self.name())
     }
 }
 

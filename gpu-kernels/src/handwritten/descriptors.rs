@@ -2,6 +2,7 @@
 
 use tile_dsl::ElementType;
 use tile_dsl::launch::Access::{Read, Scalar, Write};
+use tile_dsl::launch::Architecture::Sm90a;
 use tile_dsl::launch::Coverage::{Grid, Looped, Whole};
 use tile_dsl::launch::{Access, Axis, Code, Coverage, GpuCode, Kernel, Parameter, Persistent, TensorMap, Variant};
 
@@ -208,10 +209,28 @@ const fn map(parameter: usize, axes: &'static [usize], rows: u32) -> TensorMap {
 }
 
 const fn plain((entry, ptx): Entry, threads: u32, shared_bytes: u32, vector_axes: &'static [Option<usize>]) -> Code {
-    Code::Gpu(GpuCode { entry, ptx, threads, shared_bytes, vector_axes, max_blocks: u32::MAX, persistent: None })
+    Code::Gpu(GpuCode {
+        entry,
+        ptx,
+        architectures: &[Sm90a],
+        threads,
+        shared_bytes,
+        vector_axes,
+        max_blocks: u32::MAX,
+        persistent: None,
+    })
 }
 
 const fn pipelined((entry, ptx): Entry, vector_axes: &'static [Option<usize>], persistent: Persistent) -> Code {
     let (threads, shared_bytes, persistent) = (pipeline::THREADS, pipeline::SHARED_BYTES, Some(persistent));
-    Code::Gpu(GpuCode { entry, ptx, threads, shared_bytes, vector_axes, max_blocks: u32::MAX, persistent })
+    Code::Gpu(GpuCode {
+        entry,
+        ptx,
+        architectures: &[Sm90a],
+        threads,
+        shared_bytes,
+        vector_axes,
+        max_blocks: u32::MAX,
+        persistent,
+    })
 }

@@ -30,7 +30,7 @@ macro_rules! table {
             table!(@tests cpu [] $($both)*);
         }
         mod gpu {
-            table!(@tests gpu [#[ignore = "needs a Hopper GPU"]] $($both)* $($gpu)*);
+            table!(@tests gpu [#[ignore = "needs a GPU"]] $($both)* $($gpu)*);
         }
         #[cfg(feature = "handwritten")]
         mod twins {

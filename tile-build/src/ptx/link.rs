@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Error;
 use super::parse::{Item, Kind, Unit, identifiers};
+use super::{Error, target};
 
 /// The block's dynamic shared memory, aligned for the widest swizzle. Kernels name it in inline assembly.
 const SHARED_MEMORY: &str = ".extern .shared .align 1024 .b8 tile_shared[];\n";
@@ -37,8 +37,9 @@ pub(crate) fn split(units: &[impl AsRef<str>]) -> Result<Vec<Module>, Error> {
             let functions = needed.iter().filter(|item| item.kind == Kind::Function);
             text.extend(functions.flat_map(|function| [function.head(), ";\n"]));
             text.extend(needed.iter().map(|item| item.text.as_str()));
-            text += &annotate(entry, directives.get(entry.name.as_str()).copied());
-            modules.push(Module { entry: entry.name.clone(), text });
+            let (targets, directives) = directives.get(entry.name.as_str()).copied().map(target::split).unzip();
+            text += &annotate(entry, directives);
+            modules.push(Module { entry: entry.name.clone(), text: target::fit(text, targets.unwrap_or_default()) });
         }
     }
     Ok(modules)

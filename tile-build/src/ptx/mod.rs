@@ -4,6 +4,7 @@
 
 mod link;
 mod parse;
+mod target;
 
 pub(crate) use link::split;
 

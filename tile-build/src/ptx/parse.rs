@@ -1,8 +1,9 @@
 //! Reads one codegen unit as a list of top-level items.
 
 use super::Error;
+use super::target::ALTERNATIVE;
 
-/// Starts the comment in which `#[kernel]` names an entry, and then the directives that rustc cannot emit for it.
+/// Starts the comment in which `#[kernel]` names an entry, then its targets and the directives that rustc cannot emit for it.
 const MARKER: &str = "// tile-entry ";
 
 #[derive(Default)]
@@ -26,7 +27,7 @@ pub(super) enum Kind {
 pub(super) struct Item {
     pub kind: Kind,
     pub name: String,
-    /// Whole lines, without comments or indentation.
+    /// Whole lines, without indentation, and with no comments but the alternatives for sm_80.
     pub text: String,
 }
 
@@ -44,7 +45,7 @@ impl<'a> Unit<'a> {
                 push_line(&mut unit.header, code);
                 continue;
             }
-            push_line(&mut text, code);
+            push_line(&mut text, if line.contains(ALTERNATIVE) { line } else { code });
             depth += code.bytes().map(|byte| i32::from(byte == b'{') - i32::from(byte == b'}')).sum::<i32>();
             if depth == 0 && code.ends_with([';', '}']) {
                 unit.items.push(Item::parse(std::mem::take(&mut text))?);

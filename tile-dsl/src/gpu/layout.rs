@@ -1,8 +1,8 @@
 //! Which thread holds which element of a tile.
 //!
 //! A thread has a place among the threads along the rows, and another among those along the columns. An axis is dealt
-//! out over the threads of its side, and a tile that lacks a side is replicated over it. wgmma's accumulator is the
-//! case of 4 lanes to a row and runs of 2, except that each warp holds 16 adjacent rows.
+//! out over the threads of its side, and a tile that lacks a side is replicated over it. A product's sum is the
+//! case of 4 lanes to a row and runs of 2, except that each warp holds 16 adjacent rows and 32 adjacent columns.
 
 use super::ptx;
 use crate::Dim;
@@ -12,6 +12,11 @@ impl Plan {
     /// The threads that hold tiles.
     pub(super) const fn threads(self) -> u32 {
         32 * self.row_warps * self.column_warps
+    }
+
+    /// A tensor-core kernel sets no shared memory aside for warps that split a row to combine their parts in.
+    pub(super) const fn has_scratch_along(self, side: Side) -> bool {
+        matches!(self.role, Role::Alone) || !matches!(side, Side::Columns) || self.column_warps == 1
     }
 
     pub(super) const fn lanes(self, side: Side) -> u32 {
@@ -59,6 +64,9 @@ pub(crate) fn offset<A: Dim>(slot: usize) -> u32 {
     let (place, threads) = (place(plan, A::SIDE), plan.warps(A::SIDE) * plan.lanes(A::SIDE));
     match A::SIDE {
         Side::Neither => 0,
+        Side::Columns if plan.role != Role::Alone => {
+            32 * warp + 2 * lane + (slot / 8 * 32 * plan.column_warps + slot / 2 % 4 * 8 + slot % 2)
+        }
         Side::Columns => place * plan.run + (slot / plan.run * threads * plan.run + slot % plan.run),
         Side::Rows if plan.role == Role::Alone => place + slot * threads,
         Side::Rows => 16 * warp + lane + (slot / 2 * 2 * threads + slot % 2 * 8),
@@ -89,6 +97,12 @@ pub(super) fn is_replicated<R: Dim, C: Dim>(plan: Plan) -> bool {
 pub(crate) fn is_first_replica<R: Dim, C: Dim>(plan: Plan) -> bool {
     let first = |side| R::SIDE == side || C::SIDE == side || lane(plan, side) + warp(plan, side) == 0;
     first(Side::Rows) & first(Side::Columns)
+}
+
+/// Where byte `byte` of row `row` lies in a box of shared memory, 128 bytes wide, that starts at a multiple of 1024.
+#[inline(always)]
+pub(super) fn swizzle(row: u32, byte: u32) -> u32 {
+    128 * row + (byte ^ (row % 8 * 16))
 }
 
 /// A barrier for all the threads that hold tiles.

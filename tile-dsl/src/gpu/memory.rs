@@ -2,7 +2,7 @@
 
 use super::layout::{self, is_live, offset};
 use super::ptx::convert::{pack, unpack};
-use super::{hopper, ptx, staging, transpose};
+use super::{ampere, hopper, ptx, staging, transpose};
 use crate::lowering::{Cache, Parameter, Path, Role, Side};
 use crate::view::{ValueOf, Write};
 use crate::{Dim, Element, One, Tile, View};
@@ -114,6 +114,9 @@ pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
 fn store_rows<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: Tile<R, C, ValueOf<P>>, write: Write) {
     if const { matches!(P::PATH, Path::Posted { .. }) } {
         return hopper::post(view, tile, write);
+    }
+    if const { ampere::stores_units::<P, R, C>() } && write == Write::Replace && view.columns.live == C::TILE {
+        return ampere::store_units(view, tile);
     }
     let (run, live) = (run::<P, C>(), view.columns.live);
     let elected = layout::is_first_replica::<R, C>(P::PLAN);

@@ -1,12 +1,14 @@
 //! The GPU lowering. Every thread runs the body on its own slots of each tile.
 //!
-//! A kernel without products gives a block one tile of the grid. One with products runs as `hopper` describes.
+//! A kernel without products gives a block one tile of the grid. One with products runs as `hopper` or `ampere` describes.
 
+mod ampere;
 mod elements;
 mod hopper;
 mod layout;
 pub(crate) mod math;
 mod memory;
+mod product;
 mod ptx;
 mod reduce;
 mod scan;
@@ -15,12 +17,13 @@ mod transpose;
 
 use crate::lowering::{Body, Place, Role, unravel};
 
+pub use ampere::run_buffered;
 pub(crate) use elements::{add_element, pool, read_element};
 pub use hopper::run_persistent;
-pub(crate) use hopper::{multiply_chain, multiply_tile, multiply_views};
 pub(crate) use layout::{is_first_replica, offset};
 pub use memory::read_index;
 pub(crate) use memory::{gather, load, store};
+pub(crate) use product::{multiply_chain, multiply_tile, multiply_views};
 pub(crate) use reduce::{dot, reduce_columns, reduce_rows};
 pub(crate) use scan::scan;
 pub use staging::{prefetch, stage};
@@ -30,12 +33,13 @@ pub struct Block {
     /// Whether the launch before may still be running.
     early: core::cell::Cell<bool>,
     engine: hopper::Engine,
+    buffers: ampere::Buffers,
 }
 
 impl Block {
     #[inline(always)]
     fn new(maps: u64) -> Self {
-        Self { early: true.into(), engine: hopper::Engine::new(maps) }
+        Self { early: true.into(), engine: hopper::Engine::new(maps), buffers: ampere::Buffers::default() }
     }
 
     /// Ends the part of a body that may overlap the launch before. Every block must get here before it exits, or the

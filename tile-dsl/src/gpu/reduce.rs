@@ -26,6 +26,7 @@ pub(crate) fn reduce_columns<R: Dim, A: Axis, E: Value>(
     const {
         let lone = matches!(R::SIDE, Side::Neither) && !matches!(A::PLAN.role, Role::Alone);
         assert!(!lone, "a tensor-core kernel cannot reduce a tile to a single value");
+        assert!(A::PLAN.has_scratch_along(A::SIDE), "a reduction beside a product needs `warps = (rows, 1)`");
     }
     let own = if live == capacity::<A>() {
         across_slots(tile, &f)

@@ -17,6 +17,7 @@ pub(crate) fn scan<R: Dim, A: Axis, E: Value>(
     const {
         let in_turns = matches!(A::SIDE, Side::Columns) || matches!(A::PLAN.role, Role::Alone);
         assert!(in_turns, "a tensor-core kernel scans only along its columns");
+        assert!(A::PLAN.has_scratch_along(A::SIDE), "a scan beside a product needs `warps = (rows, 1)`");
     }
     let run = if A::SIDE == Side::Columns { A::PLAN.run as usize } else { 1 };
     let (mut tile, mut carried) = (replace_dead(tile, live, identity), Tile::<R, One, E>::full(identity));

@@ -6,10 +6,10 @@ mod plan;
 use crate::{Axis, Span, View, Walk};
 use core::marker::PhantomData;
 
-#[cfg(target_arch = "nvptx64")]
-pub use crate::target::run_persistent;
 pub use crate::target::{Block, prefetch, read_index, run, stage};
-pub use plan::{Cache, Order, Parameter, Path, Pipeline, Plan, Role, Side};
+#[cfg(target_arch = "nvptx64")]
+pub use crate::target::{run_buffered, run_persistent};
+pub use plan::{Cache, Order, Parameter, Path, Pipeline, Plan, Ring, Role, Side};
 pub use seq_macro::seq;
 
 /// A block's tile number along each axis.

@@ -17,7 +17,7 @@ pub enum Role {
     Alone,
     /// One thread that only feeds the copy pipeline, and holds no tiles.
     Copies,
-    /// Warpgroups that take operands from the copy pipeline.
+    /// Warps that multiply on the tensor cores. On Hopper they take operands from the copy pipeline.
     Computes,
 }
 
@@ -50,7 +50,7 @@ pub struct Plan {
     pub pipeline: Pipeline,
 }
 
-/// The copy pipeline of a tensor-core kernel. Its ring of stages starts at offset 0.
+/// The copy pipeline of a tensor-core kernel. Its ring of stages starts at offset 0. On sm_80 only `stages` applies.
 #[derive(Clone, Copy)]
 pub struct Pipeline {
     pub stages: u32,
@@ -109,6 +109,24 @@ pub enum Path {
     Resident { map: u32, offset: u32, slot: u32 },
     /// An output that leaves through the copy engine.
     Posted { map: u32 },
+    /// An operand on sm_80, which the threads copy into buffers of its own.
+    Buffered(Ring),
+}
+
+/// An operand's buffers on sm_80, each the size of a tile.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Ring {
+    /// The operand's place among the kernel's.
+    pub slot: u32,
+    pub offset: u32,
+    pub stages: u32,
+    /// The looped axis along which tiles are copied ahead, and which way.
+    pub along: Option<usize>,
+    pub backwards: bool,
+}
+
+impl Ring {
+    pub const NONE: Self = Self { slot: 0, offset: 0, stages: 1, along: None, backwards: false };
 }
 
 /// How soon L2 evicts a parameter's data.

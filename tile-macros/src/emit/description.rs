@@ -3,7 +3,7 @@
 use super::{body, option, types};
 use crate::attribute::Target;
 use crate::kernel::{Coverage, Kernel};
-use crate::plan::{Pipeline, Variant};
+use crate::plan::{Architectures, Pipeline, Variant};
 use crate::signature::{Access, Parameter};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -75,12 +75,18 @@ fn gpu_code(variant: &Variant) -> TokenStream {
     let (threads, shared_bytes, max_blocks) =
         (variant.threads(), variant.shared_bytes, variant.hints.max_blocks.unwrap_or(u32::MAX));
     let vector_axes = variant.vectors.iter().map(|&axis| option(axis));
+    let architectures = match variant.architectures {
+        Architectures::Hopper => vec![quote!(Sm90a)],
+        Architectures::Sm80 => vec![quote!(Sm80)],
+        Architectures::Both => vec![quote!(Sm90a), quote!(Sm80)],
+    };
     let persistent =
         option(variant.pipeline.as_ref().map(|pipeline| persistent(pipeline, variant.hints.occupancy.unwrap_or(1))));
     quote! {
         ::tile_dsl::launch::Code::Gpu(::tile_dsl::launch::GpuCode {
             entry: #entry,
             ptx: include_bytes!(concat!(env!("OUT_DIR"), "/", #file)),
+            architectures: &[#(::tile_dsl::launch::Architecture::#architectures),*],
             threads: #threads,
             shared_bytes: #shared_bytes,
             vector_axes: &[#(#vector_axes),*],

@@ -3,13 +3,17 @@
 use super::types::Role;
 use super::{body, first_word};
 use crate::kernel::Kernel;
-use crate::plan::Variant;
+use crate::plan::{Architectures, Variant};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
 pub fn entry(kernel: &Kernel, variant: &Variant) -> TokenStream {
     let (name, words) = (format_ident!("{}", variant.name), first_word(kernel, kernel.parameters.len()));
     let (maps, code) = match &variant.pipeline {
+        None if kernel.uses_tensor_cores() => {
+            let body = body::body(kernel, variant, Role::Computes);
+            (None, quote!(#body ::tile_dsl::lowering::run_buffered::<__Body>(&words);))
+        }
         None => {
             let body = body::body(kernel, variant, Role::Alone);
             (None, quote!(#body ::tile_dsl::lowering::run::<__Body>(&words);))
@@ -19,13 +23,18 @@ pub fn entry(kernel: &Kernel, variant: &Variant) -> TokenStream {
             (Some(quote!(_: [u64; #map_words],)), persistent(kernel, variant))
         }
     };
-    // rustc has no way to state launch bounds, so `tile-build` copies them from this comment into the entry.
-    let occupancy = variant.hints.occupancy.or(variant.pipeline.as_ref().map(|_| 1));
+    // rustc has no way to state targets and launch bounds, so `tile-build` copies them from this comment into the entry.
+    let occupancy = variant.hints.occupancy.or(kernel.uses_tensor_cores().then_some(1));
     let occupancy = occupancy.map(|blocks| format!(" .minnctapersm {blocks}")).unwrap_or_default();
     let traded = variant.pipeline.as_ref().is_some_and(|pipeline| pipeline.registers.is_some());
     let cap = variant.hints.registers.filter(|_| !traded).map(|_| format!(" .maxnreg {}", variant.registers()));
     let cap = cap.unwrap_or_default();
-    let bounds = format!("// tile-entry {name} .maxntid {}{occupancy}{cap}", variant.threads());
+    let targets = match variant.architectures {
+        Architectures::Hopper => "sm_90a",
+        Architectures::Sm80 => "sm_80",
+        Architectures::Both => "sm_90a sm_80",
+    };
+    let bounds = format!("// tile-entry {name} {targets} .maxntid {}{occupancy}{cap}", variant.threads());
     let generics = &kernel.function.sig.generics;
     quote! {
         #[cfg(target_arch = "nvptx64")]

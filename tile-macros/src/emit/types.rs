@@ -2,7 +2,7 @@
 
 use super::option;
 use crate::kernel::{Coverage, Kernel, Side};
-use crate::plan::{Element, Path, Pipeline, Variant};
+use crate::plan::{Element, Path, Pipeline, Ring, Variant};
 use crate::signature::{Access, Tensor};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -48,8 +48,7 @@ fn plan(variant: &Variant, role: Role) -> TokenStream {
     let crate::plan::Layout { run, column_lanes, column_warps, row_warps } = variant.layout;
     let (role, (partials, totals)) = (variant_of(role), variant.scratch);
     let staged = variant.paths.iter().any(|path| matches!(path, Path::Staged { .. }));
-    let pipeline =
-        variant.pipeline.as_ref().map_or_else(|| quote!(::tile_dsl::lowering::Plan::SERIAL.pipeline), pipeline);
+    let pipeline = variant.pipeline.as_ref().map_or_else(|| rings(variant), pipeline);
     quote! {
         ::tile_dsl::lowering::Plan {
             role: ::tile_dsl::lowering::Role::#role,
@@ -63,6 +62,13 @@ fn plan(variant: &Variant, role: Role) -> TokenStream {
             pipeline: #pipeline,
         }
     }
+}
+
+/// All that there is of a pipeline without the copy engine: the depth of the operands' rings, if there are any.
+fn rings(variant: &Variant) -> TokenStream {
+    let stages = variant.paths.iter().map(|path| if let Path::Buffered(ring) = path { ring.stages } else { 0 });
+    let stages = stages.max().unwrap_or(0);
+    quote!(::tile_dsl::lowering::Pipeline { stages: #stages, ..::tile_dsl::lowering::Plan::SERIAL.pipeline })
 }
 
 fn pipeline(pipeline: &Pipeline) -> TokenStream {
@@ -128,6 +134,10 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
         Path::Streamed { map, multicast } => quote!(Streamed { map: #map, multicast: #multicast }),
         Path::Resident { map, offset, slot } => quote!(Resident { map: #map, offset: #offset, slot: #slot }),
         Path::Posted { map } => quote!(Posted { map: #map }),
+        Path::Buffered(Ring { slot, offset, stages, along, backwards }) => {
+            let along = option(along);
+            quote!(Buffered(::tile_dsl::lowering::Ring { slot: #slot, offset: #offset, stages: #stages, along: #along, backwards: #backwards }))
+        }
     };
     let cache = match &kernel.parameters[place].name {
         name if variant.hints.stream.contains(name) => quote!(Stream),

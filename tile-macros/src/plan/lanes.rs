@@ -1,6 +1,6 @@
 //! Plans a kernel without products: each lane takes up to 16 bytes of a row, and a long row spreads over warps.
 
-use super::{Layout, MAX_SHARED_BYTES, Path, Variant};
+use super::{Architectures, Layout, MAX_SHARED_BYTES, Path, SM_80_SHARED_BYTES, Variant};
 use crate::attribute::Schedule;
 use crate::kernel::{Coverage, Kernel, Side};
 use crate::refuse;
@@ -24,14 +24,17 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors
     }
     variant.layout = layout(kernel, variant);
     reserve_scratch(kernel, variant);
-    if vectors {
+    // Launches do not overlap on sm_80, so staging gains nothing there.
+    let for_hopper = variant.architectures != Architectures::Sm80;
+    if vectors && for_hopper {
         stage_weights(kernel, variant);
         transpose_inputs(kernel, variant);
     }
-    if variant.shared_bytes > MAX_SHARED_BYTES {
+    let budget = if for_hopper { MAX_SHARED_BYTES } else { SM_80_SHARED_BYTES };
+    if variant.shared_bytes > budget {
         refuse!(
             schedule.clause,
-            "these tiles need {} bytes of shared memory, and a block has {MAX_SHARED_BYTES}",
+            "these tiles need {} bytes of shared memory, and a block has {budget}",
             variant.shared_bytes
         );
     }

@@ -1,5 +1,6 @@
 //! Turns each schedule into variants: a layout of threads, a path for each parameter, and a map of shared memory.
 
+mod buffers;
 mod elements;
 mod fit;
 mod lanes;
@@ -11,14 +12,26 @@ use crate::refuse;
 use std::fmt::Write;
 use syn::{Ident, Result};
 
+pub use buffers::Ring;
 pub use elements::Element;
 pub use tensor_cores::Pipeline;
 
 /// The most shared memory that a block can have on Hopper.
 const MAX_SHARED_BYTES: u32 = 227 * 1024;
+/// The most that a block can have on every GPU from sm_80 on.
+const SM_80_SHARED_BYTES: u32 = 99 * 1024;
+
+/// The GPUs that a variant is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Architectures {
+    Hopper,
+    Sm80,
+    Both,
+}
 
 pub struct Variant {
     pub target: Target,
+    pub architectures: Architectures,
     /// The GPU entry's name.
     pub name: String,
     /// The clause that makes this schedule alone.
@@ -58,33 +71,73 @@ pub enum Path {
     Streamed { map: u32, multicast: bool },
     Resident { map: u32, offset: u32, slot: u32 },
     Posted { map: u32 },
+    Buffered(Ring),
 }
 
 pub fn variants(kernel: &Kernel, attribute: &Attribute) -> Result<Vec<Variant>> {
+    let (on_cpu, on_gpu): (Vec<_>, Vec<_>) = attribute.schedules.iter().partition(|each| each.target == Target::Cpu);
+    let (on_sm_80, on_any): (Vec<_>, Vec<_>) = on_gpu.into_iter().partition(|each| each.is_for_sm_80());
     let mut variants = Vec::new();
     for generics in elements::combinations(kernel, attribute)? {
-        let mut widest = None;
-        for schedule in &attribute.schedules {
-            let mut variant = Variant::new(kernel, schedule, &generics)?;
-            match schedule.target {
-                Target::Cpu => {}
-                Target::Gpu if kernel.uses_tensor_cores() => tensor_cores::plan(kernel, schedule, &mut variant)?,
-                Target::Gpu => {
-                    lanes::plan(kernel, schedule, &mut variant, true)?;
-                    widest = widest.into_iter().chain([schedule]).max_by_key(|schedule| whole_capacity(schedule));
-                }
+        let plan = |schedules: &[&Schedule], architectures| gpu_variants(kernel, schedules, &generics, architectures);
+        if !on_sm_80.is_empty() {
+            variants.extend(plan(&on_any, Architectures::Hopper)?);
+            variants.extend(plan(&on_sm_80, Architectures::Sm80)?);
+        } else if kernel.uses_tensor_cores() {
+            variants.extend(plan(&on_any, Architectures::Hopper)?);
+            let defaults = buffers::default_schedules(kernel, &on_any);
+            variants.extend(plan(&Vec::from_iter(&defaults), Architectures::Sm80)?);
+        } else {
+            let shared = plan(&on_any, Architectures::Both)?;
+            if shared.iter().all(|variant| variant.shared_bytes <= SM_80_SHARED_BYTES) {
+                variants.extend(shared);
+            } else {
+                variants.extend(plan(&on_any, Architectures::Hopper)?);
+                variants.extend(plan(&on_any, Architectures::Sm80)?);
             }
+        }
+        for schedule in &on_cpu {
+            let variant = Variant::new(kernel, schedule, &generics)?;
             fit::check(kernel, schedule, &variant)?;
             variants.push(variant);
         }
-        // One variant without vectors takes the views that the others refuse.
-        if let Some(schedule) = widest {
-            let mut variant = Variant::new(kernel, schedule, &generics)?;
-            variant.name.push_str("_strided");
-            (variant.hints.max_blocks, variant.hints.registers) = (None, None);
-            lanes::plan(kernel, schedule, &mut variant, false)?;
-            variants.push(variant);
+    }
+    Ok(variants)
+}
+
+fn gpu_variants(
+    kernel: &Kernel,
+    schedules: &[&Schedule],
+    generics: &[Element],
+    architectures: Architectures,
+) -> Result<Vec<Variant>> {
+    let new = |schedule| {
+        let mut variant = Variant { architectures, ..Variant::new(kernel, schedule, generics)? };
+        if architectures == Architectures::Sm80 {
+            variant.name.push_str("_sm80");
         }
+        Result::Ok(variant)
+    };
+    let mut variants = Vec::new();
+    for schedule in schedules {
+        let mut variant = new(schedule)?;
+        match (kernel.uses_tensor_cores(), architectures) {
+            (true, Architectures::Sm80) => buffers::plan(kernel, schedule, &mut variant)?,
+            (true, _) => tensor_cores::plan(kernel, schedule, &mut variant)?,
+            (false, _) => lanes::plan(kernel, schedule, &mut variant, true)?,
+        }
+        fit::check(kernel, schedule, &variant)?;
+        variants.push(variant);
+    }
+    // One variant without vectors takes the views that the others refuse.
+    if !kernel.uses_tensor_cores()
+        && let Some(schedule) = schedules.iter().max_by_key(|schedule| whole_capacity(schedule))
+    {
+        let mut variant = new(schedule)?;
+        variant.name.push_str("_strided");
+        (variant.hints.max_blocks, variant.hints.registers) = (None, None);
+        lanes::plan(kernel, schedule, &mut variant, false)?;
+        variants.push(variant);
     }
     Ok(variants)
 }
@@ -109,6 +162,7 @@ impl Variant {
         }
         Ok(Self {
             target: schedule.target,
+            architectures: Architectures::Both,
             name: name(kernel, schedule, generics),
             schedule: schedule.to_string(),
             generics: generics.to_vec(),

@@ -1,4 +1,4 @@
-//! Plans a kernel with products: the accumulator's layout, the copy pipeline, and the registers of each role.
+//! Plans a kernel with products for Hopper: the accumulator's layout, the copy pipeline, and the registers of each role.
 
 use super::{Layout, MAX_SHARED_BYTES, Path, Variant};
 use crate::attribute::Schedule;
@@ -96,15 +96,21 @@ fn registers(computing_groups: u32, occupancy: u32, cap: Option<u32>) -> Option<
     (left(copying) > at_launch).then(|| (copying, left(copying)))
 }
 
+/// The axis along which a parameter moves in 16-byte units, if any.
+pub fn vector_axis(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) -> Option<usize> {
+    let across = |&axis: &usize| {
+        kernel.is_operand(place)
+            || kernel.axes[axis].side == Some(Side::Columns) && variant.tiles[axis].is_multiple_of(8)
+    };
+    tensor.axes.last().copied().filter(|axis| kernel.tiled(tensor).contains(axis)).filter(across)
+}
+
 /// Picks a parameter's path, and gives it a tensor map if the copy engine moves it.
 fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place: usize, tensor: &Tensor) -> Result<()> {
     let (tiled, size, map) = (kernel.tiled(tensor), variant.size(place), pipeline.maps.len() as u32);
-    let operand = kernel.products.iter().flatten().any(|&factor| factor == place);
-    let across =
-        |&axis: &usize| operand || kernel.axes[axis].side == Some(Side::Columns) && variant.tiles[axis] % 8 == 0;
-    variant.vectors[place] = tensor.axes.last().copied().filter(|axis| tiled.contains(axis)).filter(across);
+    variant.vectors[place] = vector_axis(kernel, variant, place, tensor);
     let boxed = tiled.len() == 2 && variant.vectors[place].is_some_and(|axis| variant.tiles[axis] * size % 128 == 0);
-    let rows = if operand {
+    let rows = if kernel.is_operand(place) {
         let height = tiled.first().map_or(0, |&axis| variant.tiles[axis]);
         let multicast = pipeline.cluster > 1 && kernel.is_looped(tensor) && !tiled.contains(&pipeline.rows);
         let share = if multicast { pipeline.cluster } else { 1 };

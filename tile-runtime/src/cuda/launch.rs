@@ -3,10 +3,10 @@
 use std::{ffi::c_void, ptr};
 
 use cust::sys;
-use tile_dsl::launch::{Code, GpuCode};
+use tile_dsl::launch::{Architecture, Code, GpuCode};
 
 use super::{
-    Gpu,
+    Gpu, architecture,
     driver::check,
     module::Function,
     stream::Stream,
@@ -37,6 +37,11 @@ impl<'a> Dispatch<'a> {
         let maps = code.persistent.iter().flat_map(|persistent| persistent.maps);
         let maps = maps.map(|map| tensor_map::encode(gpu, launch, map)).collect::<Result<_>>()?;
         Ok(Self { call, gpu, code, function, blocks: function.max_blocks.min(*tiles), maps, words: launch.words() })
+    }
+
+    /// Code for sm_80 has no way to wait for the launch before.
+    pub fn can_overlap(&self) -> bool {
+        architecture::of(self.code, self.gpu.architecture) == Architecture::Sm90a
     }
 
     /// The context must be current.

@@ -1,5 +1,6 @@
-//! A Hopper GPU as a device. Its work goes, in order, onto one stream.
+//! An NVIDIA GPU as a device. Its work goes, in order, onto one stream.
 
+mod architecture;
 mod driver;
 mod graph;
 mod launch;
@@ -10,7 +11,7 @@ mod stream;
 mod symbols;
 mod tensor_map;
 
-use std::{ffi::c_int, sync::Arc};
+use std::{env, ffi::c_int, sync::Arc};
 
 use cust::{
     context::{Context, CurrentContext},
@@ -18,7 +19,7 @@ use cust::{
     sys,
 };
 use parking_lot::{Mutex, MutexGuard};
-use tile_dsl::launch::Access;
+use tile_dsl::launch::{Access, Architecture};
 
 use crate::{
     Error, Result,
@@ -36,6 +37,7 @@ pub struct Gpu {
     driver: &'static Driver,
     name: String,
     multiprocessors: u32,
+    architecture: Architecture,
     queue: Mutex<Queue>,
     modules: Modules,
     /// What tensor maps point at in place of an empty or absent tensor.
@@ -63,9 +65,8 @@ impl Gpu {
         let attribute = |which| device.get_attribute(which).map_err(failed("cuDeviceGetAttribute"));
         let major = attribute(DeviceAttribute::ComputeCapabilityMajor)?;
         let minor = attribute(DeviceAttribute::ComputeCapabilityMinor)?;
-        if (major, minor) != (9, 0) {
-            return Err(Error::UnsupportedGpu { name, major, minor });
-        }
+        let forced = env::var_os("TILE_TARGET").unwrap_or_default();
+        let architecture = architecture::choose(&name, (major, minor), &forced.to_string_lossy())?;
         let multiprocessors = attribute(DeviceAttribute::MultiprocessorCount)? as u32;
 
         // This also makes the context current.
@@ -74,7 +75,7 @@ impl Gpu {
         let placeholder = Region::allocate(tensor_map::PLACEHOLDER_BYTES)?;
         placeholder.clear(&mut queue)?;
         let (queue, modules) = (Mutex::new(queue), Modules::default());
-        Ok(Self { driver, name, multiprocessors, queue, modules, placeholder, context })
+        Ok(Self { driver, name, multiprocessors, architecture, queue, modules, placeholder, context })
     }
 
     /// The current context belongs to a thread, and any thread may use or drop a device.
@@ -95,7 +96,7 @@ impl Backend for Gpu {
     }
 
     fn target(&self) -> Target {
-        Target::Gpu { multiprocessors: self.multiprocessors }
+        Target::Gpu { multiprocessors: self.multiprocessors, architecture: self.architecture }
     }
 
     fn allocate(self: Arc<Self>, bytes: usize) -> Result<Box<dyn Memory>> {
@@ -139,7 +140,7 @@ impl Queue {
     }
 
     fn launch(&mut self, dispatch: &Dispatch<'_>, may_overlap: bool) -> Result<()> {
-        if !may_overlap || self.stream.borrowed {
+        if !may_overlap || !dispatch.can_overlap() || self.stream.borrowed {
             self.overlap.interrupt();
         }
         let allocations = |access| dispatch.call.tensors(access).map(|view| view.allocation());

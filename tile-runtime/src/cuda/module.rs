@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tile_dsl::launch::GpuCode;
 
 use super::{
-    Gpu,
+    Gpu, architecture,
     driver::{call, check, error_name},
     launch::Config,
 };
@@ -37,7 +37,7 @@ impl Modules {
         if let Some((_, function)) = *slot {
             return Ok(function);
         }
-        let module = Module::compile(code)?;
+        let module = Module::compile(gpu, code)?;
         let function = module.function(gpu, code, keeps_l1)?;
         *slot = Some((module, function));
         Ok(function)
@@ -61,8 +61,10 @@ struct Module(sys::CUmodule);
 unsafe impl Send for Module {}
 
 impl Module {
-    fn compile(code: &GpuCode) -> Result<Self> {
-        let ptx = terminated(lz4_flex::decompress_size_prepended(code.ptx).unwrap_or_default());
+    fn compile(gpu: &Gpu, code: &GpuCode) -> Result<Self> {
+        let ptx = lz4_flex::decompress_size_prepended(code.ptx).unwrap_or_default();
+        let ptx =
+            terminated(architecture::fit(&String::from_utf8_lossy(&ptx), architecture::of(code, gpu.architecture)));
         let mut log = vec![0_u8; LOG_BYTES];
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES - 1)];

@@ -3,16 +3,28 @@
 use tile_dsl::{
     ElementType::{self, Bf16, F16, F32},
     bf16, f16,
-    launch::{Axis, GpuCode, Parameter, Persistent, TensorMap},
+    launch::{
+        Architecture::{Sm80, Sm90a},
+        Axis, GpuCode, Parameter, Persistent, TensorMap,
+    },
 };
 
 use super::*;
 use crate::Tensor;
 
-const HOPPER: Target = Target::Gpu { multiprocessors: 132 };
+const HOPPER: Target = Target::Gpu { multiprocessors: 132, architecture: Sm90a };
 
 const fn gpu(entry: &'static str, vector_axes: &'static [Option<usize>]) -> GpuCode {
-    GpuCode { entry, ptx: &[], threads: 128, shared_bytes: 0, vector_axes, max_blocks: u32::MAX, persistent: None }
+    GpuCode {
+        entry,
+        ptx: &[],
+        architectures: &[Sm90a, Sm80],
+        threads: 128,
+        shared_bytes: 0,
+        vector_axes,
+        max_blocks: u32::MAX,
+        persistent: None,
+    }
 }
 
 const FLOATS: &[Option<ElementType>] = &[Some(F32), Some(F32), Some(F32), None];
@@ -48,7 +60,7 @@ static SCALE: Kernel = Kernel {
 const fn tensor_cores(entry: &'static str, cluster: u32) -> Code {
     let maps = &[TensorMap { parameter: 1, axes: &[2, 0], rows: 64 }];
     let persistent = Some(Persistent { rows: 0, columns: 1, occupancy: 1, cluster, maps });
-    Code::Gpu(GpuCode { persistent, ..gpu(entry, &[Some(1), None]) })
+    Code::Gpu(GpuCode { persistent, architectures: &[Sm90a], ..gpu(entry, &[Some(1), None]) })
 }
 
 /// `product(y: (M, N), x: (M, K))`.
@@ -67,6 +79,11 @@ static PRODUCT: Kernel = Kernel {
         Variant { elements: &[Some(F16), Some(F16)], tiles: &[128, 256, 64], code: tensor_cores("large", 2) },
         Variant { elements: &[Some(F16), Some(F16)], tiles: &[64, 64, 64], code: tensor_cores("small", 1) },
         Variant { elements: &[Some(Bf16), Some(Bf16)], tiles: &[64, 64, 64], code: tensor_cores("brain", 1) },
+        Variant {
+            elements: &[Some(F16), Some(F16)],
+            tiles: &[64, 64, 64],
+            code: Code::Gpu(GpuCode { architectures: &[Sm80], ..gpu("older", &[Some(1), Some(2)]) }),
+        },
     ],
 };
 
@@ -174,5 +191,15 @@ fn large_tiles_are_chosen_only_when_they_fill_the_device() -> Result<()> {
     assert_eq!(entry(&call(2048, 2048)?, "")?, "large");
     // Three tiles of rows round up to two clusters of two.
     assert_eq!(call(257, 257)?.tiles(&PRODUCT.variants[0]), 4 * 2);
+    Ok(())
+}
+
+#[test]
+fn each_architecture_gets_the_variants_meant_for_it() -> Result<()> {
+    let device = Device::cpu()?;
+    let call = product(&device.zeros::<f16>(&[8, 8])?, &device.zeros::<f16>(&[8, 8])?)?;
+    assert_eq!(entry(&call, "older")?, "small");
+    let chosen = variant::choose(&call, Target::Gpu { multiprocessors: 108, architecture: Sm80 }, "small")?;
+    assert!(matches!(chosen.code, Code::Gpu(GpuCode { entry: "older", .. })));
     Ok(())
 }

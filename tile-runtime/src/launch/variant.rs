@@ -2,7 +2,7 @@
 
 use tile_dsl::{
     ElementType,
-    launch::{Code, Coverage, GpuCode, Variant},
+    launch::{Architecture, Code, Coverage, GpuCode, Variant},
 };
 
 use super::Call;
@@ -12,7 +12,7 @@ use crate::{Error, Result, tensor::VECTOR_BYTES};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     Cpu,
-    Gpu { multiprocessors: u32 },
+    Gpu { multiprocessors: u32, architecture: Architecture },
 }
 
 /// The products that a multiprocessor sums in the time that it takes to fetch one operand. A tile with fewer than this
@@ -24,7 +24,7 @@ pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static V
     let is_named = |code: &GpuCode| preferred.split(',').any(|part| !part.is_empty() && code.entry.contains(part));
     let rank = |variant: &&Variant| {
         let padding: u64 = call.axes(Coverage::Whole).map(|axis| u64::from(variant.tiles[axis])).product();
-        let (Code::Gpu(code), Target::Gpu { multiprocessors }) = (&variant.code, target) else {
+        let (Code::Gpu(code), Target::Gpu { multiprocessors, .. }) = (&variant.code, target) else {
             return (false, false, false, padding, 0);
         };
         let too_many_tiles = call.tiles(variant) > code.max_blocks.into();
@@ -47,8 +47,7 @@ fn estimated_time(call: &Call, variant: &Variant, code: &GpuCode, multiprocessor
 /// The variants that give the right answer. The error names the first requirement that none of them meets.
 pub fn eligible(call: &Call, target: Target) -> Result<Vec<&'static Variant>> {
     let kernel = call.kernel.name;
-    let on_target = |variant: &&Variant| matches!(variant.code, Code::Cpu(_)) == (target == Target::Cpu);
-    let compiled: Vec<_> = call.kernel.variants.iter().filter(on_target).collect();
+    let compiled = compiled(call, target);
     if compiled.is_empty() {
         return Err(Error::NoCode { kernel });
     }
@@ -73,6 +72,20 @@ pub fn eligible(call: &Call, target: Target) -> Result<Vec<&'static Variant>> {
         Some(error) if variants.is_empty() => Err(error),
         _ => Ok(variants),
     }
+}
+
+/// The variants for the target. Every GPU can fall back on those for sm_80.
+fn compiled(call: &Call, target: Target) -> Vec<&'static Variant> {
+    let meant_for = |architecture: Option<Architecture>| {
+        let is_meant = |variant: &&Variant| match &variant.code {
+            Code::Cpu(_) => architecture.is_none(),
+            Code::Gpu(code) => architecture.is_some_and(|architecture| code.architectures.contains(&architecture)),
+        };
+        call.kernel.variants.iter().filter(is_meant).collect::<Vec<_>>()
+    };
+    let Target::Gpu { architecture, .. } = target else { return meant_for(None) };
+    let best = meant_for(Some(architecture));
+    if best.is_empty() { meant_for(Some(Architecture::Sm80)) } else { best }
 }
 
 fn takes_elements(call: &Call, variant: &Variant) -> bool {

@@ -39,12 +39,15 @@ fn a_cache_hint_reaches_only_the_variant_that_asks() {
     }
 }
 
-fn tune(device: Device, size: usize, schedules: usize) -> Result<()> {
+fn tune(device: Device, size: usize) -> Result<()> {
     let a = device.tensor(&[size, size], &eighths(size * size, 0))?;
     let (b, mut c) = (a.clone(), device.zeros(&[size, size])?);
     let tuning = device.tune(|| matmul_relu(&device, &mut c, &a, &b))?;
     println!("{tuning}");
 
+    let target = tuning.times()[0].0.target();
+    let schedules =
+        variants().iter().filter(|each| each.name().starts_with("matmul_relu") && each.target() == target).count();
     assert_eq!(tuning.times().len(), schedules);
     let kept = tuning.times().iter().map(|(variant, _)| tuning.attribute().contains(variant.schedule()));
     assert!(kept.eq((0..schedules).map(|place| place == 0)));
@@ -54,11 +57,11 @@ fn tune(device: Device, size: usize, schedules: usize) -> Result<()> {
 
 #[test]
 fn tunes_on_the_cpu() -> Result<()> {
-    tune(Device::cpu()?, 64, 1)
+    tune(Device::cpu()?, 64)
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn tunes_on_the_gpu() -> Result<()> {
-    tune(Device::cuda(0)?, 2048, 3)
+    tune(Device::cuda(0)?, 2048)
 }

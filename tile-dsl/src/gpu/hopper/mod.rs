@@ -12,6 +12,7 @@ mod product;
 mod ring;
 mod walk;
 
+use super::layout::swizzle;
 use super::{Block, ptx};
 use crate::lowering::{Body, Parameter};
 use core::cell::Cell;
@@ -49,12 +50,6 @@ impl Engine {
 fn corner<P: Parameter, R, C>(view: &crate::View<'_, P, R, C>, row: u32, column: u32) -> [u32; 5] {
     let [a, b, c] = view.outer;
     [view.columns.start + column, view.rows.start + row, a, b, c]
-}
-
-/// Where byte `byte` of row `row` lies in a box that starts at a multiple of 1024.
-#[inline(always)]
-fn swizzle(row: u32, byte: u32) -> u32 {
-    128 * row + (byte ^ (row % 8 * 16))
 }
 
 /// Runs this block's share of the grid. The last warpgroup copies, and the others compute.

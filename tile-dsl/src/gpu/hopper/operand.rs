@@ -27,7 +27,7 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     #[inline(always)]
     pub(super) fn new(view: &View<'block, P, A, K>, place: u32) -> Self {
         const {
-            let planned = matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. });
+            let planned = matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. } | Path::Buffered(_));
             assert!(planned, "name this parameter in a call of `mma` or `matmul` in the kernel's own body");
         }
         let view =

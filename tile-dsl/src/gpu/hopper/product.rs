@@ -4,8 +4,7 @@ use super::accumulator::Accumulator;
 use super::operand::Operand;
 use super::ring;
 use crate::lowering::Role;
-use crate::target::layout::{capacity, is_live};
-use crate::target::ptx::convert::pack;
+use crate::target::product;
 use crate::target::ptx::wgmma::{self, Left, Word};
 use crate::{Axis, Float, Parameter, Tile, View};
 
@@ -83,17 +82,10 @@ pub(super) fn fragments<M: Axis, K: Axis>(pairs: &Tile<M, K, Word>) -> impl Fn(u
     |band, step| Left::Registers([0, 1, 2, 3].map(|word| pairs.slot(2 * band + word % 2, 4 * step + word / 2 * 2)))
 }
 
-/// Rounds a tile to `T`, with zeros in its dead columns. Each even slot gets its own element and the next.
+/// [`product::pairs`], pinned so that they are ready before the fence that a product starts with.
 #[inline(always)]
 pub(super) fn pairs<T: Float, M: Axis, K: Axis>(tile: Tile<M, K>, live: u32) -> Tile<M, K, Word> {
-    let mut pairs =
-        Tile::<M, K, u32>::from_slots(|row, column| pack::<T>(tile.slot(row, column), tile.slot(row, column | 1)));
-    if live != capacity::<K>() {
-        let half = |column, bits| if is_live::<K>(column, live) { bits } else { 0 };
-        pairs = Tile::from_slots(|row, column| {
-            pairs.slot(row, column) & (half(column, 0xffff) | half(column | 1, 0xffff_0000))
-        });
-    }
+    let pairs = product::pairs::<T, M, K>(tile, live);
     Tile::from_slots(|row, column| {
         let mut word = Word::new(pairs.slot(row, column));
         if column % 2 == 0 {

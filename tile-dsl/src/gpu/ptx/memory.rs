@@ -54,11 +54,16 @@ pub unsafe fn add<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], want
     unsafe {
         match bytes {
             4 => predicated!(wanted, "red.global.add.f32 [{}], {}", in(reg64) address, in(reg32) a),
-            8 => {
-                predicated!(wanted, "red.global.add.v2.f32 [{}], {{{}, {}}}", in(reg64) address, in(reg32) a, in(reg32) b)
-            }
+            8 => predicated!(
+                wanted,
+                "red.global.add.v2.f32 [{0}], {{{1}, {2}}}" or "red.global.add.f32 [{0}], {1}" "red.global.add.f32 [{0}+4], {2}",
+                in(reg64) address, in(reg32) a, in(reg32) b
+            ),
             _ => predicated!(
-                wanted, "red.global.add.v4.f32 [{}], {{{}, {}, {}, {}}}",
+                wanted,
+                "red.global.add.v4.f32 [{0}], {{{1}, {2}, {3}, {4}}}"
+                or "red.global.add.f32 [{0}], {1}" "red.global.add.f32 [{0}+4], {2}"
+                   "red.global.add.f32 [{0}+8], {3}" "red.global.add.f32 [{0}+12], {4}",
                 in(reg64) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d
             ),
         }
@@ -143,15 +148,35 @@ pub fn await_copies() {
     unsafe { asm!("cp.async.wait_all;") };
 }
 
+/// Closes a group of this thread's [`copy_async`] calls.
+#[inline(always)]
+pub fn commit_copies() {
+    // SAFETY: only bookkeeping.
+    unsafe { asm!("cp.async.commit_group;") };
+}
+
+/// Waits for all but this thread's last `pending` groups, at most 2.
+#[inline(always)]
+pub fn await_earlier_copies(pending: u32) {
+    // SAFETY: only waits.
+    unsafe {
+        match pending {
+            0 => asm!("cp.async.wait_group 0;"),
+            1 => asm!("cp.async.wait_group 1;"),
+            _ => asm!("cp.async.wait_group 2;"),
+        }
+    }
+}
+
 /// Pulls whole 16-byte units into L2.
 #[inline(always)]
 pub unsafe fn prefetch_l2<T>(address: *const T, bytes: u32, cache: Cache) {
     // SAFETY: the caller's promise.
     unsafe {
         match policy(cache) {
-            None => asm!("cp.async.bulk.prefetch.L2.global [{}], {};", in(reg64) address, in(reg32) bytes),
+            None => asm!("cp.async.bulk.prefetch.L2.global [{}], {}; //sm_80:", in(reg64) address, in(reg32) bytes),
             Some(policy) => asm!(
-                "cp.async.bulk.prefetch.L2.global.L2::cache_hint [{}], {}, {};",
+                "cp.async.bulk.prefetch.L2.global.L2::cache_hint [{}], {}, {}; //sm_80:",
                 in(reg64) address, in(reg32) bytes, in(reg64) policy,
             ),
         }

@@ -55,14 +55,14 @@ pub fn uniform(word: u32) -> u32 {
 #[inline(always)]
 pub fn admit_next_launch() {
     // SAFETY: only a signal.
-    unsafe { asm!("griddepcontrol.launch_dependents;") };
+    unsafe { asm!("griddepcontrol.launch_dependents; //sm_80:") };
 }
 
 /// Waits until the launch before has ended and its writes are visible.
 #[inline(always)]
 pub fn await_launch_before() {
     // SAFETY: only waits.
-    unsafe { asm!("griddepcontrol.wait;") };
+    unsafe { asm!("griddepcontrol.wait; //sm_80:") };
 }
 
 /// Orders this thread's accesses to shared memory before those of the copy engine and the tensor cores.

@@ -1,0 +1,129 @@
+//! A product's operand in shared memory: boxes of 64 columns, side by side, with rows and columns as in the tensor.
+
+use super::buffers::{Found, Window};
+use super::transfer::Transfer;
+use crate::lowering::{Parameter, Path, Reach, Ring};
+use crate::target::layout::swizzle;
+use crate::target::ptx;
+use crate::{Axis, View};
+use core::marker::PhantomData;
+
+/// One tile of an operand that is summed along `K` and kept along `A`.
+pub(super) struct Operand<'block, P: Parameter, A, K> {
+    /// The view with the tensor's own rows and columns.
+    view: View<'block, P, (), ()>,
+    stage: u32,
+    found: Found,
+    axes: PhantomData<(A, K)>,
+}
+
+impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
+    /// Whether the tensor's rows lie along `K`.
+    const TRANSPOSED: bool = !matches!(P::VECTOR, Some(axis) if axis == K::ID);
+    const ROWS: u32 = if Self::TRANSPOSED { K::TILE } else { A::TILE };
+    const COLUMNS: u32 = if Self::TRANSPOSED { A::TILE } else { K::TILE };
+    const BOX_BYTES: u32 = 128 * Self::ROWS;
+    const RING: Ring = if let Path::Buffered(ring) = P::PATH { ring } else { Ring::NONE };
+    /// The tiles that are copied ahead of the current one.
+    const LEAD: u32 = Self::RING.stages - 1;
+
+    /// Makes `view` the current tile of its ring. It `follows` the one before along `K` if one product walks both.
+    #[inline(always)]
+    pub(super) fn new(view: &View<'block, P, A, K>, follows: bool) -> Self {
+        let view =
+            if Self::TRANSPOSED { view.with(view.columns, view.rows) } else { view.with(view.rows, view.columns) };
+        let window = |view: &View<'_, P, (), ()>| Window::new(view.rows, view.columns);
+        let (wanted, guess) = (window(&view), window(&Self::ahead(&view, 1)));
+        let (Ring { slot, stages, along, backwards, .. }, buffers) = (Self::RING, &view.block.buffers);
+        // Where the guess cannot have been wrong, saying so takes every check out of the product's loop.
+        let certain = follows && along == Some(K::ID) && !backwards && stages > 1 && !K::CUT;
+        let found = if certain { Found::Next } else { buffers.find(slot, stages, wanted) };
+        let stage = buffers.turn(slot, stages, found, (wanted, guess));
+        Self { view, stage, found, axes: PhantomData }
+    }
+
+    /// The tile that the loop reaches `tiles` after `view`, if its axis runs to the tensor's end.
+    #[inline(always)]
+    fn ahead(view: &View<'block, P, (), ()>, tiles: u32) -> View<'block, P, (), ()> {
+        let later = |reach: Reach, tile: u32| {
+            // Before the axis's start, this wraps to beyond its end.
+            let start =
+                if Self::RING.backwards { reach.start.wrapping_sub(tiles * tile) } else { reach.start + tiles * tile };
+            Reach { start, live: reach.length.saturating_sub(start).min(tile), ..reach }
+        };
+        match Self::RING.along {
+            Some(_) if tiles == 0 => view.with(view.rows, view.columns),
+            None => view.with(view.rows, view.columns),
+            along if along == P::VECTOR => view.with(view.rows, later(view.columns, Self::COLUMNS)),
+            _ => view.with(later(view.rows, Self::ROWS), view.columns),
+        }
+    }
+
+    /// Whether the ring must be filled afresh.
+    #[inline(always)]
+    pub(super) fn is_missing(&self) -> bool {
+        matches!(self.found, Found::Empty | Found::Stale)
+    }
+
+    /// Whether copies and other warps may be using the buffers that are to be filled afresh.
+    #[inline(always)]
+    pub(super) fn is_stale(&self) -> bool {
+        self.found == Found::Stale
+    }
+
+    /// One step in filling the ring afresh, which leaves its last stage to the look ahead.
+    ///
+    /// # Safety
+    /// Nothing may be using the ring, if it is stale.
+    #[inline(always)]
+    pub(super) unsafe fn fill(&self, stage: u32) {
+        if self.is_missing() && stage < Self::LEAD.max(1) {
+            // SAFETY: the caller's promise.
+            unsafe { Self::copy(&Self::ahead(&self.view, stage), stage).start() };
+        }
+    }
+
+    /// The copy of a later tile over the one before the current. A product that is not the tile's first has none.
+    #[inline(always)]
+    pub(super) fn look_ahead(&self) -> Transfer {
+        let later = Self::ahead(&self.view, Self::LEAD);
+        let along = if Self::RING.along == P::VECTOR { later.columns } else { later.rows };
+        let wanted = Self::LEAD > 0 && self.found != Found::Current && along.live > 0;
+        Transfer { wanted, ..Self::copy(&later, if self.stage == 0 { Self::LEAD } else { self.stage - 1 }) }
+    }
+
+    #[inline(always)]
+    fn address(stage: u32) -> u32 {
+        ptx::shared() + Self::RING.offset + stage * (2 * A::TILE * K::TILE)
+    }
+
+    #[inline(always)]
+    fn copy(view: &View<'_, P, (), ()>, stage: u32) -> Transfer {
+        let (row, column) = Transfer::own();
+        let first = (view.rows.start + row) as usize * view.rows.stride + (view.columns.start + column) as usize;
+        Transfer {
+            from: view.address.wrapping_add(first).cast(),
+            stride: view.rows.stride,
+            to: Self::address(stage) + swizzle(row, 2 * column),
+            size: (Self::ROWS, Self::COLUMNS),
+            live: (view.rows.live, view.columns.live),
+            threads: P::PLAN.threads(),
+            wanted: true,
+        }
+    }
+
+    /// Four 8 x 8 matrices of the current tile, as `mma.sync` takes them. Each group of 8 lanes gives the corner of one,
+    /// along `A` and along `K`, as the sum of its `own` part and a `common` one that has none of the same bits.
+    ///
+    /// # Safety
+    /// The tile must have arrived, the matrices must lie within it, and the whole warp must be here.
+    #[inline(always)]
+    pub(super) unsafe fn matrices(&self, own: (u32, u32), common: (u32, u32)) -> [u32; 4] {
+        let in_tensor = |(a, k)| if Self::TRANSPOSED { (k, a) } else { (a, k) };
+        let ((row, column), (rows, columns)) = (in_tensor(own), in_tensor(common));
+        // In this form the addresses of a tile take four registers, and the rest is constant offsets.
+        let first = Self::address(self.stage) + (swizzle(row + ptx::thread() % 8, 2 * column) ^ (columns % 64 * 2));
+        // SAFETY: the caller's promise.
+        unsafe { ptx::mma::load_matrices(first + columns / 64 * Self::BOX_BYTES + 128 * rows, Self::TRANSPOSED) }
+    }
+}

@@ -1,0 +1,87 @@
+//! The copy of one tile into swizzled boxes of shared memory. Eight threads copy a row of a box, 16 bytes each.
+//! Whatever is dead is copied as zeros, since zero times NaN is NaN.
+
+use crate::target::ptx::{self, memory::copy_async};
+
+/// A copy that has yet to start.
+pub(super) struct Transfer {
+    /// Where this thread's next unit is in the tensor, and where its first goes.
+    pub from: *const u16,
+    pub to: u32,
+    pub stride: usize,
+    /// Rows and columns.
+    pub size: (u32, u32),
+    pub live: (u32, u32),
+    /// A multiple of 64, so that a thread's rows are swizzled alike.
+    pub threads: u32,
+    pub wanted: bool,
+}
+
+impl Transfer {
+    /// Starts all of the copy, in a loop that takes any edge and little code.
+    ///
+    /// # Safety
+    /// The live part of the tile must be in the tensor, and nothing may be using its place in shared memory.
+    #[inline(always)]
+    pub(super) unsafe fn start(&self) {
+        // The compilers cannot see this count, and so leave the loop rolled.
+        let pass = ptx::threads() / 8;
+        let ((mut row, column), mut from, mut to) = (Self::own(), self.from, self.to);
+        loop {
+            let live = if row < self.live.0 { self.live.1.saturating_sub(column) } else { 0 };
+            // SAFETY: `live` stops at the tile's edges.
+            unsafe { self.start_row(to, from, live, row < self.size.0) };
+            (row, from, to) = (row + pass, from.wrapping_add(pass as usize * self.stride), to + 128 * pass);
+            if row >= self.size.0 {
+                return;
+            }
+        }
+    }
+
+    /// Starts the copy if it has an edge, and otherwise leaves it to [`Self::start_share`].
+    ///
+    /// # Safety
+    /// As for [`Self::start`].
+    #[inline(always)]
+    pub(super) unsafe fn start_if_ragged(&self) {
+        if self.wanted && self.live != self.size {
+            // SAFETY: the caller's promise.
+            unsafe { self.start() };
+        }
+    }
+
+    /// Starts the next of `shares` parts of a copy that has no edge. It has no branch, so it can go between products.
+    ///
+    /// # Safety
+    /// As for [`Self::start`], and the shares must come in order.
+    #[inline(always)]
+    pub(super) unsafe fn start_share(&mut self, share: u32, shares: u32) {
+        let (pass, (row, _)) = (self.threads / 8, Self::own());
+        let (turns, whole) = (self.size.0.div_ceil(pass), self.wanted & (self.live == self.size));
+        for turn in (share * turns).div_ceil(shares)..((share + 1) * turns).div_ceil(shares).min(turns) {
+            let wanted = whole & (self.size.0.is_multiple_of(pass) || row + turn * pass < self.size.0);
+            // SAFETY: all of the tile is live.
+            unsafe { self.start_row(self.to + 128 * turn * pass, self.from, self.size.1, wanted) };
+            self.from = self.from.wrapping_add(pass as usize * self.stride);
+        }
+    }
+
+    /// This thread's first row, and its first column.
+    #[inline(always)]
+    pub(super) fn own() -> (u32, u32) {
+        (ptx::thread() / 8, ptx::thread() % 8 * 8)
+    }
+
+    /// Copies 16 bytes into each box, with zeros for all but the `live` elements that start at `from`.
+    ///
+    /// # Safety
+    /// If `wanted`, `to` must be in the first box, and the live elements in the tensor.
+    #[inline(always)]
+    unsafe fn start_row(&self, to: u32, from: *const u16, live: u32, wanted: bool) {
+        for number in 0..self.size.1 / 64 {
+            let (from, bytes) = (from.wrapping_add(64 * number as usize), 2 * live.saturating_sub(64 * number).min(8));
+            // SAFETY: the caller's promise.
+            unsafe { copy_async(to + number * 128 * self.size.0, from, 16, bytes, wanted) };
+        }
+    }
+}
