@@ -22,7 +22,9 @@
 pub use half::{bf16, f16};
 
 pub use crate::gpt2::Config;
+pub use crate::llama::{Config as LlamaConfig, Rope, Scaling};
 pub use crate::network::{Network, Slots};
+pub use crate::sampling::Sampling;
 pub use crate::transformer::{Session, Transformer};
 pub use crate::weights::{RandomWeights, Weight, WeightSource};
 

@@ -3,6 +3,7 @@
 use tile_runtime::Graph;
 
 use crate::error::Result;
+use crate::sampling::Sampling;
 
 /// Weights on a device.
 pub trait Network: Send + Sync {
@@ -23,6 +24,9 @@ pub trait Network: Send + Sync {
 ///
 /// Reads wait for the launches before them. A token is -1 where the logits were not finite.
 pub trait Slots: Send {
+    /// Sets how every slot's tokens are chosen, which is greedily at first. Do so before any prefill or capture.
+    fn set_sampling(&mut self, sampling: Sampling) -> Result<()>;
+
     /// Makes `slot` hold `tokens`, of which its cache already has the first `cached`, and launches the pick of the next.
     ///
     /// That pick replaces the slot's latest token, so read a burst's [`tokens`](Self::tokens) first. `seed` and a
@@ -48,4 +52,7 @@ pub trait Slots: Send {
 
     /// The logits that the latest tokens were picked from, as (batch, vocabulary).
     fn logits(&self) -> Result<Vec<f32>>;
+
+    /// The negative log-likelihood of each token after the first, given those before it. It overwrites slot 0.
+    fn score(&mut self, tokens: &[u32]) -> Result<Vec<f32>>;
 }

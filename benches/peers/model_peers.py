@@ -1,9 +1,9 @@
-"""The peers of the model cases: a plain, fast PyTorch GPT-2 in f16 on the GPU, and transformers in f32 on the CPU."""
+"""The peers of the model cases: plain, fast PyTorch models in f16 on the GPU, and transformers in f32 on the CPU."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -17,12 +17,16 @@ Affine = tuple[Tensor, Tensor]
 @dataclass(frozen=True)
 class Work:
     kind: str
+    family: str
     layers: int
     heads: int
+    key_heads: int
     width: int
+    inner: int
     vocabulary: int
     batch: int
     context: int
+    sampled: bool
 
 
 class Layer(NamedTuple):
@@ -54,7 +58,15 @@ def block(x: Tensor, positions: Tensor, layer: Layer, fills_cache: bool) -> Tens
     return x + F.linear(F.gelu(F.linear(norm(x, layer.mlp_norm), *layer.up), approximate="tanh"), *layer.down)
 
 
-def pytorch(work: Work, compiled: bool, _method: Method) -> Launch:
+def sample(logits: Tensor) -> Tensor:
+    """The cheapest exact draw: top-p needs only the top k, already sorted, and a race needs no trip to the host."""
+    scores, tokens = logits.float().topk(50)
+    weights = (scores / 0.8).softmax(-1)
+    weights = weights * (weights.cumsum(-1) - weights < 0.95)
+    return tokens.gather(-1, (weights / torch.empty_like(weights).exponential_()).argmax(-1, keepdim=True))
+
+
+def gpt2(work: Work, compiled: bool, _method: Method) -> Launch:
     """A static cache of exactly the context, fused attention, and one compiled block that every layer reuses."""
     width = work.width
     weights = partial(normal, deviation=0.02, dtype=torch.float16)
@@ -86,7 +98,54 @@ def pytorch(work: Work, compiled: bool, _method: Method) -> Launch:
             x = run(x, positions, layer, work.kind != "forward")
         if work.kind == "forward":
             return F.linear(norm(x, final_norm), token_table)
-        return F.linear(norm(x[:, -1], final_norm), token_table).argmax(-1)
+        logits = F.linear(norm(x[:, -1], final_norm), token_table)
+        return sample(logits) if work.sampled else logits.argmax(-1)
+
+    return launch
+
+
+class LlamaLayer(NamedTuple):
+    qkv: Tensor
+    out: Tensor
+    gate_up: Tensor
+    down: Tensor
+    keys: Tensor
+    values: Tensor
+
+
+def llama_block(x: Tensor, position: Tensor, cos: Tensor, sin: Tensor, gain: Tensor, layer: LlamaLayer) -> Tensor:
+    def rotate(heads: Tensor) -> Tensor:
+        low, high = heads.chunk(2, -1)
+        return torch.cat([low * cos - high * sin, high * cos + low * sin], -1)
+
+    batch, key_heads, _, head_width = layer.keys.shape
+    heads = F.linear(F.rms_norm(x, gain.shape, gain), layer.qkv).view(batch, -1, 1, head_width)
+    q, k, v = heads.split([heads.shape[1] - 2 * key_heads, key_heads, key_heads], 1)
+    layer.keys[:, :, position], layer.values[:, :, position] = rotate(k), v
+    y = F.scaled_dot_product_attention(rotate(q), layer.keys, layer.values, enable_gqa=True)
+    x = x + F.linear(y.reshape(x.shape), layer.out)
+    gate, up = F.linear(F.rms_norm(x, gain.shape, gain), layer.gate_up).chunk(2, -1)
+    return x + F.linear(F.silu(gate) * up, layer.down)
+
+
+def llama(work: Work, compiled: bool, _method: Method) -> Launch:
+    """A decode step built like `gpt2`'s, with the projections that share an input stacked."""
+    width, head_width = work.width, work.width // work.heads
+    weights = partial(normal, deviation=0.02, dtype=torch.float16)
+    cache = partial(normal, work.batch, work.key_heads, work.context, head_width, dtype=torch.float16)
+    qkv = width + 2 * work.key_heads * head_width
+    shapes = [(qkv, width), (width, width), (2 * work.inner, width), (width, work.inner)]
+    layers = [LlamaLayer._make([weights(*shape) for shape in shapes] + [cache(), cache()]) for _ in range(work.layers)]
+    token_table, gain, angles = weights(work.vocabulary, width), 1 + weights(width), weights(head_width // 2)
+    cos, sin = angles.cos(), angles.sin()
+    tokens, position = torch.randint(work.vocabulary, (work.batch,)), torch.tensor([work.context - 1])
+    run = torch.compile(llama_block, dynamic=False) if compiled else llama_block
+
+    def launch(_turn: int) -> Tensor:
+        x = token_table[tokens]
+        for layer in layers:
+            x = run(x, position, cos, sin, gain, layer)
+        return F.linear(F.rms_norm(x, gain.shape, gain), token_table).argmax(-1)
 
     return launch
 
@@ -109,9 +168,10 @@ def transformers(work: Work, _method: Method) -> Launch:
     return launch
 
 
-def contest(kind: str, **sizes: int) -> Contest:
+def contest(kind: str, **sizes: Any) -> Contest:
     work = Work(kind, **sizes)
     if on_gpu():
+        pytorch = {"gpt2": gpt2, "llama": llama}[work.family]
         return {"eager": partial(pytorch, work, False), "compile": partial(pytorch, work, True)}
     return {"transformers": partial(transformers, work)}
 

@@ -34,17 +34,36 @@ pub enum KernelWork {
     CrossEntropy { rows: usize, columns: usize },
 }
 
-/// One pass through a GPT-2 with random f16 weights.
+/// One pass through a model with random f16 weights.
 #[derive(Clone, Copy, Serialize)]
 pub struct ModelWork {
     pub kind: Pass,
-    pub layers: usize,
-    pub heads: usize,
-    pub width: usize,
-    pub vocabulary: usize,
+    #[serde(flatten)]
+    pub model: Model,
     pub batch: usize,
     /// The positions that the last token attends to, its own included.
     pub context: usize,
+    /// Whether tokens are drawn with top-k and top-p. Otherwise they are the likeliest.
+    pub sampled: bool,
+}
+
+/// A model's family and sizes. Its head is its token table.
+#[derive(Clone, Copy, Serialize)]
+pub struct Model {
+    pub family: Family,
+    pub layers: usize,
+    pub heads: usize,
+    pub key_heads: usize,
+    pub width: usize,
+    pub inner: usize,
+    pub vocabulary: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Family {
+    Gpt2,
+    Llama,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -58,16 +77,27 @@ pub enum Pass {
     Forward,
 }
 
-const GPT2_124M: [usize; 3] = [12, 12, 768];
-const GPT2_1558M: [usize; 3] = [48, 25, 1600];
+const GPT2_124M: Model = gpt2(12, 12, 768);
+const GPT2_1558M: Model = gpt2(48, 25, 1600);
+const SMOLLM2_135M: Model =
+    Model { family: Family::Llama, layers: 30, heads: 9, key_heads: 3, width: 576, inner: 1536, vocabulary: 49_152 };
+const LLAMA_1B: Model =
+    Model { family: Family::Llama, layers: 16, heads: 32, key_heads: 8, width: 2048, inner: 8192, vocabulary: 128_256 };
+
+const fn gpt2(layers: usize, heads: usize, width: usize) -> Model {
+    Model { family: Family::Gpt2, layers, heads, key_heads: heads, width, inner: 4 * width, vocabulary: 50_257 }
+}
 
 pub fn gpu_cases() -> Vec<Case> {
     let mut cases = vec![
         model("decode-124m-b1", Pass::Decode, GPT2_124M, 1, 256),
+        model("decode-124m-b1-sampled", Pass::Decode, GPT2_124M, 1, 256),
         model("decode-1558m-b1", Pass::Decode, GPT2_1558M, 1, 256),
         model("decode-124m-b64", Pass::Decode, GPT2_124M, 64, 256),
+        model("decode-smollm2-135m-b1", Pass::Decode, SMOLLM2_135M, 1, 256),
+        model("decode-llama-1b-b1", Pass::Decode, LLAMA_1B, 1, 256),
         model("prefill-124m-8x1024", Pass::Prefill, GPT2_124M, 8, 1024),
-        model("forward-6x128-8x128", Pass::Forward, [6, 4, 128], 8, 128),
+        model("forward-6x128-8x128", Pass::Forward, gpt2(6, 4, 128), 8, 128),
     ];
     let products = [
         [8192, 8192, 8192],
@@ -103,8 +133,8 @@ pub fn cpu_cases() -> Vec<Case> {
     ]
 }
 
-fn model(name: &str, kind: Pass, [layers, heads, width]: [usize; 3], batch: usize, context: usize) -> Case {
-    let work = ModelWork { kind, layers, heads, width, vocabulary: 50_257, batch, context };
+fn model(name: &str, kind: Pass, model: Model, batch: usize, context: usize) -> Case {
+    let work = ModelWork { kind, model, batch, context, sampled: name.ends_with("-sampled") };
     Case { name: name.to_owned(), work: Work::Model(work), target: None }
 }
 
@@ -169,8 +199,15 @@ impl KernelWork {
 
 impl ModelWork {
     fn cost(&self) -> Cost {
-        let Self { kind, layers, width, vocabulary, batch, context, .. } = *self;
-        let (body, head) = (12 * layers * width * width, vocabulary * width);
+        let Self {
+            kind,
+            model: Model { family, layers, heads, key_heads, width, inner, vocabulary },
+            batch,
+            context,
+            ..
+        } = *self;
+        let (key_width, mlp_matrices) = (width / heads * key_heads, if family == Family::Llama { 3 } else { 2 });
+        let (body, head) = (layers * width * (2 * width + 2 * key_width + mlp_matrices * inner), vocabulary * width);
         // For each sequence: new tokens, pairs of a query and a key, and rows of logits.
         let (tokens, pairs, scored) = match kind {
             Pass::Decode => (1, context, 1),
@@ -180,7 +217,7 @@ impl ModelWork {
         // A forward pass owes its caller the logits; the others read or leave a cache.
         let per_sequence = match kind {
             Pass::Forward => 2 * scored * vocabulary,
-            Pass::Decode | Pass::Prefill => 2 * (2 * layers * context * width),
+            Pass::Decode | Pass::Prefill => 2 * (2 * layers * context * key_width),
         };
         let products = tokens * body + scored * head + 2 * layers * pairs * width;
         Cost { bytes: 2 * (body + head) + batch * per_sequence, flops: 2 * batch * products }

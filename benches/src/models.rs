@@ -1,15 +1,16 @@
-//! Checks and times one pass through a GPT-2 with random weights, in the code that `tilegpt generate` runs.
+//! Checks and times one pass through a model with random weights, in the code that `tilegpt generate` runs.
 //!
 //! Prefill and decode reach the same logits through different kernels, so each case is checked against another pass.
 
 use anyhow::{Result, ensure};
 use tile_runtime::Device;
-use tilegpt::engine::{Config, RandomWeights, Session, Slots, Transformer, f16};
+use tilegpt::engine::{Config, LlamaConfig, RandomWeights, Sampling, Session, Slots, Transformer, f16};
 
-use crate::case::{ModelWork, Pass, Work};
+use crate::case::{Family, Model, ModelWork, Pass, Work};
 use crate::timing::{Method, Timing};
 
 const POSITIONS: usize = 1024;
+const SAMPLING: Sampling = Sampling { temperature: 0.8, top_k: 50, top_p: 0.95, ..Sampling::GREEDY };
 /// On the norm of the difference between two passes' logits, over theirs. Each rounds to f16 in every layer.
 const TOLERANCE: f32 = 1e-2;
 
@@ -22,8 +23,18 @@ pub struct ModelBench {
 
 impl ModelBench {
     pub fn new(device: &Device, work: ModelWork) -> Result<Self> {
-        let config = Config::new(work.layers, work.heads, work.width, work.vocabulary, POSITIONS);
-        let model = Transformer::gpt2(device, config, &RandomWeights { seed: rand::random() })?;
+        let Model { family, layers, heads, key_heads, width, inner, vocabulary } = work.model;
+        let weights = RandomWeights { seed: rand::random() };
+        let model = match family {
+            Family::Gpt2 => {
+                Transformer::gpt2(device, Config::new(layers, heads, width, vocabulary, POSITIONS), &weights)
+            }
+            Family::Llama => {
+                let options = LlamaConfig { head_width: width / heads, tied_head: true, ..LlamaConfig::LLAMA };
+                let config = LlamaConfig { layers, heads, key_heads, width, inner, vocabulary, ..options };
+                Transformer::llama(device, config, &weights)
+            }
+        }?;
         Ok(Self { device: device.clone(), method: Method::new(device, &Work::Model(work)), work, model })
     }
 
@@ -81,7 +92,7 @@ impl ModelBench {
 
     /// The logits are f16, as the peers' are.
     fn forward(&self) -> Result<Timing> {
-        let ModelWork { batch, context, vocabulary, .. } = self.work;
+        let ModelWork { batch, context, model: Model { vocabulary, .. }, .. } = self.work;
         let prompts = self.random_prompts(context);
         let mut session = self.session(&prompts, context)?;
         let mut logits = self.device.zeros::<f16>(&[batch * context, vocabulary])?;
@@ -93,13 +104,18 @@ impl ModelBench {
         self.method.time(|| Ok(self.device.time(&graph)?))
     }
 
+    fn sampling(&self) -> Sampling {
+        if self.work.sampled { SAMPLING } else { Sampling::GREEDY }
+    }
+
     fn random_prompts(&self, length: usize) -> Vec<Vec<i32>> {
-        let prompt = || (0..length).map(|_| rand::random_range(0..self.work.vocabulary as i32)).collect();
+        let prompt = || (0..length).map(|_| rand::random_range(0..self.work.model.vocabulary as i32)).collect();
         (0..self.work.batch).map(|_| prompt()).collect()
     }
 
     fn session(&self, prompts: &[Vec<i32>], capacity: usize) -> Result<Session<f16>> {
         let mut session = Session::new(&self.model, prompts.len(), prompts[0].len(), capacity)?;
+        session.set_sampling(self.sampling())?;
         session.set_prompt(0, &prompts.concat())?;
         Ok(session)
     }
@@ -110,16 +126,15 @@ impl ModelBench {
         Ok(session.logits()?)
     }
 
-    /// The session's logits must be the expected ones, and each of its picks the best of them.
+    /// The session's logits must be the expected ones, and each of its picks among the best of them.
     fn check(&self, session: &Session<f16>, expected: &[f32]) -> Result<()> {
         let logits = session.logits()?;
         agree(&logits, expected)?;
-        for (row, token) in logits.chunks(self.work.vocabulary).zip(session.latest_tokens()?) {
+        for (row, token) in logits.chunks(self.work.model.vocabulary).zip(session.latest_tokens()?) {
             let picked = usize::try_from(token).ok().and_then(|token| row.get(token));
-            ensure!(
-                picked.is_some_and(|picked| row.iter().all(|logit| logit <= picked)),
-                "{token} is not the best token"
-            );
+            let better = picked.map(|picked| row.iter().filter(|&logit| logit > picked).count());
+            let allowed = self.sampling().top_k.max(1);
+            ensure!(better.is_some_and(|better| better < allowed), "{token} is not among the best {allowed} tokens");
         }
         Ok(())
     }

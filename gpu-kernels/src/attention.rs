@@ -5,6 +5,7 @@ use tile_dsl::{Float, In, Origin, Out, kernel, matmul_chain};
 
 /// Query `i` attends to keys `0..=past + i`, so new queries can go on top of a cache. Keys after the last query may hold
 /// anything, and a query that sees no key gives zeros. `scale` must be positive, and a head at most 128 wide.
+/// The `G` heads of a group of queries share their keys and values.
 #[kernel(
     gpu(Q = 64, S = 128, D <= 64, occupancy = 2, max_blocks = 264),
     gpu(Q = 64, S = 64, D <= 64, occupancy = 3),
@@ -14,8 +15,8 @@ use tile_dsl::{Float, In, Origin, Out, kernel, matmul_chain};
     cpu(Q = 64, S = 64, D <= [64, 128]),
 )]
 pub fn attention<T: Float>(
-    out: Out<T, (B, H, Q, D)>,
-    q: In<T, (B, H, Q, D)>,
+    out: Out<T, (G, B, H, Q, D)>,
+    q: In<T, (G, B, H, Q, D)>,
     k: In<T, (B, H, S, D)>,
     v: In<T, (B, H, S, D)>,
     past: Option<Origin<Q, B>>,

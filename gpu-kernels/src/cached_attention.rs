@@ -1,7 +1,7 @@
 //! Attention for one new token: it reads the KV cache once, and appends to it.
 
-use crate::online_softmax::OnlineSoftmax;
-use tile_dsl::{Float, In, InOut, Length, One, Out, Tile, kernel};
+use crate::lone_query::LoneQuery;
+use tile_dsl::{Float, In, InOut, Length, Out, kernel};
 
 /// Attends with `q` over the first `length` cached keys and the new `k`, then stores `k` and `v` at index `length`, if
 /// the cache has room. The cache may hold anything past `length`. `scale` must be positive, and a head at most 128 wide.
@@ -23,15 +23,13 @@ pub fn cached_attention<T: Float>(
     scale: f32,
 ) {
     let (query, k, v) = (q.load(), k.load(), v.load());
-    let (mut softmax, mut sum) = (OnlineSoftmax::new(scale), Tile::<One, D>::zero());
+    let mut attention = LoneQuery::new(D, scale);
     for s in S.tiles() {
         // Loading `q` again here lets the first keys set out before it has arrived.
         let (keys, values, q) = (keys.at(s).load(), values.at(s).load(), q.load());
-        let (weights, decay) = softmax.push((keys * q).sum(D).t(), s);
-        sum = sum * decay + (weights.t() * values).sum(s);
+        attention.push(q, keys, values, s);
     }
-    let (weight, decay) = softmax.push_one((query * k).sum(D));
-    out.store(softmax.normalise(sum * decay + v * weight));
+    out.store(attention.finish(query, k, v));
     keys.at(S.end()).store(k);
     values.at(S.end()).store(v);
 }

@@ -1,6 +1,7 @@
-//! GELU in its tanh form, as GPT-2 was trained with.
+//! GELU in its tanh form, as GPT-2 was trained with, and exactly.
 
-use tile_dsl::{Float, In, Out, kernel, math};
+use core::f32::consts::FRAC_1_SQRT_2;
+use tile_dsl::{Float, In, InOut, Out, kernel, math};
 
 /// `y = x / 2 * (1 + tanh(sqrt(2 / π) * (x + 0.044715 x³)))`.
 #[kernel(gpu(Row = 8, C = 256), cpu(Row = 8, C = 1024))]
@@ -18,4 +19,12 @@ pub fn gelu_for<T: Float>(x: f32) -> f32 {
     } else {
         x * math::recip(1.0 + math::exp(-2.0 * inner))
     }
+}
+
+/// Replaces `x` by `x / 2 * (1 + erf(x / sqrt(2)))`. As an [`Epilogue`](crate::Epilogue), its long code would cost
+/// every product registers.
+#[kernel(types(f16, bf16), gpu(Row = 4, C = 256), cpu(Row = 8, C = 1024))]
+pub fn exact_gelu<T: Float>(x: InOut<T, (Row, C)>) {
+    let activated = x.load().map(|x| 0.5 * x + 0.5 * x * math::erf(x * FRAC_1_SQRT_2));
+    x.store(activated);
 }

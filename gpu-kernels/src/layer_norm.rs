@@ -1,5 +1,6 @@
 //! LayerNorm.
 
+use crate::rms_norm::to_unit_rms;
 use tile_dsl::{Dim, Float, In, Out, Reducible, Span, Tile, kernel};
 
 /// Brings each row of up to 8192 columns to mean 0 and variance 1, then applies `gain` and `bias`.
@@ -25,6 +26,5 @@ pub fn layer_norm<Y: Float, X: Float>(
 /// The variance is taken after the mean is gone, so a large mean costs no precision.
 #[inline(always)]
 pub fn standardise<R: Dim, C: Reducible>(x: Tile<R, C>, along: Span<C>, epsilon: f32) -> Tile<R, C> {
-    let centred = x - x.mean(along);
-    centred * ((centred * centred).mean(along) + epsilon).rsqrt()
+    to_unit_rms(x - x.mean(along), along, epsilon)
 }

@@ -2,6 +2,7 @@
 
 use crate::Epilogue;
 use crate::layer_norm::standardise;
+use crate::rms_norm::to_unit_rms;
 use tile_dsl::{Float, In, Out, Weights, kernel};
 
 /// The longest row that [`matvec`] takes.
@@ -16,7 +17,7 @@ pub const NORM_MATVEC_MAX: usize = 2048;
     types((f32, f16), (f32, bf16), (bf16, bf16)),
     gpu(N = 8, K <= 768),
     gpu(N = 4, K <= 1792, max_blocks = 1024),
-    gpu(N = 16, K <= 1792, warps = (4, 1)),
+    gpu(N = 16, K <= [1792, 2048], warps = (4, 1)),
     gpu(N = 2, K <= 3072, warps = (1, 4)),
     gpu(N = 2, K <= 6400, warps = (1, 5)),
     gpu(N = 2, K <= 8192, warps = (1, 8)),
@@ -33,12 +34,15 @@ pub fn matvec<Y: Float, T: Float>(
     epilogue.finish(y, bias.map_or(product, |bias| product + bias.load()));
 }
 
-/// [`matvec`] of the LayerNorm of `x`. Every block normalises `x` for itself, which costs less than a launch.
+/// [`matvec`] of the LayerNorm of `x`, or with no `shift`, of its RMSNorm.
+/// Every block normalises `x` for itself, which costs less than a launch.
 #[kernel(
     types(f16, bf16),
     gpu(N = 16, K <= 768, warps = (4, 1)),
     // Two of these fit a multiprocessor, and so all of GPT-2 XL's largest matrix fits the device at once.
     gpu(N = 25, K <= 1664, warps = (5, 1)),
+    gpu(N = 12, K <= 2048, warps = (4, 1)),
+    // Strided views get the last schedule, and keep their weights in registers, so it is small.
     gpu(N = 4, K <= 2048, warps = (2, 2)),
     cpu(N = 192, K <= [1024, 2048]),
 )]
@@ -46,12 +50,15 @@ pub fn norm_matvec<T: Float>(
     y: Out<T, (B, N)>,
     x: In<f32, (B, K)>,
     gain: Weights<f32, K>,
-    shift: Weights<f32, K>,
+    shift: Option<Weights<f32, K>>,
     epsilon: f32,
     w: Weights<T, (N, K)>,
     bias: Option<Weights<f32, N>>,
     epilogue: Epilogue,
 ) {
-    let product = w.dot(standardise(x.load(), K, epsilon) * gain.load() + shift.load());
+    let product = w.dot(match shift {
+        Some(shift) => standardise(x.load(), K, epsilon) * gain.load() + shift.load(),
+        None => to_unit_rms(x.load(), K, epsilon) * gain.load(),
+    });
     epilogue.finish(y, bias.map_or(product, |bias| product + bias.load()));
 }

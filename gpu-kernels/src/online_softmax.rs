@@ -1,6 +1,6 @@
 //! A softmax over rows that arrive a tile at a time.
 
-use core::f32::consts::LOG2_E;
+use core::f32::consts::{LN_2, LOG2_E};
 use tile_dsl::{Axis, Dim, Join, One, Reducible, Span, Tile, math};
 
 /// Each row's highest score so far, and its total weight against that peak.
@@ -41,6 +41,12 @@ impl<R: Dim> OnlineSoftmax<R> {
     #[inline(always)]
     pub fn normalise<C: Axis>(self, sum: Tile<R, C>) -> Tile<R, C> {
         sum * self.total.map(|total| if total == 0.0 { 0.0 } else { math::recip(total) })
+    }
+
+    /// The natural logarithm of the sum of the scaled scores' exponentials.
+    #[inline(always)]
+    pub fn log_total(self) -> Tile<R, One> {
+        self.peak * LN_2 + self.total.ln()
     }
 
     #[inline(always)]

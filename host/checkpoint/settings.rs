@@ -37,6 +37,16 @@ impl Settings {
         }
     }
 
+    /// Refuses any of these keys that is present without its harmless value.
+    pub fn refuse_unless(&self, harmless: &[(&str, Value)]) -> Result<()> {
+        for (key, harmless) in harmless {
+            if self.get::<Value>(key)?.is_some_and(|value| value != *harmless) {
+                return Err(self.refuse(format!("{key} is not supported, unless it is {harmless}")));
+            }
+        }
+        Ok(())
+    }
+
     /// An error that blames this file.
     pub fn refuse(&self, problem: impl ToString) -> Error {
         Error::checkpoint(&self.path, problem)

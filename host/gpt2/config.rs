@@ -1,12 +1,14 @@
 //! GPT-2's sizes and options, and how `config.json` spells them.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::checkpoint::Settings;
 use crate::error::Result;
 
 /// transformers' names for the tanh form of GELU.
 const TANH_GELU: [&str; 5] = ["gelu_new", "gelu_fast", "gelu_accurate", "gelu_pytorch_tanh", "gelu_python_tanh"];
+/// And for its exact form.
+const EXACT_GELU: [&str; 2] = ["gelu", "gelu_python"];
 
 /// Everything that decides what a GPT-2 model computes, apart from its weights.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +31,8 @@ pub struct Config {
     pub scale_by_head_width: bool,
     /// Whether they are divided by the layer's number, counted from 1.
     pub scale_by_layer: bool,
+    /// Whether GELU is exact, and not its tanh form.
+    pub exact_gelu: bool,
     /// Whether the head is the token table.
     pub tied_head: bool,
 }
@@ -46,6 +50,7 @@ impl Config {
             epsilon: 1e-5,
             scale_by_head_width: true,
             scale_by_layer: false,
+            exact_gelu: false,
             tied_head: true,
         }
     }
@@ -68,6 +73,7 @@ impl Config {
             epsilon: settings.get("layer_norm_epsilon")?.unwrap_or(usual.epsilon),
             scale_by_head_width: settings.get("scale_attn_weights")?.unwrap_or(usual.scale_by_head_width),
             scale_by_layer: settings.get("scale_attn_by_inverse_layer_idx")?.unwrap_or(usual.scale_by_layer),
+            exact_gelu: is_exact_gelu(settings)?,
             tied_head: settings.get("tie_word_embeddings")?.unwrap_or(usual.tied_head),
             ..usual
         };
@@ -109,13 +115,18 @@ impl Config {
     }
 }
 
+fn is_exact_gelu(settings: &Settings) -> Result<bool> {
+    match settings.get::<String>("activation_function")?.as_deref() {
+        Some(name) if EXACT_GELU.contains(&name) => Ok(true),
+        Some(name) if !TANH_GELU.contains(&name) => {
+            Err(settings.refuse(format!(r#"activation_function {name:?} is not supported; "gelu_new" and "gelu" are"#)))
+        }
+        _ => Ok(false),
+    }
+}
+
 /// Refuses the keys that change the maths in ways that the forward pass does not follow.
 fn refuse_unsupported(settings: &Settings) -> Result<()> {
-    if let Some(name) = settings.get::<String>("activation_function")?
-        && !TANH_GELU.contains(&name.as_str())
-    {
-        return Err(settings.refuse(format!("activation_function {name:?} is not supported; \"gelu_new\" is")));
-    }
     let harmless = [
         ("add_cross_attention", json!(false)),
         ("is_causal", json!(true)),
@@ -123,10 +134,5 @@ fn refuse_unsupported(settings: &Settings) -> Result<()> {
         ("quantization_config", json!({})),
         ("auto_map", json!({})),
     ];
-    for (key, harmless) in harmless {
-        if settings.get::<Value>(key)?.is_some_and(|value| value != harmless) {
-            return Err(settings.refuse(format!("{key} is not supported, unless it is {harmless}")));
-        }
-    }
-    Ok(())
+    settings.refuse_unless(&harmless)
 }

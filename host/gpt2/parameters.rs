@@ -4,7 +4,7 @@ use tile_runtime::Device;
 
 use super::Config;
 use crate::error::{Error, Result};
-use crate::transformer::{Layer, Loader, Norm, Projection, Shape, Transformer};
+use crate::transformer::{Activation, Layer, Loader, Norm, Positions, Projection, Shape, Transformer};
 use crate::weights::{Weight, WeightSource};
 
 impl<T: Weight> Transformer<T> {
@@ -12,14 +12,16 @@ impl<T: Weight> Transformer<T> {
     pub fn gpt2(device: &Device, config: Config, source: &impl WeightSource) -> Result<Self> {
         config.check().map_err(Error::Shape)?;
         let Config { width, heads, inner, vocabulary, context, .. } = config;
-        let shape = Shape { width, heads, head_width: config.head_width(), inner, vocabulary, context };
+        let shape =
+            Shape { width, heads, key_heads: heads, head_width: config.head_width(), inner, vocabulary, context };
         let loader = Loader { device, source, shape };
         let (token_table, head) = loader.table_and_head("wte.weight", config.tied_head)?;
         Ok(Self {
             device: device.clone(),
             shape,
             token_table,
-            position_table: loader.tensor("wpe.weight", &[context, width])?,
+            positions: Positions::Learned(loader.tensor("wpe.weight", &[context, width])?),
+            activation: if config.exact_gelu { Activation::ExactGelu } else { Activation::Gelu },
             layers: (0..config.layers).map(|index| layer(&loader, &config, index)).collect::<Result<_>>()?,
             final_norm: norm(&loader, &config, "ln_f")?,
             head,
@@ -44,7 +46,7 @@ fn layer<T: Weight>(loader: &Loader<impl WeightSource>, config: &Config, index: 
 fn norm(loader: &Loader<impl WeightSource>, config: &Config, name: &str) -> Result<Norm> {
     Ok(Norm {
         gain: loader.tensor(&format!("{name}.weight"), &[config.width])?,
-        bias: loader.tensor(&format!("{name}.bias"), &[config.width])?,
+        bias: Some(loader.tensor(&format!("{name}.bias"), &[config.width])?),
         epsilon: config.epsilon,
     })
 }

@@ -1,13 +1,11 @@
-//! The tensors that a forward pass writes, and the views of them that its kernels take.
-//!
-//! Shapes are in L layers, B sequences, T tokens of a prompt, S places in a cache, and H heads, each D wide.
+//! The tensors that a forward pass writes on its way, for B sequences and T tokens of a prompt.
 
 use std::ops::Range;
 
 use tile_dsl::Element;
-use tile_runtime::{Device, Tensor};
+use tile_runtime::Tensor;
 
-use super::{Shape, Transformer};
+use super::{Activation, Transformer};
 use crate::error::Result;
 use crate::weights::Weight;
 
@@ -16,19 +14,22 @@ use crate::weights::Weight;
 pub(super) struct Activations<T: Weight> {
     pub x: Tensor<f32>,
     pub normed: Tensor<T>,
-    /// Queries, keys and values in a decode step. A prompt's has only queries: the rest go straight to the cache.
-    pub qkv: Tensor<T>,
+    pub queries: Tensor<T>,
     pub attended: Tensor<T>,
+    /// What SwiGLU takes, if the model has it.
+    pub gated: Tensor<T>,
     pub hidden: Tensor<T>,
 }
 
 impl<T: Weight> Activations<T> {
-    pub fn new(device: &Device, shape: &Shape, rows: usize, qkv_width: usize) -> Result<Self> {
+    pub fn new(model: &Transformer<T>, rows: usize) -> Result<Self> {
+        let Transformer { device, shape, activation, .. } = model;
         Ok(Self {
             x: device.zeros(&[rows, shape.width])?,
             normed: device.zeros(&[rows, shape.width])?,
-            qkv: device.zeros(&[rows, qkv_width])?,
+            queries: device.zeros(&[rows, shape.query_width()])?,
             attended: device.zeros(&[rows, shape.query_width()])?,
+            gated: device.zeros(&[rows, if *activation == Activation::SwiGlu { 2 * shape.inner } else { 0 }])?,
             hidden: device.zeros(&[rows, shape.inner])?,
         })
     }
@@ -37,35 +38,11 @@ impl<T: Weight> Activations<T> {
         Ok(Self {
             x: self.x.slice(0, 0..rows)?,
             normed: self.normed.slice(0, 0..rows)?,
-            qkv: self.qkv.slice(0, 0..rows)?,
+            queries: self.queries.slice(0, 0..rows)?,
             attended: self.attended.slice(0, 0..rows)?,
+            gated: self.gated.slice(0, 0..rows)?,
             hidden: self.hidden.slice(0, 0..rows)?,
         })
-    }
-}
-
-/// Every layer's keys and values, as (L, B, S, 2HD): a token's keys, then its values, as one projection writes them.
-pub(super) struct Caches<T: Weight>(Tensor<T>);
-
-/// One layer's part of [`Caches`].
-pub(super) struct Cache<T: Weight> {
-    /// (B, S, 2HD).
-    pub rows: Tensor<T>,
-    /// (B, H, S, D), a view of `rows`.
-    pub keys: Tensor<T>,
-    /// (B, H, S, D), a view of `rows`.
-    pub values: Tensor<T>,
-}
-
-impl<T: Weight> Caches<T> {
-    pub fn new(model: &Transformer<T>, batch: usize, capacity: usize) -> Result<Self> {
-        Ok(Self(model.device.zeros(&[model.layers.len(), batch, capacity, 2 * model.shape.key_width()])?))
-    }
-
-    pub fn layer(&self, shape: &Shape, index: usize, slots: &Range<usize>) -> Result<Cache<T>> {
-        let (rows, width) = (self.0.select(0, index)?.slice(0, slots.clone())?, shape.key_width());
-        let part = |start| by_head(shape, &rows.slice(2, start..start + width)?);
-        Ok(Cache { keys: part(0)?, values: part(width)?, rows })
     }
 }
 
@@ -94,19 +71,13 @@ impl Prompt {
         Ok(self.ends.select(0, 1)?.slice(0, 0..self.slots.len())?)
     }
 
+    /// Of a tensor with a row for each token, each prompt's last.
+    pub fn last_rows<E: Element>(&self, tensor: &Tensor<E>) -> Result<Tensor<E>> {
+        Ok(self.by_sequence(tensor)?.select(1, self.span.len() - 1)?)
+    }
+
     /// Sees the first B * T rows of a tensor as (B, T, ..).
     pub fn by_sequence<E: Element>(&self, tensor: &Tensor<E>) -> Result<Tensor<E>> {
         Ok(tensor.slice(0, 0..self.rows())?.split(0, [self.slots.len(), self.span.len()])?)
     }
-}
-
-/// Sees (B, T, HD) as (B, H, T, D).
-pub(super) fn by_head<T: Weight>(shape: &Shape, tensor: &Tensor<T>) -> Result<Tensor<T>> {
-    Ok(tensor.split(2, [shape.heads, shape.head_width])?.permute(&[0, 2, 1, 3])?)
-}
-
-/// Sees part number `index` of (B, parts * HD) as (B, H, D).
-pub(super) fn step_heads<T: Weight>(shape: &Shape, tensor: &Tensor<T>, index: usize) -> Result<Tensor<T>> {
-    let columns = index * shape.query_width()..(index + 1) * shape.query_width();
-    Ok(tensor.slice(1, columns)?.split(1, [shape.heads, shape.head_width])?)
 }

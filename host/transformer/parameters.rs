@@ -14,10 +14,29 @@ pub struct Transformer<T: Weight> {
     pub(crate) device: Device,
     pub(crate) shape: Shape,
     pub(crate) token_table: Tensor<T>,
-    pub(crate) position_table: Tensor<T>,
+    pub(crate) positions: Positions<T>,
+    pub(crate) activation: Activation,
     pub(crate) layers: Arc<[Layer<T>]>,
     pub(crate) final_norm: Norm,
     pub(crate) head: Projection<T>,
+}
+
+/// How a model knows where a token is.
+#[derive(Clone)]
+pub(crate) enum Positions<T: Weight> {
+    /// A row for each position, added to the token's.
+    Learned(Tensor<T>),
+    /// The angle by which each pair of a head's columns turns from one position to the next.
+    Rotary(Arc<[f32]>),
+}
+
+/// What lies between the MLP's two projections.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Activation {
+    Gelu,
+    ExactGelu,
+    /// The first projection has twice the outputs: the gates, then what they multiply.
+    SwiGlu,
 }
 
 /// The sizes that a pass's buffers follow from.
@@ -25,6 +44,7 @@ pub struct Transformer<T: Weight> {
 pub(crate) struct Shape {
     pub width: usize,
     pub heads: usize,
+    pub key_heads: usize,
     pub head_width: usize,
     pub inner: usize,
     pub vocabulary: usize,
@@ -45,7 +65,8 @@ pub(crate) struct Layer<T: Weight> {
 #[derive(Clone)]
 pub(crate) struct Norm {
     pub gain: Tensor<f32>,
-    pub bias: Tensor<f32>,
+    /// LayerNorm has one, and RMSNorm has none.
+    pub bias: Option<Tensor<f32>>,
     pub epsilon: f32,
 }
 
@@ -63,7 +84,7 @@ impl Shape {
 
     /// The width of a token's keys, and of its values.
     pub fn key_width(&self) -> usize {
-        self.heads * self.head_width
+        self.key_heads * self.head_width
     }
 
     pub fn qkv_width(&self) -> usize {

@@ -5,7 +5,9 @@ use std::ops::Range;
 use tile_runtime::Tensor;
 
 use super::Transformer;
-use super::buffers::{Activations, Caches, Prompt};
+use super::buffers::{Activations, Prompt};
+use super::caches::Caches;
+use super::sampler::Sampler;
 use crate::error::{Error, Result};
 use crate::network::Slots;
 use crate::weights::Weight;
@@ -26,8 +28,7 @@ pub struct Session<T: Weight> {
     pub(super) prompt: Prompt,
     pub(super) prompt_scratch: Activations<T>,
     pub(super) step: Activations<T>,
-    /// (B, vocabulary): the logits that the latest token was picked from.
-    pub(super) logits: Tensor<f32>,
+    pub(super) sampler: Sampler,
     /// (B): where the next decode step's token goes.
     pub(super) position: Tensor<i32>,
     /// The token that each step of a burst picks for each sequence. Prefill's pick is in the last step's place.
@@ -59,9 +60,9 @@ impl<T: Weight> Session<T> {
                 tokens: device.zeros(&[rows])?,
                 ends: device.zeros(&[2, batch])?,
             },
-            prompt_scratch: Activations::new(device, shape, rows, shape.query_width())?,
-            step: Activations::new(device, shape, batch, shape.qkv_width())?,
-            logits: device.zeros(&[batch, shape.vocabulary])?,
+            prompt_scratch: Activations::new(model, rows)?,
+            step: Activations::new(model, batch)?,
+            sampler: Sampler::new(device, batch, shape.vocabulary)?,
             position: device.tensor(&[batch], &vec![RELEASED; batch])?,
             picks: device.zeros(&[steps * batch])?,
             capacity,

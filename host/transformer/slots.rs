@@ -1,15 +1,19 @@
 //! A session as generation drives it: a slot at a time, and long prompts in chunks.
 
+use gpu_kernels::cross_entropy;
 use tile_runtime::Graph;
 
 use super::session::RELEASED;
 use super::{Session, Transformer};
 use crate::error::{Error, Result};
 use crate::network::{Network, Slots};
+use crate::sampling::Sampling;
 use crate::weights::Weight;
 
 /// The most tokens that one pass takes. It is enough to fill the tensor cores, and bounds the scratch.
 const CHUNK: usize = 1024;
+/// The most tokens whose logits are held at once while scoring.
+const SCORED_ROWS: usize = 256;
 
 impl<T: Weight> Network for Transformer<T> {
     fn vocabulary(&self) -> usize {
@@ -30,11 +34,16 @@ impl<T: Weight> Network for Transformer<T> {
 }
 
 impl<T: Weight> Slots for Session<T> {
-    fn prefill_slot(&mut self, slot: usize, tokens: &[u32], cached: usize, _seed: u64) -> Result<()> {
+    fn set_sampling(&mut self, sampling: Sampling) -> Result<()> {
+        self.sampler.configure(sampling)
+    }
+
+    fn prefill_slot(&mut self, slot: usize, tokens: &[u32], cached: usize, seed: u64) -> Result<()> {
         self.check_fits(tokens.len())?;
         if cached >= tokens.len() {
             return Err(Error::Shape(format!("{cached} cached tokens leave none of {} to run", tokens.len())));
         }
+        self.sampler.reset(slot, tokens, seed)?;
         let (tokens, rows) = (signed(tokens), self.prompt_rows());
         for start in (cached..tokens.len()).step_by(rows) {
             let end = tokens.len().min(start + rows);
@@ -65,7 +74,27 @@ impl<T: Weight> Slots for Session<T> {
     }
 
     fn logits(&self) -> Result<Vec<f32>> {
-        Ok(self.logits.to_vec()?)
+        Ok(self.sampler.logits()?.to_vec()?)
+    }
+
+    fn score(&mut self, tokens: &[u32]) -> Result<Vec<f32>> {
+        let (tokens, count) = (signed(tokens), tokens.len().saturating_sub(1));
+        if count == 0 {
+            return Ok(Vec::new());
+        }
+        self.check_fits(count)?;
+        let (device, rows) = (self.model.device.clone(), self.prompt_rows().min(SCORED_ROWS).min(count));
+        let (targets, losses) = (device.tensor(&[count], &tokens[1..])?, device.zeros(&[count])?);
+        let scratch = device.zeros::<f32>(&[rows, self.model.shape.vocabulary])?;
+        for start in (0..count).step_by(rows) {
+            let span = start..count.min(start + rows);
+            let mut logits = scratch.slice(0, 0..span.len())?;
+            self.write_prompt(0..1, start, &tokens[span.clone()])?;
+            self.forward(&mut logits)?;
+            cross_entropy(&device, &mut losses.slice(0, span.clone())?, &logits, &targets.slice(0, span)?)?;
+        }
+        self.release(0)?;
+        Ok(losses.to_vec()?)
     }
 }
 

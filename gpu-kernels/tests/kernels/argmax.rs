@@ -8,8 +8,10 @@ use crate::{
     rig::{Rig, describe},
 };
 
-/// NaN is never greater, so it is ignored.
 fn reference(scores: &[f64]) -> f64 {
+    if scores.iter().any(|&score| score.is_nan() || score == f64::INFINITY) {
+        return -1.0;
+    }
     let keep_greater =
         |best: (f64, f64), (index, &score): (usize, &f64)| if score > best.1 { (index as f64, score) } else { best };
     scores.iter().enumerate().fold((-1.0, f64::NEG_INFINITY), keep_greater).0

@@ -199,3 +199,21 @@ pub fn attention_large_on_a_cache(rig: &mut Rig) -> Result<()> {
     Case::new([8, 12, 521, 1024, 64]).after(&past).run::<bf16>(rig)?;
     Case::new([8, 5, 521, 1024, 128]).after(&past).run::<f16>(rig)
 }
+
+pub fn attention_in_groups(rig: &mut Rig) -> Result<()> {
+    for [group, queries, head_size] in [[3, 67, 64], [2, 1, 16], [4, 130, 128]] {
+        let (case, past, heads) = (describe!("attention of {queries} queries in groups of {group}"), [0, 41], 3);
+        let (shape, cache) = ([group, past.len(), heads, queries, head_size], [past.len(), heads, 171, head_size]);
+        let (q, k, v) =
+            (rig.noise::<f16>(&shape, Framed, 1.0)?, rig.noise(&cache, Framed, 1.0)?, rig.noise(&cache, Framed, 1.0)?);
+        let (mut out, origins) = (rig.output::<f16>(&shape, Framed)?, rig.device.tensor(&[past.len()], &past)?);
+        let scale = Scores::Random.scale(head_size);
+        gpu_kernels::attention(&rig.device, &mut out.tensor, &q.tensor, &k.tensor, &v.tensor, Some(&origins), scale)?;
+        out.check(&case, |row| {
+            let head = row / queries % (past.len() * heads);
+            let keys = (head * cache[2]..).take(past[head / heads] as usize + row % queries + 1);
+            reference::<f16>(q.row(row), &keys.map(|key| (k.row(key), v.row(key))).collect::<Vec<_>>(), scale)
+        })?;
+    }
+    Ok(())
+}

@@ -104,11 +104,11 @@ pub fn decode_repeats_bit_for_bit(rig: &mut Rig) -> Result<()> {
         let (mut rows, ids) = (x.split(0, [BATCH, 1])?, tokens.split(0, [BATCH, 1])?);
         let mut heads = hidden.split(1, [HEADS, HEAD_SIZE])?;
         mode.repeat(device, steps, || {
-            embedding(device, &mut rows, &ids, &by_token, &by_position, &position)?;
-            norm_matvec(device, &mut qkv, &x, &norm, &norm, EPSILON, &project, None, Store)?;
+            embedding(device, &mut rows, &ids, &by_token, Some(&by_position), &position)?;
+            norm_matvec(device, &mut qkv, &x, &norm, Some(&norm), EPSILON, &project, None, Store)?;
             cached_attention(device, &mut heads, &mut keys, &mut values, &q, &k, &v, &position, 0.25)?;
             matvec(device, &mut x, &hidden, &down, Some(&norm), Add)?;
-            norm_matvec(device, &mut hidden, &x, &norm, &norm, EPSILON, &up, Some(&norm), Gelu)?;
+            norm_matvec(device, &mut hidden, &x, &norm, Some(&norm), EPSILON, &up, Some(&norm), Gelu)?;
             matvec(device, &mut x, &hidden, &down, None, Add)?;
             layer_norm(device, &mut hidden, &x, &norm, &norm, EPSILON)?;
             matvec(device, &mut logits, &hidden, &by_token, None, Store)?;

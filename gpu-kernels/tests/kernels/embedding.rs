@@ -33,7 +33,7 @@ fn run<T: Number + Float>(
         &mut x.tensor,
         &ids.tensor,
         &by_token.tensor,
-        &by_position.tensor,
+        Some(&by_position.tensor),
         &start.tensor,
     )?;
 
@@ -44,6 +44,11 @@ fn run<T: Number + Float>(
         let position = starts[row / rows] + (row % rows) as f64;
         let sum = |column| look_up(&by_token, tokens[row], column) + look_up(&by_position, position, column);
         (0..columns).map(|column| Bound::exact(sum(column)).rounded::<f32>()).collect()
+    })?;
+
+    gpu_kernels::embedding(&rig.device, &mut x.tensor, &ids.tensor, &by_token.tensor, None, &start.tensor)?;
+    x.check(&format!("{case}, without positions"), |row| {
+        (0..columns).map(|column| Bound::exact(look_up(&by_token, tokens[row], column))).collect()
     })
 }
 

@@ -24,6 +24,15 @@ pub fn reference<Y>(device: &Device, Bound { value: x, error }: Bound) -> Bound 
     Bound { value, error: MAX_SLOPE * error + 0.5 * x.abs() * tanh_error }
 }
 
+/// GELU by the error function, which the DSL gives within 10^-6. Here it is a series whose terms all have one sign.
+fn exact_reference(x: f64) -> Bound {
+    let near = x.clamp(-8.0, 8.0);
+    let terms =
+        (1..200).scan(near, |term, n| Some(std::mem::replace(term, *term * near * near / f64::from(2 * n + 1))));
+    let erf = FRAC_2_PI.sqrt() * (-0.5 * near * near).exp() * terms.sum::<f64>();
+    Bound { value: 0.5 * x * (1.0 + erf), error: 0.5 * x.abs() * (1e-6 + 4.0 * f32::UNIT) }
+}
+
 pub fn check<F: Number>(device: &Device, case: &str, y: &Array<F>, x: &Array<F>) -> Result<()> {
     y.check(case, |row| x.row(row).iter().map(|&x| reference::<F>(device, Bound::exact(x)).rounded::<F>()).collect())
 }
@@ -33,6 +42,14 @@ fn run<F: Number + Float>(rig: &Rig, shape: [usize; 2], values: &[f64], placemen
     let (mut y, x) = (rig.output::<F>(&shape, placements[0])?, rig.input::<F>(&shape, placements[1], values)?);
     launch!(rig, gelu, y.tensor, [x.tensor])?;
     check(&rig.device, &case, &y, &x)
+}
+
+fn run_exact<F: Number + Float>(rig: &mut Rig, shape: [usize; 2], deviation: f64, placement: Placement) -> Result<()> {
+    let (case, values) =
+        (describe!("exact_gelu {} {shape:?} {placement:?}", F::TYPE), rig.normal(&shape, 0.0, deviation));
+    let mut x = rig.state::<F>(&shape, placement, &values)?;
+    gpu_kernels::exact_gelu(&rig.device, &mut x.tensor)?;
+    x.check(&case, |row| x.row(row).iter().map(|&x| exact_reference(x).rounded::<F>()).collect())
 }
 
 fn run_all_types(rig: &mut Rig, shape: [usize; 2], deviation: f64, placements: [Placement; 2]) -> Result<()> {
@@ -60,4 +77,12 @@ pub fn gelu_extremes(rig: &mut Rig) -> Result<()> {
 
 pub fn gelu_many_rows(rig: &mut Rig) -> Result<()> {
     run_all_types(rig, [4099, 768], 2.0, [Framed; 2])
+}
+
+pub fn exact_gelu_edges_and_views(rig: &mut Rig) -> Result<()> {
+    for columns in COLUMNS {
+        run_exact::<f16>(rig, [5, columns], 2.0, Framed)?;
+        run_exact::<bf16>(rig, [1, columns], 1e4, Framed)?;
+    }
+    Placement::ALL.into_iter().try_for_each(|placement| run_exact::<f16>(rig, [9, 1031], 2.0, placement))
 }

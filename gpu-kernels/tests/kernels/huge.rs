@@ -61,7 +61,7 @@ pub fn huge_tensors(rig: &mut Rig) -> Result<()> {
     let tokens = device.tensor(&[WINDOWS.len()], &WINDOWS.map(|rows| rows.end as i32 - 1))?;
     let (positions, start) = (device.zeros(&[WINDOWS.len(), COLUMNS])?, device.zeros(&[1])?);
     let mut rows = rig.output::<f32>(&[WINDOWS.len(), COLUMNS], Alone)?;
-    gpu_kernels::embedding(device, &mut rows.tensor, &tokens, &x, &positions, &start)?;
+    gpu_kernels::embedding(device, &mut rows.tensor, &tokens, &x, Some(&positions), &start)?;
     rows.check(&case, |window| inputs[window].row(3).iter().copied().map(Bound::exact).collect())
 }
 

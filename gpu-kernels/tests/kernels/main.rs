@@ -16,13 +16,18 @@ mod attention;
 mod cached_attention;
 mod chains;
 mod copies;
+mod cross_entropy;
 mod embedding;
 mod gelu;
 mod huge;
 mod layer_norm;
 mod linear;
 mod matvec;
+mod rms_norm;
+mod rotary;
+mod sampling;
 mod softmax;
+mod swiglu;
 
 macro_rules! table {
     (both { $($both:tt)* } gpu { $($gpu:tt)* } twins { $($twins:tt)* }) => {
@@ -65,6 +70,13 @@ table! {
         cached_attention: cached_attention_negative_scores, cached_attention_views;
         append: append_edges, append_views;
         argmax: argmax_edges, argmax_negative_scores, argmax_ties_and_nan, argmax_views;
+        attention: attention_in_groups;
+        gelu: exact_gelu_edges_and_views;
+        rms_norm: rms_norm_edges, rms_norm_views, norm_matvec_without_a_shift;
+        swiglu: swiglu_edges, swiglu_views, norm_swiglu_edges;
+        rotary: rotary_edges, rotary_views, rotary_attention_edges, rotary_attention_views;
+        cross_entropy: cross_entropy_edges, cross_entropy_views;
+        sampling: penalise_edges, shortlist_edges, sample_cuts_exactly, sample_ties_and_infinities, sampling_views;
         chains: decode_repeats_bit_for_bit, prefill_repeats_bit_for_bit, weights_written_by_an_earlier_launch;
     }
     gpu {

@@ -46,7 +46,7 @@ fn run_normed<T: Number + Float>(rig: &mut Rig, sizes: [usize; 3], mean: f64, op
         y,
         &x.tensor,
         &gain.tensor,
-        &shift.tensor,
+        Some(&shift.tensor),
         EPSILON,
         &w.tensor,
         bias,

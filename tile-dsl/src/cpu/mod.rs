@@ -8,7 +8,7 @@ mod reduce;
 mod simd;
 
 use crate::lowering::{Body, Parameter, Place, unravel};
-use crate::{Dim, View};
+use crate::{Dim, Tile, View};
 
 pub(crate) use elements::{add_element, is_first_replica, pool, read_element};
 pub(crate) use memory::{gather, load, store};
@@ -41,6 +41,12 @@ pub unsafe fn run<B: Body>(words: &[u64], number: u32) {
 #[inline(always)]
 pub(crate) fn offset<A: Dim>(slot: usize) -> u32 {
     if A::SLOTS == 1 { 0 } else { slot as u32 }
+}
+
+/// The other element of a slot's pair of columns.
+#[inline(always)]
+pub(crate) fn partner<R: Dim, C: Dim>(tile: &Tile<R, C>, row: usize, column: usize) -> f32 {
+    tile.slot(row, column ^ 1)
 }
 
 /// Reads an `Origin` or a `Length`.

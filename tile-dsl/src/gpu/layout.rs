@@ -5,8 +5,8 @@
 //! case of 4 lanes to a row and runs of 2, except that each warp holds 16 adjacent rows and 32 adjacent columns.
 
 use super::ptx;
-use crate::Dim;
 use crate::lowering::{Plan, Role, Side};
+use crate::{Dim, Tile};
 
 impl Plan {
     /// The threads that hold tiles.
@@ -70,6 +70,17 @@ pub(crate) fn offset<A: Dim>(slot: usize) -> u32 {
         Side::Columns => place * plan.run + (slot / plan.run * threads * plan.run + slot % plan.run),
         Side::Rows if plan.role == Role::Alone => place + slot * threads,
         Side::Rows => 16 * warp + lane + (slot / 2 * 2 * threads + slot % 2 * 8),
+    }
+}
+
+/// The other element of a slot's pair of columns. It is in the same run, or else in the next lane.
+#[inline(always)]
+pub(crate) fn partner<R: Dim, C: Dim>(tile: &Tile<R, C>, row: usize, column: usize) -> f32 {
+    const { assert!(matches!(C::SIDE, Side::Columns), "this axis runs down the kernel's tiles, so it has no columns") };
+    if C::PLAN.run > 1 {
+        tile.slot(row, column ^ 1)
+    } else {
+        f32::from_bits(ptx::sync::exchange(tile.slot(row, column).to_bits(), 1))
     }
 }
 

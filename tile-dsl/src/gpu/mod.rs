@@ -20,7 +20,7 @@ use crate::lowering::{Body, Place, Role, unravel};
 pub use ampere::run_buffered;
 pub(crate) use elements::{add_element, pool, read_element};
 pub use hopper::run_persistent;
-pub(crate) use layout::{is_first_replica, offset};
+pub(crate) use layout::{is_first_replica, offset, partner};
 pub use memory::read_index;
 pub(crate) use memory::{gather, load, store};
 pub(crate) use product::{multiply_chain, multiply_tile, multiply_views};

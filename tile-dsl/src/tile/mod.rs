@@ -8,7 +8,7 @@ mod print;
 mod reduce;
 
 use crate::lowering::Side;
-use crate::{Dim, Join};
+use crate::{Axis, Dim, Join, target};
 use core::mem::MaybeUninit;
 
 pub(crate) use number::{Number, Operand};
@@ -29,6 +29,18 @@ impl<R: Dim, C: Dim> Tile<R, C> {
     #[inline(always)]
     pub fn zero() -> Self {
         Self::full(0.0)
+    }
+}
+
+impl<R: Dim, C: Axis> Tile<R, C> {
+    /// Swaps each even column with the one after it. The tile's width must be even.
+    #[inline(always)]
+    pub fn swap_pairs(self) -> Self {
+        const { assert!(C::TILE.is_multiple_of(2), "only a tile of even width has pairs of columns") };
+        Self::from_slots(
+            #[inline(always)]
+            |row, column| target::partner(&self, row, column),
+        )
     }
 }
 

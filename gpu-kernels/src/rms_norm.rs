@@ -1,0 +1,19 @@
+//! RMSNorm.
+
+use tile_dsl::{Dim, Float, In, Out, Reducible, Span, Tile, kernel};
+
+/// Brings each row of up to 8192 columns to a root mean square of 1, then applies `gain`.
+#[kernel(
+    types(f16, bf16),
+    gpu(Row = 1, C <= [1024, 2048], warps = (1, 4), prefetch = [gain]),
+    gpu(Row = 1, C <= 8192),
+    cpu(Row = 4, C <= [1024, 8192]),
+)]
+pub fn rms_norm<T: Float>(y: Out<T, (Row, C)>, x: In<f32, (Row, C)>, gain: In<f32, C>, epsilon: f32) {
+    y.store(to_unit_rms(x.load(), C, epsilon) * gain.load());
+}
+
+#[inline(always)]
+pub fn to_unit_rms<R: Dim, C: Reducible>(x: Tile<R, C>, along: Span<C>, epsilon: f32) -> Tile<R, C> {
+    x * ((x * x).mean(along) + epsilon).rsqrt()
+}

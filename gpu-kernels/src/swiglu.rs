@@ -1,0 +1,36 @@
+//! SwiGLU, the gated activation of Llama's MLP: `silu(gate) * up`.
+
+use crate::rms_norm::to_unit_rms;
+use tile_dsl::{Float, In, Out, Weights, kernel, math};
+
+/// `y = gate / (1 + exp(-gate)) * up`.
+#[kernel(types(f16, bf16), gpu(Row = 4, C = 256), cpu(Row = 8, C = 1024))]
+pub fn swiglu<T: Float>(y: Out<T, (Row, C)>, gate: In<T, (Row, C)>, up: In<T, (Row, C)>) {
+    y.store(gate.load().zip(up.load(), gated));
+}
+
+/// RMSNorm of each row `x`, its products with `gate` and `up`, and their [`swiglu`], in one launch for decode.
+/// Rows are as long as [`norm_matvec`](crate::norm_matvec)'s at most.
+#[kernel(
+    types(f16, bf16),
+    gpu(N = 8, K <= [640, 1024, 2048], warps = (4, 1)),
+    // Strided views get the last schedule, and keep their weights in registers, so it is small.
+    gpu(N = 4, K <= 2048, warps = (2, 2)),
+    cpu(N = 96, K <= [1024, 2048]),
+)]
+pub fn norm_swiglu<T: Float>(
+    y: Out<T, (B, N)>,
+    x: In<f32, (B, K)>,
+    gain: Weights<f32, K>,
+    epsilon: f32,
+    gate: Weights<T, (N, K)>,
+    up: Weights<T, (N, K)>,
+) {
+    let x = to_unit_rms(x.load(), K, epsilon) * gain.load();
+    y.store(gate.dot(x).zip(up.dot(x), gated));
+}
+
+#[inline(always)]
+fn gated(gate: f32, up: f32) -> f32 {
+    gate * math::recip(1.0 + math::exp(-gate)) * up
+}

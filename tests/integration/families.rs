@@ -1,0 +1,94 @@
+//! Tiny checkpoints with each option of each family, against transformers. `tests/reference/families.py` makes the values.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tilegpt::engine::{RandomWeights, WeightSource, f16};
+use tilegpt::{Device, Dtype, Model};
+
+use crate::fixtures::parameters::Array;
+use crate::fixtures::plain::assert_close;
+use crate::fixtures::program::{Run, generate_on};
+use crate::fixtures::tiny::Tiny;
+
+#[derive(Deserialize)]
+struct Case {
+    name: String,
+    config: Value,
+    shapes: BTreeMap<String, Vec<usize>>,
+    seed: u64,
+    prompt: String,
+    /// The first few that follow the prompt.
+    logits: Vec<f64>,
+    tokens: Vec<u32>,
+    near_ties: HashMap<usize, Vec<u32>>,
+}
+
+impl Case {
+    fn all() -> Vec<Self> {
+        serde_json::from_str(include_str!("../reference/families.json")).unwrap()
+    }
+
+    fn save(&self) -> TempDir {
+        let array = |(name, shape): (&String, &Vec<usize>)| {
+            let values = RandomWeights { seed: self.seed }.read(name, shape).unwrap().into_iter().map(f16::to_f32);
+            (name.clone(), Array { shape: shape.clone(), values: values.collect() })
+        };
+        Tiny { config: self.config.clone(), tensors: self.shapes.iter().map(array).collect(), ..Tiny::random() }.save()
+    }
+}
+
+on_both_devices!(every_option_matches_transformers);
+
+fn every_option_matches_transformers(device: &Device) {
+    for case in Case::all() {
+        let (folder, name) = (case.save(), &case.name);
+        let logits = |dtype| Model::load(folder.path(), device, dtype).unwrap().logits(&case.prompt).unwrap();
+        assert_close::<f16>(&logits(Dtype::F16)[..case.logits.len()], &case.logits, name);
+        assert_close::<tilegpt::engine::bf16>(&logits(Dtype::Bf16)[..case.logits.len()], &case.logits, name);
+
+        let mut command = generate_on(&device.to_string(), folder.path());
+        let tokens =
+            command.args(["--max-tokens", &case.tokens.len().to_string()]).prompt_bytes(&case.prompt).report().tokens;
+        assert_eq!(tokens.len(), case.tokens.len(), "{name}");
+        if let Some(step) = tokens.iter().zip(&case.tokens).position(|(token, expected)| token != expected) {
+            let is_near_tie = case.near_ties.get(&step).is_some_and(|ties| ties.contains(&tokens[step]));
+            assert!(is_near_tie, "{name} departs at step {step}: {tokens:?}, not {:?}", case.tokens);
+        }
+    }
+}
+
+#[test]
+fn keys_that_change_the_maths_are_refused_by_name() {
+    let changes = [
+        (json!({ "rope_scaling": { "rope_type": "yarn", "factor": 4.0 } }), "yarn"),
+        (json!({ "rope_parameters": { "rope_type": "dynamic", "factor": 4.0 } }), "dynamic"),
+        (json!({ "rope_scaling": { "rope_type": "llama3", "factor": 4.0 } }), "low_freq_factor"),
+        (json!({ "rope_parameters": { "full_attention": { "rope_theta": 9.0 } } }), "rope_parameters"),
+        (json!({ "rope_theta": 0.0 }), "rope_theta"),
+        (json!({ "rope_interleaved": true }), "rope_interleaved"),
+        (json!({ "partial_rotary_factor": 0.5 }), "partial_rotary_factor"),
+        (json!({ "hidden_act": "gelu" }), "hidden_act"),
+        (json!({ "sliding_window": 8 }), "sliding_window"),
+        (
+            json!({ "model_type": "qwen2", "use_sliding_window": true, "sliding_window": 8, "max_window_layers": 1 }),
+            "sliding_window",
+        ),
+        (json!({ "layer_types": ["full_attention", "sliding_attention"] }), "layer_types"),
+        (json!({ "quantization_config": { "bits": 4 } }), "quantization_config"),
+        (json!({ "num_key_value_heads": 4 }), "num_key_value_heads"),
+        (json!({ "num_attention_heads": 0 }), "num_attention_heads"),
+        (json!({ "num_hidden_layers": 1_000_000_000 }), "num_hidden_layers"),
+        (json!({ "head_dim": 15 }), "head_dim"),
+        (json!({ "head_dim": 32 }), "q_proj.weight"),
+        (json!({ "attention_bias": true }), "q_proj.bias"),
+    ];
+    for (change, cause) in changes {
+        let mut case = Case::all().remove(0);
+        case.config.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
+        let error = Model::load(case.save().path(), &Device::cpu().unwrap(), Dtype::F16).unwrap_err().to_string();
+        assert!(error.contains(cause), "{change} gave: {error}");
+    }
+}

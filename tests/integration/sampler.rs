@@ -1,0 +1,159 @@
+//! Draws on the device against the exact distribution, from a model whose logits never change.
+
+use tilegpt::engine::{Config, Network, Sampling, Slots, Transformer, Weight, WeightSource, f16};
+use tilegpt::{Device, Error};
+
+/// Enough for two parts, and no multiple of a group.
+const VOCABULARY: usize = 8209;
+const WIDTH: usize = 8;
+const BATCH: usize = 8;
+const STEPS: usize = 400;
+
+on_both_devices!(
+    frequencies_fit,
+    the_penalty_follows_the_sequence,
+    a_seed_repeats_in_any_slot,
+    bad_logits_give_no_token
+);
+
+/// All weights are zero, but for the final bias and the column of the head that it picks.
+struct Constant<'a>(&'a [f32]);
+
+impl WeightSource for Constant<'_> {
+    fn contains(&self, _: &str) -> bool {
+        true
+    }
+
+    fn read<T: Weight>(&self, name: &str, shape: &[usize]) -> Result<Vec<T>, Error> {
+        let value = |index: usize| match (name, index % WIDTH) {
+            ("ln_f.bias", 0) => 1.0,
+            ("lm_head.weight", 0) => self.0[index / WIDTH],
+            _ => 0.0,
+        };
+        Ok((0..shape.iter().product()).map(value).map(T::narrow).collect())
+    }
+
+    fn read_transposed<T: Weight>(&self, name: &str, shape: [usize; 2]) -> Result<Vec<T>, Error> {
+        self.read(name, &shape)
+    }
+}
+
+/// The token with this rank. Pairs of ranks share a group, and the pairs are scattered.
+fn token(rank: usize) -> usize {
+    (rank / 2 * 3001 + rank % 2) % VOCABULARY
+}
+
+/// 400 distinct logits from 1 down, exact in f16, and then a flat tail.
+fn logits() -> Vec<f32> {
+    let mut logits = vec![-8.0; VOCABULARY];
+    (0..400).for_each(|rank| logits[token(rank)] = 1.0 - rank.min(20) as f32 / 8.0 - rank as f32 / 128.0);
+    logits
+}
+
+fn slots(device: &Device, logits: &[f32], sampling: Sampling) -> Box<dyn Slots> {
+    let config = Config { tied_head: false, ..Config::new(1, 1, WIDTH, VOCABULARY, 512) };
+    let mut slots = Transformer::<f16>::gpt2(device, config, &Constant(logits)).unwrap().slots(BATCH, 512).unwrap();
+    slots.set_sampling(sampling).unwrap();
+    slots
+}
+
+/// What follows `prompt` in each slot, with that slot's seed.
+fn generate(slots: &mut dyn Slots, prompt: &[u32], seeds: [u64; BATCH], steps: usize) -> Vec<Vec<i32>> {
+    (0..).zip(seeds).for_each(|(slot, seed)| slots.prefill_slot(slot, prompt, 0, seed).unwrap());
+    let (burst, mut picks) = (slots.capture_burst().unwrap(), slots.latest_tokens().unwrap());
+    while picks.len() < steps * BATCH {
+        burst.replay().unwrap();
+        picks.extend(slots.tokens().unwrap());
+    }
+    (0..BATCH).map(|slot| picks.iter().copied().skip(slot).step_by(BATCH).take(steps).collect()).collect()
+}
+
+/// The tokens that can be drawn, likeliest first, with their probabilities.
+fn distribution(logits: &[f32], Sampling { temperature, top_k, top_p, .. }: Sampling) -> Vec<(i32, f64)> {
+    let mut kept: Vec<_> = (0..).zip(logits.iter().map(|&logit| f64::from(logit / temperature).exp())).collect();
+    kept.sort_by(|a, b| b.1.total_cmp(&a.1));
+    kept.truncate(if top_k == 0 { VOCABULARY } else { top_k });
+    let (needed, mut total) = (f64::from(top_p) * kept.iter().map(|(_, weight)| weight).sum::<f64>(), 0.0);
+    kept.retain(|(_, weight)| {
+        let keeps = total < needed;
+        total += if keeps { *weight } else { 0.0 };
+        keeps
+    });
+    kept.into_iter().map(|(token, weight)| (token, weight / total)).collect()
+}
+
+fn frequencies_fit(device: &Device) {
+    let settings =
+        [(1.0, 0, 1.0), (0.5, 5, 1.0), (0.7, 0, 0.8), (1.5, 50, 0.9), (3.0, 300, 0.95), (1.0, 1 << 40, 1e-9)];
+    for (temperature, top_k, top_p) in settings {
+        let sampling = Sampling { temperature, top_k, top_p, ..Sampling::GREEDY };
+        let draws =
+            generate(&mut *slots(device, &logits(), sampling), &[0], [0, 1, 2, 3, 4, 5, 1 << 32, u64::MAX], STEPS)
+                .concat();
+        let mut counts = vec![0.0; VOCABULARY];
+        draws.iter().for_each(|&token| counts[token as usize] += 1.0);
+
+        // Tokens share a bin until it expects 20 draws.
+        let mut bins = vec![(0.0, 0.0)];
+        for (token, probability) in distribution(&logits(), sampling) {
+            if bins[bins.len() - 1].1 >= 20.0 {
+                bins.push((0.0, 0.0));
+            }
+            let (seen, expected) = bins.last_mut().unwrap();
+            (*seen, *expected) = (*seen + counts[token as usize], *expected + probability * draws.len() as f64);
+        }
+        assert_eq!(bins.iter().map(|(seen, _)| seen).sum::<f64>(), draws.len() as f64, "{sampling:?} drew a cut token");
+        let chi_square: f64 = bins.iter().map(|(seen, expected)| (seen - expected).powi(2) / expected).sum();
+        let freedom = (bins.len() - 1) as f64;
+        assert!(
+            chi_square <= freedom + 4.0 * (2.0 * freedom).sqrt() + 1e-6,
+            "{sampling:?}: {chi_square} for {freedom}"
+        );
+    }
+}
+
+fn the_penalty_follows_the_sequence(device: &Device) {
+    let (penalty, steps, greedy) = (7.3, 40, Sampling::GREEDY);
+    for sampling in
+        [greedy, Sampling { temperature: 1e-40, ..greedy }, Sampling { temperature: 2.0, top_k: 1, ..greedy }]
+    {
+        // With positive logits the penalty divides, and with negative ones it multiplies.
+        for shift in [4.0, -2.0] {
+            let logits: Vec<_> = logits().iter().map(|logit| logit + shift).collect();
+            let mut slots = slots(device, &logits, Sampling { repetition_penalty: penalty, ..sampling });
+            for prompt in [vec![token(0) as u32, token(3) as u32], vec![token(1) as u32]] {
+                let mut sequence = prompt.clone();
+                for _ in 0..steps {
+                    let score = |token: &u32| match logits[*token as usize] {
+                        logit if sequence.contains(token) => (logit * penalty).min(logit / penalty),
+                        logit => logit,
+                    };
+                    sequence.push((0..VOCABULARY as u32).max_by(|a, b| score(a).total_cmp(&score(b))).unwrap());
+                }
+                let expected: Vec<_> = sequence[prompt.len()..].iter().map(|token| token.cast_signed()).collect();
+                assert_eq!(generate(&mut *slots, &prompt, [0; BATCH], steps), vec![expected; BATCH], "{sampling:?}");
+            }
+        }
+    }
+}
+
+fn a_seed_repeats_in_any_slot(device: &Device) {
+    let mut slots =
+        slots(device, &logits(), Sampling { temperature: 1.0, top_k: 40, top_p: 0.95, repetition_penalty: 1.3 });
+    let first = generate(&mut *slots, &[7], [0, 1, 2, 3, 4, 5, 6, 7], 30);
+    let mut second = generate(&mut *slots, &[7], [7, 6, 5, 4, 3, 2, 1, 0], 30);
+    second.reverse();
+    assert_eq!(first, second);
+    assert!(first.windows(2).all(|pair| pair[0] != pair[1]));
+}
+
+fn bad_logits_give_no_token(device: &Device) {
+    for bad in [f32::NAN, f32::INFINITY] {
+        let mut logits = logits();
+        logits[4000] = bad;
+        for (temperature, top_k, repetition_penalty) in [(0.0, 0, 1.0), (0.0, 0, 1.2), (1.0, 0, 1.0), (1.0, 9, 1.2)] {
+            let sampling = Sampling { temperature, top_k, top_p: 0.9, repetition_penalty };
+            assert_eq!(generate(&mut *slots(device, &logits, sampling), &[0], [0; BATCH], 2).concat(), [-1; 2 * BATCH]);
+        }
+    }
+}
