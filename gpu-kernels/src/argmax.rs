@@ -4,7 +4,7 @@ use tile_dsl::{In, InOut, Out, Tile, kernel};
 
 /// Stores the first index of each row's maximum, or -1 if that is not finite or the row has a NaN.
 /// It also adds `advance` to `position`, so that a decode step needs no launch for that.
-#[kernel(gpu(V = 28672, warps = (1, 32)), cpu(V = 4096))]
+#[kernel(gpu(V = 28672, warps = (1, 32)), sm_80(V = 16384, warps = (1, 32)), cpu(V = 4096))]
 pub fn argmax(best: Out<i32, B>, scores: In<f32, (B, V)>, position: Option<InOut<i32, B>>, advance: i32) {
     let mut top = Tile::full(NONE);
     for v in V.tiles() {
