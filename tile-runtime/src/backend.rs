@@ -12,6 +12,7 @@ use crate::{
 pub trait Backend: Send + Sync {
     fn name(&self) -> &str;
     fn target(&self) -> Target;
+    fn available_bytes(&self) -> Result<usize>;
     /// Allocates zeros at a multiple of 64 bytes. `bytes` is not zero.
     fn allocate(self: Arc<Self>, bytes: usize) -> Result<Box<dyn Memory>>;
     /// Memory that something else owns, from a multiple of 16 bytes. Dropping it neither waits nor frees.

@@ -151,6 +151,11 @@ impl Device {
         self.0.allocated_bytes.load(Relaxed)
     }
 
+    /// About how much more memory tensors can take now. It is `usize::MAX` where the system does not say.
+    pub fn available_bytes(&self) -> Result<usize> {
+        self.0.backend.available_bytes()
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

@@ -1,5 +1,6 @@
 //! The CPU as a device. Everything on it has ended by the time its call returns.
 
+mod available;
 mod memory;
 mod schedule;
 
@@ -58,6 +59,10 @@ impl Backend for Cpu {
 
     fn target(&self) -> Target {
         Target::Cpu
+    }
+
+    fn available_bytes(&self) -> Result<usize> {
+        Ok(available::available_bytes())
     }
 
     fn allocate(self: Arc<Self>, bytes: usize) -> Result<Box<dyn Memory>> {

@@ -99,6 +99,13 @@ impl Backend for Gpu {
         Target::Gpu { multiprocessors: self.multiprocessors, architecture: self.architecture }
     }
 
+    fn available_bytes(&self) -> Result<usize> {
+        self.make_current()?;
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the call only writes the two numbers.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }.map(|()| free)
+    }
+
     fn allocate(self: Arc<Self>, bytes: usize) -> Result<Box<dyn Memory>> {
         Ok(Box::new(memory::Allocation::zeros(self, bytes)?))
     }
