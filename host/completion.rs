@@ -8,9 +8,11 @@ use std::time::Duration;
 pub struct Completion {
     /// The prompt's token ids.
     pub prompt_tokens: Vec<u32>,
-    /// The continuation's token ids, with a final end token if there was one.
+    /// How many of them were still in the KV cache from a [`Chat`](crate::Chat)'s earlier turns, and were not run.
+    pub cached_tokens: usize,
+    /// The continuation's token ids, through the end token or the token that completed a stop text.
     pub tokens: Vec<u32>,
-    /// The continuation, without the end token. An unfinished last character becomes U+FFFD.
+    /// The continuation, without the end token or stop text. An unfinished last character becomes U+FFFD.
     pub text: String,
     /// Why it ended.
     pub finish_reason: FinishReason,
@@ -26,7 +28,7 @@ pub struct Completion {
 pub enum FinishReason {
     /// It made as many tokens as were asked for.
     Length,
-    /// The model picked an end token.
+    /// The model picked an end token, or wrote a stop text.
     Stop,
     /// The prompt and its continuation filled the model's context first.
     Context,

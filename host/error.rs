@@ -26,6 +26,25 @@ pub enum Error {
         /// What stood in the way.
         problem: String,
     },
+    /// The model's weights need more memory than the device has left.
+    #[error(
+        "the model is too large for {device}: it needs {:.2} GB of memory, and {:.2} GB is free",
+        *needed as f64 / 1e9, *available as f64 / 1e9
+    )]
+    TooLarge {
+        /// The device's short name.
+        device: String,
+        /// The bytes that loading takes.
+        needed: usize,
+        /// The bytes that are free.
+        available: usize,
+    },
+    /// One of the [`Options`](crate::Options) is out of its range.
+    #[error("{0}")]
+    InvalidOption(String),
+    /// The model has no chat template, or its template is broken or refuses the conversation.
+    #[error("cannot chat: {0}")]
+    Chat(String),
     /// The sizes of a model or a batch do not fit together.
     #[error("{0}")]
     Shape(String),
@@ -43,7 +62,10 @@ pub enum Error {
     /// The prompt is empty, and the model has no token to start from.
     #[error("the prompt is empty and the model has no start token (bos_token_id); give a prompt")]
     NoStartToken,
-    /// The model gave no logit that is a finite number.
+    /// The text has fewer than two tokens, so none has anything before it to be predicted from.
+    #[error("scoring needs a text of at least 2 tokens")]
+    NothingToScore,
+    /// The model gave logits that are not finite numbers.
     #[error("the model's logits are not finite: its weights are damaged, or overflow f16 and need bf16")]
     NotFinite,
     /// The device refused or failed an operation.

@@ -1,8 +1,9 @@
-//! GPT-2 inference from Rust tile kernels, on NVIDIA GPUs and the CPU.
+//! GPT-2 and Llama inference from Rust tile kernels, on NVIDIA GPUs and the CPU.
 //!
-//! A [`Model`] is a checkpoint loaded onto a [`Device`]. It continues a prompt as a [`Generation`], which yields text
-//! as it is made and ends in a [`Completion`]. This crate only moves data and orders launches: all arithmetic on
-//! tensors is in `gpu-kernels`, and all that is particular to a device is in `tile-runtime`.
+//! A [`Model`] is a checkpoint loaded onto a [`Device`]. Following [`Options`], it continues a prompt as a
+//! [`Generation`], which yields text as it is made and ends in a [`Completion`]. It also runs batches, holds a [`Chat`]
+//! and gives a text a [`Score`]. This crate only moves data and orders launches: all arithmetic on tensors is in
+//! `gpu-kernels`, and all that is particular to a device is in `tile-runtime`.
 //!
 //! ```no_run
 //! use tilegpt::{Device, Dtype, Model, Options};
@@ -15,16 +16,19 @@
 //! # Ok::<(), tilegpt::Error>(())
 //! ```
 
+mod chat;
 mod checkpoint;
 mod completion;
 mod error;
 mod family;
 mod generation;
 mod gpt2;
+mod inventory;
 mod llama;
 mod model;
 mod network;
 mod sampling;
+mod score;
 mod text;
 mod transformer;
 mod weights;
@@ -32,8 +36,10 @@ mod weights;
 #[doc(hidden)]
 pub mod engine;
 
+pub use chat::Chat;
 pub use completion::{Completion, FinishReason};
 pub use error::Error;
 pub use generation::{Generation, Options};
 pub use model::{Dtype, Model};
+pub use score::Score;
 pub use tile_runtime::Device;

@@ -4,11 +4,15 @@ use std::path::Path;
 
 use tile_runtime::Device;
 
-use crate::checkpoint::Checkpoint;
+use crate::chat::{Chat, Template};
+use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards, TOKENIZER};
+use crate::completion::Completion;
 use crate::error::{Error, Result};
 use crate::family::Family;
-use crate::generation::{Generation, Options};
-use crate::network::Network;
+use crate::generation::{Batch, Generation, Options};
+use crate::inventory;
+use crate::network::{Network, Slots};
+use crate::score::Score;
 use crate::text::Tokenizer;
 use crate::weights::MappedWeights;
 
@@ -28,13 +32,18 @@ pub struct Model {
     pub(crate) device: Device,
     pub(crate) network: Box<dyn Network>,
     pub(crate) tokenizer: Tokenizer,
+    pub(crate) template: Template,
     pub(crate) end_tokens: Vec<u32>,
     start_token: Option<u32>,
+    /// How many tokens the KV caches of one call may hold in all.
+    pub(crate) cache_tokens: usize,
+    /// The longest sequence: the network's, or less if there is no memory for its cache.
+    pub(crate) context: usize,
 }
 
 impl Model {
-    /// Loads `config.json`, `tokenizer.json` and `model.safetensors` from a folder, or else from the model of that id
-    /// on the Hugging Face hub.
+    /// Loads a checkpoint as transformers saves it. `name` is its folder, its `.safetensors` file, or else its id on
+    /// the Hugging Face hub.
     ///
     /// Downloads go to the hub's standard cache, with a progress bar if stderr is a terminal, and a cached model needs
     /// no network. `HF_HOME`, `HF_HUB_CACHE`, `HF_TOKEN`, `HF_ENDPOINT` and `HF_HUB_OFFLINE` are honoured.
@@ -43,54 +52,112 @@ impl Model {
     /// If a file is missing or damaged, the model is not supported, or it does not fit the device.
     pub fn load(name: impl AsRef<Path>, device: &Device, dtype: Dtype) -> Result<Self> {
         let checkpoint = Checkpoint::locate(name.as_ref())?;
-        // The settings come first, so that a model that cannot run is refused before its weights are downloaded.
-        let settings = checkpoint.settings()?;
-        let family = Family::read(&settings)?;
+        // The weights come last, so that a model that cannot run is refused before they are downloaded.
+        let settings = Settings::read(checkpoint.file(CONFIG)?)?;
+        let mut family = Family::read(&settings)?;
+        let overrides = checkpoint.optional_settings("generation_config.json")?;
         let (usual_start, usual_end) = family.usual_tokens();
-        let start_token = settings.tokens("bos_token_id", usual_start)?.first().copied();
-        let end_tokens = settings.tokens("eos_token_id", usual_end)?;
-        let tokenizer_file = checkpoint.tokenizer_file()?;
-        let weights = MappedWeights::open(&checkpoint.weights_file()?, family.tensor_prefix())?;
+        let start_tokens = special_tokens("bos_token_id", overrides.as_ref(), &settings, usual_start)?;
+        let end_tokens = special_tokens("eos_token_id", overrides.as_ref(), &settings, usual_end)?;
+        let (tokenizer_file, template) = (checkpoint.file(TOKENIZER)?, Template::read(&checkpoint)?);
+        let weights = MappedWeights::open(Shards::find(&checkpoint)?, family.tensor_prefix())?;
+        inventory::verify(&mut family, &weights, device)?;
 
-        let load_network = || family.load(device, dtype, &weights);
-        let (network, tokenizer) = rayon::join(load_network, || Tokenizer::read(&tokenizer_file));
-        Ok(Self { device: device.clone(), network: network?, tokenizer: tokenizer?, end_tokens, start_token })
+        let (network, tokenizer) =
+            rayon::join(|| family.load(device, dtype, &weights), || Tokenizer::read(&tokenizer_file));
+        let (network, tokenizer) = (network?, tokenizer?);
+        // The other half is left for activations, and for everybody else.
+        let cache_tokens = (device.available_bytes()? / 2 / network.cache_bytes_per_token()).max(1);
+        let (context, start_token) = (network.context().min(cache_tokens), start_tokens.first().copied());
+        Ok(Self {
+            device: device.clone(),
+            network,
+            tokenizer,
+            template,
+            end_tokens,
+            start_token,
+            cache_tokens,
+            context,
+        })
     }
 
     /// Runs `prompt`, and returns its continuation as a stream. An empty prompt starts from the model's start token.
     ///
     /// # Errors
-    /// If the prompt is longer than the model's context, or the device fails.
+    /// If an option is out of range, the prompt is longer than the model's context, or the device fails.
     pub fn generate(&self, prompt: &str, options: &Options) -> Result<Generation<'_>> {
-        Generation::start(self, self.encode(prompt)?, options)
+        Generation::start(self, prompt, options)
+    }
+
+    /// Continues many prompts at once, and yields a result for each, in order.
+    ///
+    /// Prompts are taken as slots come free, so memory is bounded however many there are. Each has a seed of its own,
+    /// made from the options' seed and its index. A prompt's error disturbs no other, but [`Error::Device`] is the
+    /// last item.
+    ///
+    /// # Errors
+    /// If an option is out of range, or asks for a chat template that the model lacks.
+    pub fn generate_batch<Prompts: IntoIterator<Item: AsRef<str>>>(
+        &self,
+        prompts: Prompts,
+        options: &Options,
+    ) -> Result<impl Iterator<Item = Result<Completion>> + use<'_, Prompts>> {
+        Batch::new(self, prompts.into_iter(), options)
+    }
+
+    /// Opens a conversation, whose replies follow `options`.
+    ///
+    /// # Errors
+    /// If an option is out of range, or the model has no chat template.
+    pub fn chat(&self, options: &Options) -> Result<Chat<'_>> {
+        Chat::new(self, options)
+    }
+
+    /// Measures how well the model predicts `text`, which may be of any length.
+    ///
+    /// # Errors
+    /// If the text has fewer than two tokens, the logits are not finite, or the device fails.
+    pub fn score(&self, text: &str) -> Result<Score> {
+        Score::of(self, &self.known(self.tokenizer.encode(text)?)?)
     }
 
     /// Each token's logit for following `prompt`, indexed by its id.
     ///
     /// # Errors
-    /// As for [`generate`](Self::generate).
+    /// If the prompt is longer than the model's context, the logits are not finite, or the device fails.
     pub fn logits(&self, prompt: &str) -> Result<Vec<f32>> {
-        let prompt = self.encode(prompt)?;
+        let prompt = self.prompt(self.tokenizer.encode(prompt)?)?;
         let mut slots = self.network.slots(1, prompt.len())?;
         slots.prefill_slot(0, &prompt, 0, 0)?;
-        slots.logits()
+        self.finite_logits(&*slots, 0)
     }
 
-    /// The prompt as tokens that the network can take.
-    fn encode(&self, prompt: &str) -> Result<Vec<u32>> {
-        let (vocabulary, context) = (self.network.vocabulary(), self.network.context());
-        let known = |token: &u32| (*token as usize) < vocabulary;
-        let mut tokens = self.tokenizer.encode(prompt)?;
+    /// Makes `tokens` a prompt that the network can take.
+    pub(crate) fn prompt(&self, mut tokens: Vec<u32>) -> Result<Vec<u32>> {
         if tokens.is_empty() {
-            tokens.push(self.start_token.filter(known).ok_or(Error::NoStartToken)?);
+            tokens.push(self.start_token.filter(|&token| self.knows(token)).ok_or(Error::NoStartToken)?);
         }
-        if tokens.len() > context {
-            return Err(Error::PromptTooLong { prompt: tokens.len(), context });
+        if tokens.len() > self.context {
+            return Err(Error::PromptTooLong { prompt: tokens.len(), context: self.context });
         }
-        if let Some(token) = tokens.iter().find(|token| !known(token)) {
-            return Err(Error::Tokenizer(format!("it gave token {token}, but the model's vocab_size is {vocabulary}")));
-        }
-        Ok(tokens)
+        self.known(tokens)
+    }
+
+    /// A slot's latest logits. A pick fails only if all of them are bad, so this is what finds a damaged head.
+    pub(crate) fn finite_logits(&self, slots: &dyn Slots, slot: usize) -> Result<Vec<f32>> {
+        let vocabulary = self.network.vocabulary();
+        let logits = slots.logits()?[slot * vocabulary..][..vocabulary].to_vec();
+        if logits.iter().all(|logit| logit.is_finite()) { Ok(logits) } else { Err(Error::NotFinite) }
+    }
+
+    fn known(&self, tokens: Vec<u32>) -> Result<Vec<u32>> {
+        let Some(token) = tokens.iter().find(|&&token| !self.knows(token)) else { return Ok(tokens) };
+        let vocabulary = self.network.vocabulary();
+        Err(Error::Tokenizer(format!("it gave token {token}, but the model's vocab_size is {vocabulary}")))
+    }
+
+    fn knows(&self, token: u32) -> bool {
+        (token as usize) < self.network.vocabulary()
     }
 }
 
@@ -98,4 +165,11 @@ impl std::fmt::Debug for Model {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Model").field("device", &self.device.name()).finish_non_exhaustive()
     }
+}
+
+/// The tokens that `generation_config.json` names, or else those of `config.json`.
+fn special_tokens(key: &str, overrides: Option<&Settings>, config: &Settings, usual: Option<u32>) -> Result<Vec<u32>> {
+    let configured = config.tokens(key)?.unwrap_or_else(|| usual.into_iter().collect());
+    let overriding = overrides.map_or(Ok(None), |overrides| overrides.tokens(key))?;
+    Ok(overriding.filter(|tokens| !tokens.is_empty()).unwrap_or(configured))
 }

@@ -2,6 +2,7 @@
 
 mod hub;
 mod settings;
+mod shards;
 
 use std::fs::File;
 use std::io::Read;
@@ -11,69 +12,80 @@ use crate::error::{Error, Result};
 use hub::Repository;
 
 pub(crate) use settings::Settings;
+pub(crate) use shards::Shards;
 
+pub(crate) const CONFIG: &str = "config.json";
+pub(crate) const TOKENIZER: &str = "tokenizer.json";
 const WEIGHTS: &str = "model.safetensors";
+const INDEX: &str = "model.safetensors.index.json";
 const LFS_POINTER: &[u8] = b"version https://git-lfs.";
 const HOW_TO_CONVERT: &str = "load it in transformers and call save_pretrained to write model.safetensors";
 
 /// A model as transformers saves it.
 pub(crate) enum Checkpoint {
-    Folder(PathBuf),
+    /// `weights` is the file in it that the user named, if any.
+    Folder {
+        folder: PathBuf,
+        weights: Option<String>,
+    },
     Hub(Repository),
 }
 
 impl Checkpoint {
-    /// Takes `name` as a folder if there is one, and otherwise as an id on the hub.
+    /// Takes `name` as a folder or a file of weights if there is one, and otherwise as an id on the hub.
     pub fn locate(name: &Path) -> Result<Self> {
         if name.is_dir() {
-            return Ok(Self::Folder(name.to_owned()));
+            return Ok(Self::Folder { folder: name.to_owned(), weights: None });
         }
+        let file = name.file_name().unwrap_or_default().to_string_lossy();
+        let is_weights = file.ends_with(".safetensors") || shards::is_index(&file);
         if name.exists() {
-            return Err(Error::checkpoint(name, "not a folder; name the folder that holds config.json"));
+            let folder = name.parent().unwrap_or(name).to_owned();
+            return match is_weights {
+                true => Ok(Self::Folder { folder, weights: Some(file.into_owned()) }),
+                false if shards::is_pickle(&file) => Err(shards::refuse_pickle(name)),
+                false => Err(Error::checkpoint(name, "not a folder or a .safetensors file")),
+            };
         }
-        match name.to_str().and_then(Repository::new) {
+        match name.to_str().filter(|_| !is_weights).and_then(Repository::new) {
             Some(repository) => Ok(Self::Hub(repository)),
-            None => Err(Error::checkpoint(name, "no such folder, and not a hub id such as openai-community/gpt2")),
+            None => Err(Error::checkpoint(name, "no such folder or file, and not a hub id like openai-community/gpt2")),
         }
-    }
-
-    pub fn settings(&self) -> Result<Settings> {
-        Settings::read(self.file("config.json")?)
-    }
-
-    pub fn tokenizer_file(&self) -> Result<PathBuf> {
-        self.file("tokenizer.json")
-    }
-
-    pub fn weights_file(&self) -> Result<PathBuf> {
-        if let Self::Folder(folder) = self
-            && !folder.join(WEIGHTS).exists()
-        {
-            if folder.join("model.safetensors.index.json").exists() {
-                return Err(Error::checkpoint(folder, "its weights are in shards, but only one file is supported"));
-            }
-            if folder.join("pytorch_model.bin").exists() {
-                return Err(Error::checkpoint(folder, format!("pytorch_model.bin is not supported; {HOW_TO_CONVERT}")));
-            }
-        }
-        self.file(WEIGHTS)
     }
 
     /// The path of a file that is there to be read, downloaded if need be.
-    fn file(&self, name: &str) -> Result<PathBuf> {
-        let path = match self {
-            Self::Folder(folder) => folder.join(name),
+    pub fn file(&self, name: &str) -> Result<PathBuf> {
+        readable(match self {
+            Self::Folder { folder, .. } => folder.join(name),
             Self::Hub(repository) => repository.fetch(name)?,
-        };
-        // Opening a pipe would block.
-        if !path.metadata().map_err(|error| Error::checkpoint(&path, error))?.is_file() {
-            return Err(Error::checkpoint(&path, "not a regular file"));
-        }
-        if read_start(&path, LFS_POINTER.len())? == LFS_POINTER {
-            return Err(Error::checkpoint(&path, "a git-lfs pointer, not the file itself; run `git lfs pull`"));
-        }
-        Ok(path)
+        })
     }
+
+    /// The same for a file that a checkpoint need not have. Ask for these before the weights, whose presence in the
+    /// hub's cache says that nothing more is to be had.
+    pub fn optional_file(&self, name: &str) -> Result<Option<PathBuf>> {
+        let path = match self {
+            // A broken link is a damaged file, not an absent one.
+            Self::Folder { folder, .. } => Some(folder.join(name)).filter(|path| path.symlink_metadata().is_ok()),
+            Self::Hub(repository) => repository.fetch_optional(name)?,
+        };
+        path.map(readable).transpose()
+    }
+
+    pub fn optional_settings(&self, name: &str) -> Result<Option<Settings>> {
+        self.optional_file(name)?.map(Settings::read).transpose()
+    }
+}
+
+fn readable(path: PathBuf) -> Result<PathBuf> {
+    // Opening a pipe would block.
+    if !path.metadata().map_err(|error| Error::checkpoint(&path, error))?.is_file() {
+        return Err(Error::checkpoint(&path, "not a regular file"));
+    }
+    if read_start(&path, LFS_POINTER.len())? == LFS_POINTER {
+        return Err(Error::checkpoint(&path, "a git-lfs pointer, not the file itself; run `git lfs pull`"));
+    }
+    Ok(path)
 }
 
 /// Reads a whole file, unless it is absurdly long for its kind.

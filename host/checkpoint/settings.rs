@@ -1,4 +1,4 @@
-//! `config.json`, read a key at a time so that every complaint names its key.
+//! A JSON file such as `config.json`, read a key at a time so that every complaint names its key.
 
 use std::path::PathBuf;
 
@@ -16,7 +16,7 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub(super) fn read(path: PathBuf) -> Result<Self> {
+    pub fn read(path: PathBuf) -> Result<Self> {
         let keys = serde_json::from_slice(&read_bounded(&path, LIMIT_MIB)?)
             .map_err(|error| Error::checkpoint(&path, format!("not a JSON object: {error}")))?;
         Ok(Self { path, keys })
@@ -28,12 +28,12 @@ impl Settings {
         serde_json::from_value(value.clone()).map_err(|error| self.refuse(format!("{key}: {error}")))
     }
 
-    /// The tokens that a key names, as a number, a list or null. An absent key names `default`.
-    pub fn tokens(&self, key: &str, default: Option<u32>) -> Result<Vec<u32>> {
+    /// The tokens that a key names, as a number, a list or null, or `None` if it is absent.
+    pub fn tokens(&self, key: &str) -> Result<Option<Vec<u32>>> {
         match self.keys.get(key) {
-            None => Ok(default.into_iter().collect()),
-            Some(Value::Array(_)) => Ok(self.get(key)?.unwrap_or_default()),
-            Some(_) => Ok(self.get::<u32>(key)?.into_iter().collect()),
+            None => Ok(None),
+            Some(Value::Array(_)) => self.get(key),
+            Some(_) => Ok(Some(self.get::<u32>(key)?.into_iter().collect())),
         }
     }
 

@@ -1,25 +1,33 @@
 //! The `tilegpt` command. Text goes to stdout, and everything else to stderr.
 
+mod batch;
+mod chat;
 mod device;
 mod failure;
 mod generate;
+mod input;
 mod kernels;
-mod prompt;
+mod model;
+mod options;
+mod output;
 mod report;
+mod score;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use failure::Failure;
-
-/// GPT-2 inference from Rust tile kernels, on NVIDIA GPUs and the CPU
+/// GPT-2 and Llama inference from Rust tile kernels, on NVIDIA GPUs and the CPU
 #[derive(Parser)]
 #[command(name = "tilegpt", version = concat!(env!("CARGO_PKG_VERSION"), " (", env!("TILEGPT_COMMIT"), ")"))]
 enum Command {
-    /// Continue a prompt
+    /// Continue a prompt, or a batch of them
     Generate(generate::Arguments),
+    /// Hold a conversation, with each line of stdin as a message
+    Chat(chat::Arguments),
+    /// Measure how well a model predicts a text
+    Score(score::Arguments),
     /// List the compiled kernels, or print one's PTX
     Kernels(kernels::Arguments),
 }
@@ -27,17 +35,11 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Generate(arguments) => generate::run(arguments),
+        Command::Chat(arguments) => chat::run(arguments),
+        Command::Score(arguments) => score::run(arguments),
         Command::Kernels(arguments) => kernels::run(arguments),
     };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        // The reader has all that it wants.
-        Err(Failure::Output(error)) if error.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
-        Err(failure) => {
-            remark(format_args!("error: {failure}\n"));
-            ExitCode::FAILURE
-        }
-    }
+    outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }
 
 /// Writes to stderr. Unlike `eprint!`, it does not panic when nobody is listening.

@@ -4,7 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
-use tilegpt::{Completion, Device};
+use tilegpt::Completion;
+
+use crate::model::Loaded;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -19,6 +21,7 @@ pub struct Report {
 /// A rate is `None` where no token went through that phase.
 #[derive(Serialize)]
 struct Timing {
+    cached_tokens: usize,
     load_seconds: f64,
     prefill_seconds: f64,
     decode_seconds: f64,
@@ -27,14 +30,16 @@ struct Timing {
 }
 
 impl Report {
-    pub fn new(completion: Completion, device: &Device, load_time: Duration) -> Self {
+    pub fn new(completion: Completion, Loaded { device, load_time, .. }: &Loaded) -> Self {
         let Completion { prompt_tokens, tokens, text, finish_reason, prefill_time, decode_time, .. } = completion;
+        let prefill_tokens = prompt_tokens.len() - completion.cached_tokens;
         let rate = |count: usize, time: Duration| count as f64 / time.as_secs_f64();
         let timing = Timing {
+            cached_tokens: completion.cached_tokens,
             load_seconds: load_time.as_secs_f64(),
             prefill_seconds: prefill_time.as_secs_f64(),
             decode_seconds: decode_time.as_secs_f64(),
-            prefill_tokens_per_second: (!tokens.is_empty()).then(|| rate(prompt_tokens.len(), prefill_time)),
+            prefill_tokens_per_second: (!tokens.is_empty()).then(|| rate(prefill_tokens, prefill_time)),
             // The first token is prefill's.
             decode_tokens_per_second: (tokens.len() > 1).then(|| rate(tokens.len() - 1, decode_time)),
         };

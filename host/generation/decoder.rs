@@ -4,64 +4,67 @@ use std::collections::VecDeque;
 
 use tile_runtime::Graph;
 
-use crate::error::{Error, Result};
+use super::Options;
+use crate::error::Result;
 use crate::model::Model;
 use crate::network::Slots;
 
-pub(super) struct Decoder {
-    sequence: Box<dyn Slots>,
-    burst: Graph,
-    /// Tokens read from the device and not yet handed out.
+pub(crate) struct Decoder {
+    slots: Box<dyn Slots>,
+    /// Recorded behind the first prefill, which a GPU runs meanwhile.
+    burst: Option<Graph>,
+    /// Picks read from the device and not yet used.
     ready: VecDeque<i32>,
-    /// How many more to hand out.
-    budget: usize,
-    end_tokens: Vec<u32>,
-    /// A CPU replays on the caller's time, so running ahead would only delay the text.
-    runs_ahead: bool,
     in_flight: bool,
 }
 
 impl Decoder {
-    /// Runs `prompt` and waits for the first of up to `budget` tokens.
-    pub fn start(model: &Model, prompt: &[u32], budget: usize) -> Result<Self> {
-        let mut sequence = model.network.slots(1, prompt.len() + budget)?;
-        sequence.prefill_slot(0, prompt, 0, 0)?;
-        let burst = sequence.capture_burst()?;
-        let ready = sequence.latest_tokens()?.into();
-        let (end_tokens, runs_ahead) = (model.end_tokens.clone(), model.device.is_gpu());
-        Ok(Self { sequence, burst, ready, budget, end_tokens, runs_ahead, in_flight: false })
+    /// Makes room for one sequence of up to `capacity` tokens.
+    pub fn new(model: &Model, options: &Options, capacity: usize) -> Result<Self> {
+        let mut slots = model.network.slots(1, capacity)?;
+        slots.set_sampling(options.sampling)?;
+        Ok(Self { slots, burst: None, ready: VecDeque::new(), in_flight: false })
     }
 
-    /// The next token, until the budget is spent.
-    pub fn next_token(&mut self) -> Result<Option<u32>> {
-        if self.budget == 0 {
-            return Ok(None);
-        }
+    /// Runs `prompt`, but for its first `cached` tokens, and waits for the first pick.
+    pub(super) fn prefill(&mut self, model: &Model, prompt: &[u32], cached: usize, seed: u64) -> Result<()> {
+        self.slots.prefill_slot(0, prompt, cached, seed)?;
+        self.burst()?;
+        (self.ready, self.in_flight) = (self.slots.latest_tokens()?.into(), false);
+        model.finite_logits(&*self.slots, 0).map(drop)
+    }
+
+    /// The next of `wanted` picks. It stays the next until [`advance`](Self::advance), so a bad one fails every time.
+    pub(super) fn peek(&mut self, model: &Model, wanted: usize) -> Result<i32> {
         if self.ready.is_empty() {
             self.launch()?;
-            self.ready = self.sequence.tokens()?.into();
-            self.in_flight = false;
+            (self.ready, self.in_flight) = (self.slots.tokens()?.into(), false);
         }
-        if self.runs_ahead && self.needs_another_burst() {
+        let goes_on = |&pick: &i32| u32::try_from(pick).is_ok_and(|token| !model.end_tokens.contains(&token));
+        // A CPU replays on the caller's time, so running ahead would only delay the text.
+        if model.device.is_gpu() && self.ready.len() < wanted && self.ready.iter().all(goes_on) {
             self.launch()?;
         }
-        // A bad token stays in the queue, so that asking again gives the same error.
-        let token = u32::try_from(self.ready[0]).map_err(|_| Error::NotFinite)?;
+        Ok(self.ready[0])
+    }
+
+    pub(super) fn advance(&mut self) {
         self.ready.pop_front();
-        self.budget -= 1;
-        Ok(Some(token))
     }
 
     fn launch(&mut self) -> Result<()> {
         if !self.in_flight {
-            self.burst.replay()?;
+            self.burst()?.replay()?;
             self.in_flight = true;
         }
         Ok(())
     }
 
-    fn needs_another_burst(&self) -> bool {
-        let goes_on = |&token: &i32| u32::try_from(token).is_ok_and(|token| !self.end_tokens.contains(&token));
-        self.ready.len() < self.budget && self.ready.iter().all(goes_on)
+    fn burst(&mut self) -> Result<&Graph> {
+        let burst = match self.burst.take() {
+            Some(burst) => burst,
+            None => self.slots.capture_burst()?,
+        };
+        Ok(self.burst.insert(burst))
     }
 }

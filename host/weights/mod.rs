@@ -1,6 +1,7 @@
-//! Where a model's weights come from: a checkpoint's file, or a seed.
+//! Where a model's weights come from: a checkpoint's files, or a seed.
 
 mod convert;
+mod file;
 mod mapped;
 mod random;
 

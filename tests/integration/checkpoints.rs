@@ -3,13 +3,13 @@
 use std::fs;
 
 use serde_json::json;
-use tilegpt::engine::{Config, bf16, f16};
+use tilegpt::engine::{Config, f16};
 use tilegpt::{Device, Dtype, Model};
 
-use crate::fixtures::parameters::{Array, Parameters};
+use crate::fixtures::parameters::Parameters;
 use crate::fixtures::plain;
 use crate::fixtures::program::{Run, generate};
-use crate::fixtures::tiny::{CONFIG, CONTEXT, Tiny};
+use crate::fixtures::tiny::{CONFIG, Tiny, tokens};
 
 #[track_caller]
 fn assert_computes(parameters: &Parameters, change: impl FnOnce(&mut Tiny)) {
@@ -19,25 +19,6 @@ fn assert_computes(parameters: &Parameters, change: impl FnOnce(&mut Tiny)) {
     let prompt = "a tiny prompt";
     let expected = plain::logits(parameters, &prompt.bytes().map(i32::from).collect::<Vec<_>>());
     plain::assert_close::<f16>(&model.logits(prompt).unwrap(), expected.last().unwrap(), &tiny.config.to_string());
-}
-
-#[test]
-fn every_float_type_loads() {
-    assert_computes(&Parameters::random::<f16>(CONFIG, 5), |tiny| tiny.dtype = "F32");
-    assert_computes(&Parameters::random::<f16>(CONFIG, 5), |tiny| tiny.dtype = "F16");
-    assert_computes(&Parameters::random::<bf16>(CONFIG, 5), |tiny| tiny.dtype = "BF16");
-}
-
-#[test]
-fn a_prefix_and_mask_buffers_change_nothing() {
-    assert_computes(&Parameters::random::<f16>(Config { tied_head: false, ..CONFIG }, 6), |tiny| {
-        let mask = Array { shape: vec![1, 1, CONTEXT, CONTEXT], values: vec![1.0; CONTEXT * CONTEXT] };
-        tiny.tensors.insert("h.0.attn.bias".into(), mask);
-        tiny.tensors.insert("h.0.attn.masked_bias".into(), Array { shape: vec![], values: vec![-1e4] });
-        let prefixed = |name: String| if name == "lm_head.weight" { name } else { format!("transformer.{name}") };
-        tiny.tensors =
-            std::mem::take(&mut tiny.tensors).into_iter().map(|(name, array)| (prefixed(name), array)).collect();
-    });
 }
 
 #[test]
@@ -128,14 +109,37 @@ fn a_damaged_file_is_named() {
 fn pickled_weights_get_advice() {
     let folder = Tiny::random().save();
     fs::rename(folder.path().join("model.safetensors"), folder.path().join("pytorch_model.bin")).unwrap();
-    generate(folder.path()).fails_with(&["pytorch_model.bin", "save_pretrained"]);
+    for model in [folder.path(), &folder.path().join("pytorch_model.bin")] {
+        generate(model).fails_with(&["pytorch_model.bin", "save_pretrained"]);
+    }
 }
 
 #[test]
-fn a_model_must_be_a_folder_or_an_id() {
-    let folder = Tiny::random().save();
-    generate(folder.path().join("absent")).fails_with(&["absent", "no such folder"]);
-    generate(folder.path().join("config.json")).fails_with(&["not a folder"]);
+fn a_model_is_a_folder_its_weights_or_an_id() {
+    let folder = Tiny::scripted(tokens("hi")).save();
+    let path = |name| folder.path().join(name);
+    fs::rename(path("model.safetensors"), path("mine.safetensors")).unwrap();
+    assert!(generate(path("mine.safetensors")).succeeds().0.starts_with("hi"));
+    assert!(generate("mine.safetensors").current_dir(&folder).succeeds().0.starts_with("hi"));
+    generate(path("absent")).fails_with(&["absent", "no such folder"]);
+    generate("absent.safetensors").fails_with(&["absent.safetensors", "no such folder or file"]);
+    generate(path("config.json")).fails_with(&["not a folder"]);
+}
+
+#[test]
+fn shards_are_what_their_index_lists() {
+    let folder = Tiny { shards: 3, ..Tiny::scripted(tokens("hi")) }.save();
+    let path = |name| folder.path().join(name);
+    fs::write(path("model-3.safetensors"), "a stray file").unwrap();
+    for name in ["", "model.safetensors.index.json", "model-1.safetensors"] {
+        assert!(generate(path(name)).succeeds().0.starts_with("hi"));
+    }
+    fs::copy(path("model-0.safetensors"), path("model-2.safetensors")).unwrap();
+    generate(folder.path()).fails_with(&["model-2.safetensors", "is missing, though the index lists it"]);
+    fs::remove_file(path("model-2.safetensors")).unwrap();
+    generate(folder.path()).fails_with(&["model-2.safetensors", "No such file"]);
+    fs::write(path("model.safetensors.index.json"), r#"{"weight_map": {"wte.weight": "../model"}}"#).unwrap();
+    generate(folder.path()).fails_with(&["index.json", "../model"]);
 }
 
 #[test]

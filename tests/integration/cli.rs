@@ -3,8 +3,9 @@
 use std::fs::File;
 
 use tempfile::TempDir;
+use tilegpt::{Device, Options};
 
-use crate::fixtures::program::{Run, generate, generate_on, tilegpt};
+use crate::fixtures::program::{Run, generate, generate_on, subcommand, tilegpt};
 use crate::fixtures::tiny::{END, Tiny, tokens};
 
 /// Continues a prompt of one token with "héllo".
@@ -15,8 +16,7 @@ fn greeter() -> TempDir {
 #[test]
 fn stdout_is_exactly_the_text() {
     for dtype in ["f16", "bf16"] {
-        let (stdout, stderr) =
-            generate(greeter().path()).args(["x", "--temperature", "0", "--dtype", dtype]).succeeds();
+        let (stdout, stderr) = generate(greeter().path()).args(["x", "--dtype", dtype]).succeeds();
         assert_eq!(stdout, "héllo");
         assert!(stderr.contains("tokens/s"), "{stderr}");
     }
@@ -43,6 +43,20 @@ fn limits_end_the_text() {
     assert_eq!(ending("x", "2"), ["h\u{fffd}", "length"]);
     assert_eq!(ending(&"x".repeat(30), "18446744073709551615"), ["..", "context"]);
     generate(model.path()).arg("x".repeat(40)).fails_with(&["40 tokens", "holds 32"]);
+}
+
+#[test]
+fn a_dash_is_stdin() {
+    assert_eq!(generate(greeter().path()).arg("-").input("piped").report().prompt_tokens, tokens("piped"));
+}
+
+#[test]
+fn flags_reach_the_library() {
+    let (tiny, flags) = (Tiny::random(), "x --temperature 1.5 --top-k 9 --top-p 0.7 --repetition-penalty 1.3 --seed 4");
+    let options = Options::default().temperature(1.5).top_k(9).top_p(0.7).repetition_penalty(1.3).seed(4);
+    let expected = tiny.load(&Device::cpu().unwrap()).generate("x", &options).unwrap().finish().unwrap().tokens;
+    assert_eq!(subcommand("generate", tiny.save().path()).args(flags.split(' ')).report().tokens, expected);
+    assert_eq!(generate(greeter().path()).args(["x", "--stop", "-", "--stop", "llo"]).succeeds().0, "hé");
 }
 
 #[test]
@@ -82,10 +96,10 @@ fn a_prompt_file_is_read_only_if_it_is_of_a_sane_size() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    for format in [None, Some("--json")] {
+    for format in [None, Some("--json"), Some("--prompts=-")] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let (_, stderr) = generate(greeter().path()).args(format).stdout(writer).succeeds();
+        let (_, stderr) = generate(greeter().path()).args(format).input(r#"{"prompt": "x"}"#).stdout(writer).succeeds();
         assert!(!stderr.contains("error") && !stderr.contains("panic"), "{stderr}");
     }
 }
@@ -117,9 +131,14 @@ fn auto_takes_the_gpu() {
 #[test]
 fn bad_arguments_are_refused() {
     let cases = [
-        (["--temperature", "0.7"], "only 0"),
-        (["--temperature", "-1"], "only 0"),
-        (["--temperature", "NaN"], "only 0"),
+        (["--temperature", "-1"], "not negative"),
+        (["--temperature", "NaN"], "finite"),
+        (["--top-k", "-1"], "--top-k"),
+        (["--top-p", "0"], "above 0"),
+        (["--top-p", "1.5"], "at most 1"),
+        (["--repetition-penalty", "0"], "above 0"),
+        (["--stop", ""], "empty"),
+        (["--prompts", "-"], "cannot be used with"),
         (["--device", "cuda:x"], "cuda:N"),
         (["--dtype", "f32"], "bf16"),
         (["--max-tokens", "-1"], "--max-tokens"),

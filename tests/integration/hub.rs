@@ -1,5 +1,7 @@
 //! Downloads and the cache, against a small hub on a local port.
 
+use std::collections::HashMap;
+use std::fs::{self, DirEntry};
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
@@ -10,12 +12,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tempfile::TempDir;
 
 use crate::fixtures::program::{Run, generate_on};
-use crate::fixtures::tiny::{END, Tiny, tokens};
+use crate::fixtures::tiny::{Tiny, tokens};
 
 const MODEL: &str = "someone/tiny";
 const RENAMED: &str = "someone/old";
 const CUT_SHORT: &str = "someone/cut";
 const TOKEN: &str = "let-me-in";
+
+type Files = HashMap<String, Vec<u8>>;
 
 /// A hub with private models, and an empty cache.
 struct Hub {
@@ -26,12 +30,19 @@ struct Hub {
 
 impl Hub {
     fn start() -> Self {
+        Self::with_shards(1)
+    }
+
+    fn with_shards(shards: usize) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let endpoint = format!("http://{}", listener.local_addr().unwrap());
         let requests = Arc::new(AtomicUsize::new(0));
-        let (folder, counter) = (Tiny::scripted([tokens("hi"), vec![END]].concat()).save(), Arc::clone(&requests));
-        let files = ["config.json", "tokenizer.json", "model.safetensors"]
-            .map(|name| (name, std::fs::read(folder.path().join(name)).unwrap()));
+        // Only the generation config says where the text ends.
+        let mut tiny = Tiny { shards, ..Tiny::scripted(tokens("hi!")) };
+        tiny.file("generation_config.json")["eos_token_id"] = b'!'.into();
+        let (folder, counter) = (tiny.save(), Arc::clone(&requests));
+        let read = |file: DirEntry| (file.file_name().into_string().unwrap(), fs::read(file.path()).unwrap());
+        let files: Files = folder.path().read_dir().unwrap().map(|file| read(file.unwrap())).collect();
         std::thread::spawn(move || {
             for stream in listener.incoming() {
                 counter.fetch_add(1, Ordering::SeqCst);
@@ -53,17 +64,17 @@ impl Hub {
     }
 }
 
-fn respond(mut stream: TcpStream, files: &[(&str, Vec<u8>)]) {
+fn respond(mut stream: TcpStream, files: &Files) {
     let lines = BufReader::new(&stream).lines().map(|line| line.unwrap().to_lowercase());
     let request: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
     let [method, path, _] = request[0].split(' ').collect::<Vec<_>>()[..] else { panic!("{request:?}") };
     let (model, name) = path[1..].split_once("/resolve/main/").unwrap();
-    let (_, bytes) = files.iter().find(|file| file.0 == name).unwrap();
+    let bytes = files.get(name).map_or(&[][..], Vec::as_slice);
 
     let found = format!("200 OK\r\netag: \"{name}\"\r\nx-repo-commit: abc123\r\ncontent-length: {}", bytes.len());
     let (head, body) = match model {
         _ if !request.contains(&format!("authorization: bearer {TOKEN}")) => ("401 Unauthorized".into(), &[][..]),
-        MODEL => (found, &bytes[..]),
+        MODEL if !bytes.is_empty() => (found, bytes),
         CUT_SHORT => (found, &bytes[..bytes.len() / 2]),
         RENAMED => (format!("307 Temporary Redirect\r\nlocation: /{MODEL}/resolve/main/{name}"), &[][..]),
         _ => ("404 Not Found".into(), &[][..]),
@@ -82,6 +93,15 @@ fn a_model_is_downloaded_once_into_the_standard_cache() {
     let requests = hub.requests();
     assert_eq!(hub.generate(MODEL).succeeds().0, "hi");
     assert_eq!(hub.generate(MODEL).env("HF_HUB_OFFLINE", "1").succeeds().0, "hi");
+    assert_eq!(hub.requests(), requests);
+}
+
+#[test]
+fn shards_are_downloaded_once_too() {
+    let hub = Hub::with_shards(2);
+    assert_eq!(hub.generate(MODEL).env("HF_TOKEN", TOKEN).succeeds().0, "hi");
+    let requests = hub.requests();
+    assert_eq!(hub.generate(MODEL).succeeds().0, "hi");
     assert_eq!(hub.requests(), requests);
 }
 

@@ -1,7 +1,8 @@
 //! The `tilegpt` package from the outside, as one binary.
 //!
 //! Tests that need a GPU are ignored unless asked for, and fail without one. Nothing here reads the checkout at run
-//! time: `TILEGPT` can name the program under test, and `TILEGPT_GPT2` a folder that holds GPT-2.
+//! time: `TILEGPT` can name the program under test, and `TILEGPT_GPT2`, `TILEGPT_DISTILGPT2` and `TILEGPT_SMOLLM2`
+//! the folders of the published models, which otherwise come from the hub.
 
 /// Makes a `cpu` and a `gpu` test of each function of a device.
 macro_rules! on_both_devices {
@@ -23,15 +24,21 @@ macro_rules! on_both_devices {
 
 mod fixtures;
 
+mod batch;
+mod chat;
 mod checkpoints;
 mod cli;
 mod determinism;
 mod families;
+mod forms;
 mod forward;
 mod generation;
 mod hub;
 mod kernels;
+#[cfg(target_os = "linux")]
+mod limits;
 mod memory;
 mod reference;
 mod sampler;
+mod score;
 mod slots;

@@ -4,12 +4,23 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 
 use serde::Deserialize;
+use serde_json::Value;
 use tilegpt::{Device, Dtype, Model};
 
-use crate::fixtures::program::{Run, generate_on};
+use crate::fixtures::program::{Run, generate_on, subcommand_on};
+use crate::fixtures::tiny::greedy;
 
-const GPT2: &str = "openai-community/gpt2";
-const DISTILGPT2: &str = "distilbert/distilgpt2";
+/// A model's id, and the variable that can name its folder.
+type Published = (&'static str, &'static str);
+
+const GPT2: Published = ("openai-community/gpt2", "TILEGPT_GPT2");
+const DISTILGPT2: Published = ("distilbert/distilgpt2", "TILEGPT_DISTILGPT2");
+const SMOLLM2: Published = ("HuggingFaceTB/SmolLM2-135M-Instruct", "TILEGPT_SMOLLM2");
+/// What its template makes of a prompt.
+const SMOLLM2_CHAT: &str = "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face\
+    <|im_end|>\n<|im_start|>user\nPROMPT<|im_end|>\n<|im_start|>assistant\n";
+/// How far a mean negative log-likelihood may be from transformers'.
+const SCORE_TOLERANCE: f64 = 0.003;
 /// How far the difference between two logits may be from transformers'.
 const TOLERANCE: f32 = 0.1;
 
@@ -18,6 +29,7 @@ struct Case {
     name: String,
     model: String,
     prompt: String,
+    chat: bool,
     prompt_tokens: Vec<u32>,
     max_tokens: usize,
     tokens: Vec<u32>,
@@ -26,15 +38,27 @@ struct Case {
     top_logits: Vec<(usize, f32)>,
 }
 
-on_both_devices!(gpt2_matches_the_reference);
+#[derive(Deserialize)]
+struct ScoreCase {
+    name: String,
+    model: String,
+    text: String,
+    tokens: usize,
+    mean_nll: f64,
+}
+
+on_both_devices!(gpt2_matches_the_reference, distilgpt2_matches_the_reference, smollm2_matches_the_reference);
 
 fn gpt2_matches_the_reference(device: &Device) {
     check_model(device, GPT2);
 }
 
-#[test]
-fn distilgpt2_matches_the_reference() {
-    check_model(&Device::cpu().unwrap(), DISTILGPT2);
+fn distilgpt2_matches_the_reference(device: &Device) {
+    check_model(device, DISTILGPT2);
+}
+
+fn smollm2_matches_the_reference(device: &Device) {
+    check_model(device, SMOLLM2);
 }
 
 #[test]
@@ -56,41 +80,70 @@ fn gpt2_on_the_cpu_peaks_under_a_gigabyte() {
     assert!(peak.trim().parse::<usize>().unwrap() * 1024 < 1_000_000_000, "the peak is {peak} KiB");
 }
 
-fn location(id: &str) -> OsString {
-    std::env::var_os("TILEGPT_GPT2").filter(|_| id == GPT2).unwrap_or_else(|| id.into())
+fn location((id, variable): Published) -> OsString {
+    std::env::var_os(variable).unwrap_or_else(|| id.into())
 }
 
-fn check_model(device: &Device, id: &str) {
+/// The first case of each kind also goes through the program.
+fn check_model(device: &Device, published: Published) {
     let mut cases: Vec<Case> = serde_json::from_str(include_str!("../reference/generate.json")).unwrap();
-    cases.retain(|case| case.model == id);
-    assert!(!cases.is_empty());
-    let model = Model::load(location(id), device, Dtype::F16).unwrap();
+    let mut scores: Vec<ScoreCase> = serde_json::from_str(include_str!("../reference/score.json")).unwrap();
+    cases.retain(|case| case.model == published.0);
+    scores.retain(|case| case.model == published.0);
+    check_program(device, published, &cases[0], &scores[0]);
+
+    let model = Model::load(location(published), device, Dtype::F16).unwrap();
+    let options = |case: &Case| greedy().chat(case.chat).max_tokens(case.max_tokens);
     for case in &cases {
         check_logits(&model, case);
-        check_continuation(device, case);
+        let alone = model.generate(&case.prompt, &options(case)).unwrap().finish().unwrap();
+        check_continuation(case, &alone.prompt_tokens, &alone.tokens, &alone.text);
     }
+    cases.retain(|case| (case.chat, case.max_tokens) == (false, 32));
+    let batch = model.generate_batch(cases.iter().map(|case| &case.prompt), &options(&cases[0])).unwrap();
+    for (case, batched) in cases.iter().zip(batch.map(Result::unwrap)) {
+        check_continuation(case, &batched.prompt_tokens, &batched.tokens, &batched.text);
+    }
+    for case in &scores {
+        let score = model.score(&case.text).unwrap();
+        check_score(case, score.tokens, score.mean_nll);
+    }
+}
+
+fn check_program(device: &Device, published: Published, case: &Case, scored: &ScoreCase) {
+    let mut command = generate_on(&device.to_string(), location(published));
+    let report = command.args(["--max-tokens", &case.max_tokens.to_string()]).prompt_bytes(&case.prompt).report();
+    assert_eq!(report.device, device.to_string());
+    check_continuation(case, &report.prompt_tokens, &report.tokens, &report.text);
+
+    let mut command = subcommand_on("score", &device.to_string(), location(published));
+    let score: Value = serde_json::from_str(&command.args(["-", "--json"]).input(&scored.text).succeeds().0).unwrap();
+    check_score(scored, score["tokens"].as_u64().unwrap() as usize, score["mean_nll"].as_f64().unwrap());
+}
+
+fn check_score(case: &ScoreCase, tokens: usize, mean_nll: f64) {
+    assert_eq!(tokens, case.tokens, "{}", case.name);
+    assert!((mean_nll - case.mean_nll).abs() <= SCORE_TOLERANCE, "{}: {mean_nll}, not {}", case.name, case.mean_nll);
 }
 
 /// Rounding can shift all of a step's logits together, which changes nothing, so only their differences count.
 fn check_logits(model: &Model, case: &Case) {
-    let logits = model.logits(&case.prompt).unwrap();
+    let prompt = if case.chat { &SMOLLM2_CHAT.replace("PROMPT", &case.prompt) } else { &case.prompt };
+    let logits = model.logits(prompt).unwrap();
     let errors: Vec<f32> = case.top_logits.iter().map(|&(token, expected)| logits[token] - expected).collect();
     let agree = errors.iter().all(|a| errors.iter().all(|b| (a - b).abs() <= TOLERANCE));
     assert!(agree, "{}: the top logits are off by {errors:?}", case.name);
 }
 
-fn check_continuation(device: &Device, case: &Case) {
+fn check_continuation(case: &Case, prompt_tokens: &[u32], tokens: &[u32], text: &str) {
     let Case { name, .. } = case;
-    let mut command = generate_on(&device.to_string(), location(&case.model));
-    let report = command.args(["--max-tokens", &case.max_tokens.to_string()]).prompt_bytes(&case.prompt).report();
-    assert_eq!(report.device, device.to_string());
-    assert_eq!(report.prompt_tokens, case.prompt_tokens, "{name}");
-    match report.tokens.iter().zip(&case.tokens).position(|(token, expected)| token != expected) {
-        None => assert_eq!((&report.tokens, &report.text), (&case.tokens, &case.text), "{name}"),
+    assert_eq!(prompt_tokens, case.prompt_tokens, "{name}");
+    match tokens.iter().zip(&case.tokens).position(|(token, expected)| token != expected) {
+        None => assert_eq!((tokens, text), (&case.tokens[..], &case.text[..]), "{name}"),
         // From here on the two continue different texts, and cannot be compared.
         Some(step) => {
-            let is_near_tie = case.near_ties.get(&step).is_some_and(|ties| ties.contains(&report.tokens[step]));
-            assert!(is_near_tie, "{name} departs at step {step}: {:?}, not {:?}", report.text, case.text);
+            let is_near_tie = case.near_ties.get(&step).is_some_and(|ties| ties.contains(&tokens[step]));
+            assert!(is_near_tie, "{name} departs at step {step}: {text:?}, not {:?}", case.text);
         }
     }
 }

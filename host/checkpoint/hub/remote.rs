@@ -90,7 +90,10 @@ impl Address<'_> {
         if let Some(token) = &self.token {
             request = request.set("authorization", &format!("Bearer {token}"));
         }
-        request.call().map_err(|error| io::Error::other(self.explain(&error)))
+        request.call().map_err(|error| match error {
+            ureq::Error::Status(404, _) => io::Error::new(io::ErrorKind::NotFound, self.explain(&error)),
+            _ => io::Error::other(self.explain(&error)),
+        })
     }
 
     fn explain(&self, error: &ureq::Error) -> String {
