@@ -9,12 +9,13 @@ from typing import Any
 if find_spec("torch") is None:
     sys.exit(f"the peers need PyTorch, which {sys.executable} lacks")
 
+import first_token
 import kernel_peers
 import model_peers
 import torch
 from method import Contest, Method
 
-CONTESTS = kernel_peers.CONTESTS | model_peers.CONTESTS
+CONTESTS = kernel_peers.CONTESTS | model_peers.CONTESTS | first_token.CONTESTS
 # These measure the device, so they run whichever peers were asked for.
 CEILINGS = {"copy", "matmul"}
 # The package that a peer needs besides PyTorch.

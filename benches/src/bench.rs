@@ -5,6 +5,7 @@
 
 mod case;
 mod ceilings;
+mod first_token;
 mod kernels;
 mod lines;
 mod models;
@@ -24,6 +25,7 @@ use tile_runtime::Device;
 
 use crate::case::Case;
 use crate::ceilings::Ceilings;
+use crate::first_token::FirstToken;
 use crate::peers::Peers;
 use crate::results::Results;
 use crate::row::Row;
@@ -52,6 +54,9 @@ struct Arguments {
     /// Merge the rows into DIR/<device>.json [default: benches/results]
     #[arg(long, value_name = "DIR")]
     results: Option<PathBuf>,
+    /// Be the process that the first-token case times.
+    #[arg(long, hide = true)]
+    first_token: bool,
     /// `cargo bench` passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -84,6 +89,9 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: &Arguments) -> Result<()> {
+    if arguments.first_token {
+        return FirstToken::GPT2_124M.print();
+    }
     let (mut on_gpu, mut on_cpu) = (case::gpu_cases(), case::cpu_cases());
     on_gpu.retain(|case| arguments.selects(case));
     on_cpu.retain(|case| arguments.selects(case));

@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use crate::first_token::FirstToken;
+
 /// A named piece of work.
 pub struct Case {
     pub name: String,
@@ -16,6 +18,7 @@ pub struct Case {
 pub enum Work {
     Kernel(KernelWork),
     Model(ModelWork),
+    FirstToken(FirstToken),
 }
 
 /// One launch on bf16 tensors.
@@ -130,6 +133,7 @@ pub fn cpu_cases() -> Vec<Case> {
     vec![
         model("cpu-decode-124m", Pass::Decode, GPT2_124M, 1, 256),
         model("cpu-prefill-124m-512", Pass::Prefill, GPT2_124M, 1, 512),
+        Case { name: "cpu-first-token-124m".to_owned(), work: Work::FirstToken(FirstToken::GPT2_124M), target: None },
     ]
 }
 
@@ -170,6 +174,7 @@ impl Work {
         match self {
             Self::Kernel(work) => work.cost(),
             Self::Model(work) => work.cost(),
+            Self::FirstToken(_) => FirstToken::COST,
         }
     }
 }

@@ -16,8 +16,9 @@ use crate::timing::{Method, Timing};
 pub const NAMES: [&str; 8] = ["cublas", "cudnn", "flash", "eager", "compile", "triton", "cupy", "transformers"];
 
 /// Carried in the executable, so that it runs from anywhere. Triton needs its kernels in real files.
-const SCRIPTS: [(&str, &str); 6] = [
+const SCRIPTS: [(&str, &str); 7] = [
     ("serve.py", include_str!("../peers/serve.py")),
+    ("first_token.py", include_str!("../peers/first_token.py")),
     ("method.py", include_str!("../peers/method.py")),
     ("kernel_peers.py", include_str!("../peers/kernel_peers.py")),
     ("model_peers.py", include_str!("../peers/model_peers.py")),

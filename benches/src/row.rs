@@ -53,6 +53,7 @@ impl<'a> Row<'a> {
                 let handwritten = (work.has_twin() && forced.is_none()).then(|| bench.measure(Side::Handwritten));
                 (dsl, handwritten, each_variant(variants, |name| bench.measure(side(name))))
             }
+            Work::FirstToken(work) => (work.measure(Method::new(device, &case.work)), None, Vec::new()),
             Work::Model(work) => {
                 let bench = ModelBench::new(device, work)?;
                 (bench.measure(), None, each_variant(variants, |_| bench.measure()))

@@ -24,7 +24,7 @@ pub fn print_row(row: &Row, floor_us: Option<f64>) {
     let speed = |other: Option<&Timing>| cell(over_dsl(other.map(|other| other.median_us)), |x| format!("{x:.2}x"));
     let lines = match row.case.work {
         Work::Kernel(work) => lines::count(work),
-        Work::Model(_) => None,
+        Work::Model(_) | Work::FirstToken(_) => None,
     };
     print_line([
         &row.case.name,

@@ -34,6 +34,7 @@ impl Method {
         }
         let (sets, launches) = match work {
             Work::Model(model) => (1, if model.kind == Pass::Prefill { 2 } else { 8 }),
+            Work::FirstToken(_) => (1, 1),
             Work::Kernel(kernel) => {
                 let Cost { bytes, flops } = kernel.cost();
                 let launches = (GRAPH.bytes / bytes).min(GRAPH.flops / flops.max(1)).clamp(1, 100);

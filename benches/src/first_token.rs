@@ -1,0 +1,55 @@
+//! Times a new process from its start until it has printed a cached model's first token and ended.
+//!
+//! The process is this executable, which runs the library calls that `tilegpt generate` does.
+
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use tile_runtime::Device;
+use tilegpt::{Dtype, Model, Options};
+
+use crate::case::Cost;
+use crate::timing::{Method, Timing};
+
+/// A published model, a prompt, and the likeliest token after it according to transformers.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "kind", rename = "first_token")]
+pub struct FirstToken {
+    model: &'static str,
+    prompt: &'static str,
+    expected: &'static str,
+}
+
+impl FirstToken {
+    pub const GPT2_124M: Self = Self {
+        model: "openai-community/gpt2",
+        prompt: "When the rain finally stopped, the children ran outside to",
+        expected: " see",
+    };
+
+    /// Its parameters are read once as `f32`.
+    pub const COST: Cost = Cost { bytes: 4 * 124_439_808, flops: 0 };
+
+    /// The method's warm-up fills the hub's cache and the page cache.
+    pub fn measure(&self, method: Method) -> Result<Timing> {
+        method.time(|| {
+            let start = Instant::now();
+            let output = Command::new(std::env::current_exe()?).arg("--first-token").output()?;
+            let elapsed = start.elapsed();
+            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+            let text = String::from_utf8_lossy(&output.stdout);
+            ensure!(text == self.expected, "the token is {text:?}, not {:?}", self.expected);
+            Ok(elapsed)
+        })
+    }
+
+    /// All that the new process does.
+    pub fn print(&self) -> Result<()> {
+        let model = Model::load(self.model, &Device::cpu()?, Dtype::F16)?;
+        let options = Options::default().temperature(0.0).max_tokens(1);
+        print!("{}", model.generate(self.prompt, &options)?.finish()?.text);
+        Ok(())
+    }
+}
