@@ -21,11 +21,8 @@ impl Epilogue {
     where
         Y: Parameter<Element: Float, Access = Out>,
     {
-        match self {
-            Self::Store => y.store(result),
-            Self::Gelu => y.store(result.map(gelu_for::<Y::Element>)),
-            Self::Add => y.accumulate(result),
-        }
+        let result = if self == Self::Gelu { result.map(gelu_for::<Y::Element>) } else { result };
+        if self == Self::Add { y.accumulate(result) } else { y.store(result) }
     }
 }
 
