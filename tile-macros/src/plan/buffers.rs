@@ -33,7 +33,7 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
     let operands: Vec<_> = kernel.tensors().filter(|&(place, _)| kernel.is_operand(place)).collect();
     for &(place, tensor) in &operands {
         let tiles: Vec<u32> = kernel.tiled(tensor).iter().map(|&axis| variant.tiles[axis]).collect();
-        let boxed = matches!(tiles[..], [rows, columns] if rows % 16 == 0 && columns % 64 == 0);
+        let boxed = matches!(tiles[..], [rows, columns] if rows.is_multiple_of(16) && columns.is_multiple_of(64));
         if !boxed || variant.size(place) != 2 || variant.vectors[place].is_none() {
             refuse!(
                 kernel.parameters[place].name,
@@ -50,7 +50,7 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
 fn layout(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<Layout> {
     let height = variant.tiles[kernel.tiled(kernel.first_output())[0]];
     let (row_warps, column_warps) = schedule.hints.warps.unwrap_or((height / if height > 128 { 32 } else { 16 }, 1));
-    if row_warps % 2 != 0 || !(1..=4).any(|bands| 16 * bands * row_warps == height) {
+    if !row_warps.is_multiple_of(2) || !(1..=4).any(|bands| 16 * bands * row_warps == height) {
         refuse!(schedule.clause, "on sm_80 a product's rows go to an even number of warps, with 16, 32, 48 or 64 each");
     }
     let width = if column_warps == 1 { 16 } else { 64 };

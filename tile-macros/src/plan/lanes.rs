@@ -56,7 +56,7 @@ fn layout(kernel: &Kernel, variant: &Variant) -> Layout {
     let mut run = bulk.max().map_or(1, |(.., size)| 16 / size);
     // Every tile must start at a multiple of the run.
     while on_side(kernel, Side::Columns)
-        .any(|axis| kernel.axes[axis].coverage != Coverage::Whole && variant.tiles[axis] % run != 0)
+        .any(|axis| kernel.axes[axis].coverage != Coverage::Whole && !variant.tiles[axis].is_multiple_of(run))
     {
         run /= 2;
     }
@@ -87,8 +87,9 @@ fn stage_weights(kernel: &Kernel, variant: &mut Variant) {
         let size = variant.size(place);
         let copies = match variant.vectors[place] {
             Some(axis) => {
-                variant.capacity(kernel, axis) * size % 16 == 0
-                    && (kernel.axes[axis].coverage == Coverage::Whole || variant.tiles[axis] * size % 16 == 0)
+                (variant.capacity(kernel, axis) * size).is_multiple_of(16)
+                    && (kernel.axes[axis].coverage == Coverage::Whole
+                        || (variant.tiles[axis] * size).is_multiple_of(16))
             }
             None => size == 4 && kernel.tiled(tensor).len() < 2,
         };

@@ -109,12 +109,13 @@ pub fn vector_axis(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Te
 fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place: usize, tensor: &Tensor) -> Result<()> {
     let (tiled, size, map) = (kernel.tiled(tensor), variant.size(place), pipeline.maps.len() as u32);
     variant.vectors[place] = vector_axis(kernel, variant, place, tensor);
-    let boxed = tiled.len() == 2 && variant.vectors[place].is_some_and(|axis| variant.tiles[axis] * size % 128 == 0);
+    let boxed =
+        tiled.len() == 2 && variant.vectors[place].is_some_and(|axis| (variant.tiles[axis] * size).is_multiple_of(128));
     let rows = if kernel.is_operand(place) {
         let height = tiled.first().map_or(0, |&axis| variant.tiles[axis]);
         let multicast = pipeline.cluster > 1 && kernel.is_looped(tensor) && !tiled.contains(&pipeline.rows);
         let share = if multicast { pipeline.cluster } else { 1 };
-        if !boxed || size != 2 || height % (8 * share) != 0 || height > 256 {
+        if !boxed || size != 2 || !height.is_multiple_of(8 * share) || height > 256 {
             refuse!(
                 kernel.parameters[place].name,
                 "a product's view holds `f16` or `bf16`, in tiles of up to 256 rows, a multiple of {}, by a multiple of 64 columns",

@@ -23,7 +23,7 @@ pub(in crate::target) fn post<P: Parameter, R: Dim, C: Dim>(
         |cut: bool, reach: Reach, tile| !cut || reach.live == tile || reach.start + reach.live == reach.length;
     let exact = clipped(R::CUT, view.rows, R::TILE)
         && clipped(C::CUT, view.columns, C::TILE)
-        && view.columns.live * size % 16 == 0;
+        && (view.columns.live * size).is_multiple_of(16);
     for band in 0..R::SLOTS / 2 {
         for number in 0..C::TILE * size / 128 {
             let turn = engine.outbox.replace((engine.outbox.get() + 1) % pipeline.outbox_depth);
@@ -36,7 +36,8 @@ pub(in crate::target) fn post<P: Parameter, R: Dim, C: Dim>(
             ptx::sync::warp_barrier();
 
             let (row, column) = (16 * (engine.warp + P::PLAN.row_warps * band as u32), 128 / size * number);
-            let (map, corner, wanted) = (engine.map(map), corner(view, row, column), exact & (ptx::thread() % 32 == 0));
+            let (map, corner, wanted) =
+                (engine.map(map), corner(view, row, column), exact & ptx::thread().is_multiple_of(32));
             // SAFETY: this warp owns the box, and the buffer rests until `await_stores` lets it be filled again.
             unsafe {
                 match write {

@@ -54,7 +54,7 @@ fn acquire(plan: Plan, buffer: u32, phase: u32, bytes: u32) -> Mbarrier {
 pub(super) fn release(plan: Plan, stage: u32, wanted: bool) {
     let (free, member, cluster) = (barriers(plan, stage).1, ptx::thread() % 128, plan.pipeline.cluster);
     if cluster > 1 {
-        free.arrive_in(member / 32 % cluster, wanted & (member % 32 == 0) & (member / 32 < cluster));
+        free.arrive_in(member / 32 % cluster, wanted & member.is_multiple_of(32) & (member / 32 < cluster));
     } else {
         free.arrive(wanted & (member == 0));
     }
@@ -107,7 +107,7 @@ impl Ring {
         let taken = self.taken.replace(0);
         if plan.role == Role::Computes {
             for slot in 0..plan.pipeline.residents {
-                let wanted = (taken >> slot & 1 == 1) & (ptx::thread() % 128 == 0);
+                let wanted = (taken >> slot & 1 == 1) & ptx::thread().is_multiple_of(128);
                 barriers(plan, plan.pipeline.stages + 2 * slot + self.half(slot)).1.arrive(wanted);
             }
         }

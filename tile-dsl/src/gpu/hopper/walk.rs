@@ -28,7 +28,7 @@ pub(super) unsafe fn run<B: Body>(block: &Block, words: &[u64]) {
         let mut place = Place::default();
         let row = match order {
             Order::Plain => within,
-            Order::Folded if within % 2 == 0 => rows - 1 - within / 2,
+            Order::Folded if within.is_multiple_of(2) => rows - 1 - within / 2,
             Order::Folded => within / 2,
             Order::Banded => {
                 let band = within / (BAND / cluster) / columns * (BAND / cluster);
@@ -43,7 +43,7 @@ pub(super) unsafe fn run<B: Body>(block: &Block, words: &[u64]) {
         unsafe { B::run(block, words, place) };
         block.engine.ring.end_tile(B::PLAN);
         turn += match paired {
-            true if turn % 2 == 0 => 1,
+            true if turn.is_multiple_of(2) => 1,
             true => 2 * clusters - 1,
             false => clusters,
         };
