@@ -42,11 +42,41 @@ impl<T: Weight> Transformer<T> {
         prompt: &Prompt,
     ) -> Result<()> {
         let Self { device, shape, .. } = self;
-        layer.qkv.outputs(0..shape.query_width())?.linear(device, &mut a.queries, &a.normed, Store)?;
-        self.rotate(&prompt.by_sequence(&a.queries)?, cache, prompt)?;
+        let mut queries = a.qkv.slice(1, 0..shape.query_width())?;
+        layer.qkv.outputs(0..shape.query_width())?.linear(device, &mut queries, &a.normed, Store)?;
+        self.rotate(&prompt.by_sequence(&queries)?, cache, prompt)?;
+        self.attend(layer, (&cache.keys, &cache.values), a, prompt)
+    }
+
+    /// Takes whole sequences to `a.attended`, and leaves the cache alone. One product then gives all of `a.qkv`.
+    pub(super) fn attend_whole(
+        &self,
+        layer: &Layer<T>,
+        cache: &Cache<T>,
+        a: &mut Activations<T>,
+        prompt: &Prompt,
+    ) -> Result<()> {
+        let Self { device, shape, .. } = self;
+        layer.attention_norm.apply(device, &mut a.normed, &a.x)?;
+        layer.qkv.linear(device, &mut a.qkv, &a.normed, Store)?;
+        let rows = prompt.by_sequence(&a.qkv)?;
+        self.rotate(&rows.slice(2, 0..shape.query_width() + shape.key_width())?, cache, prompt)?;
+        let (keys, values) = shape.keys_and_values(&rows)?;
+        self.attend(layer, (&keys.permute(&[0, 2, 1, 3])?, &values.permute(&[0, 2, 1, 3])?), a, prompt)
+    }
+
+    fn attend(
+        &self,
+        layer: &Layer<T>,
+        (k, v): (&Tensor<T>, &Tensor<T>),
+        a: &Activations<T>,
+        prompt: &Prompt,
+    ) -> Result<()> {
+        let Self { device, shape, .. } = self;
         let heads = |rows| -> Result<_> { Ok(shape.groups(&prompt.by_sequence(rows)?)?.permute(&[3, 0, 2, 1, 4])?) };
-        let (mut out, q, past) = (heads(&a.attended)?, heads(&a.queries)?, prompt.first()?);
-        Ok(attention(device, &mut out, &q, &cache.keys, &cache.values, Some(&past), layer.attention_scale)?)
+        let queries = a.qkv.slice(1, 0..shape.query_width())?;
+        let (mut out, q, past) = (heads(&a.attended)?, heads(&queries)?, prompt.first()?);
+        Ok(attention(device, &mut out, &q, k, v, Some(&past), layer.attention_scale)?)
     }
 
     /// Takes a token of each sequence, at position `at`, to `a.attended`.

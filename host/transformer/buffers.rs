@@ -14,7 +14,8 @@ use crate::weights::Weight;
 pub(super) struct Activations<T: Weight> {
     pub x: Tensor<f32>,
     pub normed: Tensor<T>,
-    pub queries: Tensor<T>,
+    /// A prompt's queries, and after them its keys and values, if those go to no cache.
+    pub qkv: Tensor<T>,
     pub attended: Tensor<T>,
     /// What SwiGLU takes, if the model has it.
     pub gated: Tensor<T>,
@@ -27,7 +28,7 @@ impl<T: Weight> Activations<T> {
         Ok(Self {
             x: device.zeros(&[rows, shape.width])?,
             normed: device.zeros(&[rows, shape.width])?,
-            queries: device.zeros(&[rows, shape.query_width()])?,
+            qkv: device.zeros(&[rows, shape.qkv_width()])?,
             attended: device.zeros(&[rows, shape.query_width()])?,
             gated: device.zeros(&[rows, if *activation == Activation::SwiGlu { 2 * shape.inner } else { 0 }])?,
             hidden: device.zeros(&[rows, shape.inner])?,
@@ -38,7 +39,7 @@ impl<T: Weight> Activations<T> {
         Ok(Self {
             x: self.x.slice(0, 0..rows)?,
             normed: self.normed.slice(0, 0..rows)?,
-            queries: self.queries.slice(0, 0..rows)?,
+            qkv: self.qkv.slice(0, 0..rows)?,
             attended: self.attended.slice(0, 0..rows)?,
             gated: self.gated.slice(0, 0..rows)?,
             hidden: self.hidden.slice(0, 0..rows)?,

@@ -27,13 +27,23 @@ impl<T: Weight> Session<T> {
         sampler.pick(Choice { slots, picked, latest, position, advance: 0 })
     }
 
-    /// Runs the prompt into the caches, and writes every row's `logits`: (batch * length, vocabulary) of `f32` or `T`.
+    /// Runs the prompt, and writes every row's `logits`: (batch * length, vocabulary) of `f32` or `T`.
+    /// It goes into the caches unless it would fill them, for then nothing can follow it.
     pub fn forward<Y: Weight>(&mut self, logits: &mut Tensor<Y>) -> Result<()> {
-        let mut a = self.fill_caches()?;
-        let Self { model, prompt, caches, .. } = self;
-        let top = model.layers.len() - 1;
-        model.attend_prompt(&model.layers[top], &caches.layer(top, &prompt.slots)?, &mut a, prompt)?;
-        model.finish_layer(&model.layers[top], &mut a)?;
+        let whole = self.prompt.span.len() == self.capacity;
+        let Self { model, prompt, caches, prompt_scratch, .. } = self;
+        let mut a = prompt_scratch.first_rows(prompt.rows())?;
+        model.embed(&mut prompt.by_sequence(&a.x)?, &prompt.by_sequence(&prompt.tokens)?, &prompt.first()?)?;
+        for (index, layer) in model.layers.iter().enumerate() {
+            let cache = caches.layer(index, &prompt.slots)?;
+            if whole {
+                model.attend_whole(layer, &cache, &mut a, prompt)?;
+            } else {
+                model.fill_cache(layer, &cache, &mut a, prompt)?;
+                model.attend_prompt(layer, &cache, &mut a, prompt)?;
+            }
+            model.finish_layer(layer, &mut a)?;
+        }
         model.final_norm.apply(&model.device, &mut a.normed, &a.x)?;
         model.head.linear(&model.device, logits, &a.normed, Store)
     }

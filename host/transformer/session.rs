@@ -33,7 +33,7 @@ pub struct Session<T: Weight> {
     pub(super) position: Tensor<i32>,
     /// The token that each step of a burst picks for each sequence. Prefill's pick is in the last step's place.
     pub(super) picks: Tensor<i32>,
-    capacity: usize,
+    pub(super) capacity: usize,
 }
 
 impl<T: Weight> Session<T> {

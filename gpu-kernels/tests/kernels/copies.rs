@@ -28,7 +28,7 @@ pub fn copies_follow_any_view(rig: &mut Rig) -> Result<()> {
     Ok(())
 }
 
-pub fn copies_refuse_what_does_not_fit(rig: &mut Rig) -> Result<()> {
+pub fn huge_allocations_are_refused(rig: &mut Rig) -> Result<()> {
     let refusal = rig.device.zeros::<f32>(&[1 << 28, 1 << 28]);
     assert!(matches!(refusal, Err(Error::OutOfMemory { .. })), "{refusal:?}");
     assert_eq!(rig.device.zeros::<f32>(&[2, 3])?.to_vec()?, [0.0; 6]);

@@ -56,7 +56,7 @@ macro_rules! table {
 
 table! {
     both {
-        copies: copies_follow_any_view, copies_refuse_what_does_not_fit;
+        copies: copies_follow_any_view, huge_allocations_are_refused;
         embedding: embedding_edges, embedding_views, embedding_ids_out_of_range;
         layer_norm: layer_norm_edges, layer_norm_views, layer_norm_large_mean, layer_norm_refuses_long_rows;
         gelu: gelu_edges, gelu_views, gelu_extremes;

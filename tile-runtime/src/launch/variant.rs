@@ -35,12 +35,13 @@ pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static V
     eligible(call, target)?.into_iter().min_by_key(rank).ok_or(Error::NoCode { kernel: call.kernel.name })
 }
 
-/// Waves of tiles times the cost of one, for a tensor-core kernel.
+/// Waves of tiles times the cost of one, for a tensor-core kernel. A loop of one step overlaps nothing, so it loses a tie.
 fn estimated_time(call: &Call, variant: &Variant, code: &GpuCode, multiprocessors: u32) -> u64 {
     code.persistent.as_ref().map_or(0, |persistent| {
         let [rows, columns] = [persistent.rows, persistent.columns].map(|axis| u64::from(variant.tiles[axis]));
         let waves = call.tiles(variant).div_ceil(multiprocessors.into());
-        waves.saturating_mul((rows * columns).max(PRODUCTS_PER_FETCH * (rows + columns)))
+        let one_step = call.axes(Coverage::Looped).any(|axis| call.lengths[axis] <= variant.tiles[axis] as usize);
+        waves.saturating_mul((rows * columns).max(PRODUCTS_PER_FETCH * (rows + columns)) + u64::from(one_step))
     })
 }
 
