@@ -7,9 +7,11 @@ fn a_listed_variant_prints_its_ptx() {
     let (listing, _) = tilegpt().args(["kernels", "softmax"]).succeeds();
     assert!(listing.lines().all(|line| line.contains("softmax")) && listing.contains("cpu("), "{listing}");
     let line = listing.lines().find(|line| line.starts_with("sm_")).expect("a GPU variant");
-    let [target, threads, _, _, _, _, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
+    let [targets, threads, _, _, _, _, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
         panic!("too few columns in `{line}`");
     };
+    // A module that serves several targets is written for the first.
+    let target = targets.split(',').next().expect("a target");
     let (ptx, _) = tilegpt().args(["kernels", "--ptx", name]).succeeds();
     for directive in [format!(".target {target}"), format!(".entry {name}("), format!(".maxntid {threads}")] {
         assert!(ptx.contains(&directive), "no `{directive}` in the PTX");

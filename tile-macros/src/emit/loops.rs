@@ -1,5 +1,6 @@
 //! Gives each loop over an axis's tiles a second copy of its body, for the tiles that are whole. The checks for dead
 //! elements vanish from that copy, and with them the branches that keep ptxas from interleaving instructions.
+//! On the way, it marks the closures that the body passes to functions for inlining.
 
 use crate::kernel::{Coverage, Kernel};
 use crate::usage::root;
