@@ -20,7 +20,9 @@ pub use reduce::Value;
 /// hold anything; stores, reductions and products ignore them. A tile never becomes a Rust number or `bool`, so all of
 /// a block's threads take the same branches.
 #[derive(Clone, Copy)]
-#[repr(transparent)]
+#[cfg_attr(target_arch = "nvptx64", repr(transparent))]
+// Moving a tile is a `memcpy`, which on AMD's cores is many times slower between addresses that are aligned differently.
+#[cfg_attr(not(target_arch = "nvptx64"), repr(C, align(64)))]
 #[must_use]
 pub struct Tile<R: Dim, C: Dim, E: Copy = f32>(R::Array<C::Array<E>>);
 

@@ -10,6 +10,7 @@ use super::Cpu;
 use crate::{Error, Result, backend::Memory, tensor::Rows};
 
 const CACHE_LINE: usize = 64;
+const HUGE_PAGE: usize = 2 << 20;
 
 pub struct Allocation {
     cpu: Arc<Cpu>,
@@ -27,11 +28,17 @@ impl Allocation {
     pub fn zeros(cpu: Arc<Cpu>, bytes: usize) -> Result<Self> {
         let refused = || Error::OutOfMemory { memory: "host", bytes };
         // Asked for a large alignment, the allocator clears every page itself. Otherwise it uses `calloc`, whose large
-        // blocks cost nothing until touched. So this takes a spare cache line, and aligns within it.
-        let layout = Layout::array::<u8>(bytes.saturating_add(CACHE_LINE)).map_err(|_| refused())?;
+        // blocks cost nothing until touched. So this takes spare bytes, and aligns within them.
+        let alignment = if bytes >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
+        let layout = Layout::array::<u8>(bytes.saturating_add(alignment)).map_err(|_| refused())?;
         // SAFETY: the size is not zero.
         let base = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
-        let start = base.as_ptr().map_addr(|address| address.next_multiple_of(CACHE_LINE));
+        let start = base.as_ptr().map_addr(|address| address.next_multiple_of(alignment));
+        if bytes >= HUGE_PAGE {
+            // Streaming weights through small pages is bound by address translation. A refusal only costs speed.
+            // SAFETY: the range is within the block, and the advice changes none of its bytes.
+            unsafe { libc::madvise(start.cast(), bytes - bytes % HUGE_PAGE, libc::MADV_HUGEPAGE) };
+        }
         Ok(Self { cpu, start, block: Some((base, layout)) })
     }
 
