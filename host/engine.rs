@@ -1,12 +1,12 @@
 //! The code beneath [`Model`](crate::Model), for this project's benchmarks and tests. It may change in any release.
 //!
 //! ```
-//! use tilegpt::Device;
-//! use tilegpt::engine::{Config, RandomWeights, Session, Slots, Transformer, f16};
+//! use tilegpt::engine::{Gpt2Config, RandomWeights, Session, Slots, Transformer, f16};
+//! use tilegpt::{Device, Dtype};
 //!
 //! let (layers, heads, width, vocabulary, context) = (2, 4, 64, 100, 32);
-//! let config = Config::new(layers, heads, width, vocabulary, context);
-//! let model = Transformer::<f16>::gpt2(&Device::cpu()?, config, &RandomWeights { seed: 7 })?;
+//! let blueprint = Gpt2Config::new(layers, heads, width, vocabulary, context).blueprint()?;
+//! let model = Transformer::<f16>::load(&Device::cpu()?, &blueprint, Dtype::F16, &RandomWeights { seed: 7 })?;
 //!
 //! let (batch, length) = (2, 3);
 //! let mut session = Session::new(&model, batch, length, context)?;
@@ -21,11 +21,11 @@
 
 pub use half::{bf16, f16};
 
-pub use crate::gpt2::Config;
-pub use crate::llama::{Config as LlamaConfig, Rope, Scaling};
+pub use crate::gpt2::Gpt2Config;
+pub use crate::llama::LlamaConfig;
 pub use crate::network::{Network, Slots};
 pub use crate::sampling::Sampling;
-pub use crate::transformer::{Session, Transformer};
+pub use crate::transformer::{Blueprint, Session, Transformer};
 pub use crate::weights::{RandomWeights, Weight, WeightSource};
 
 /// The commit that this crate was built from, or `unknown`.

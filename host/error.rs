@@ -10,6 +10,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// A checkpoint's folder or one of its files is missing, damaged or of a kind that is not supported.
     #[error("{}: {problem}", path.display())]
+    #[non_exhaustive]
     Checkpoint {
         /// The folder or file.
         path: PathBuf,
@@ -18,6 +19,7 @@ pub enum Error {
     },
     /// The hub could not supply a file.
     #[error("cannot get {file} of {model} from the hub: {problem}")]
+    #[non_exhaustive]
     Hub {
         /// The model's id.
         model: String,
@@ -31,6 +33,7 @@ pub enum Error {
         "the model is too large for {device}: it needs {:.2} GB of memory, and {:.2} GB is free",
         *needed as f64 / 1e9, *available as f64 / 1e9
     )]
+    #[non_exhaustive]
     TooLarge {
         /// The device's short name.
         device: String,
@@ -45,7 +48,8 @@ pub enum Error {
     /// The model has no chat template, or its template is broken or refuses the conversation.
     #[error("cannot chat: {0}")]
     Chat(String),
-    /// The sizes of a model or a batch do not fit together.
+    /// The sizes given to [`engine`](crate::engine) do not fit together.
+    #[doc(hidden)]
     #[error("{0}")]
     Shape(String),
     /// Text could not be turned into the model's tokens, or back.
@@ -53,6 +57,7 @@ pub enum Error {
     Tokenizer(String),
     /// The prompt does not fit the model's context.
     #[error("the prompt has {prompt} tokens, but the model's context holds {context}; shorten it")]
+    #[non_exhaustive]
     PromptTooLong {
         /// The prompt's length in tokens.
         prompt: usize,

@@ -1,117 +1,91 @@
-//! The tensors that a config calls for, checked against the files' headers and the device before any is loaded.
+//! The tensors that a blueprint calls for, checked against the files' headers and the device before any is loaded.
 //!
 //! Loading would find the same faults, but for a large model only after many seconds and gigabytes.
 
 use tile_runtime::Device;
 
+use crate::dtype::Dtype;
 use crate::error::{Error, Result};
-use crate::family::Family;
-use crate::weights::{MappedWeights, WeightSource};
-use crate::{gpt2, llama};
+use crate::transformer::{Blueprint, HEAD, Positions, Shape, StoredNorm, StoredProjection};
+use crate::weights::MappedWeights;
 
-const HEAD: &str = "lm_head.weight";
-/// The size of either type of weight.
-const WEIGHT_BYTES: usize = 2;
-
-/// Each tensor's name and stored shape.
-#[derive(Default)]
-struct Inventory(Vec<(String, Vec<usize>)>);
-
-/// Refuses weights that disagree with `family` or do not fit `device`.
+/// Refuses weights that disagree with `blueprint` or do not fit `device`.
 ///
 /// As in transformers, a head that the config ties is untied if it is stored with values of its own.
-pub(crate) fn verify(family: &mut Family, weights: &MappedWeights, device: &Device) -> Result<()> {
-    let (mut inventory, table, shape, tied) = match family {
-        Family::Gpt2(config) => {
-            (Inventory::gpt2(config), "wte.weight", [config.vocabulary, config.width], &mut config.tied_head)
-        }
-        Family::Llama(config) | Family::Qwen2(config) => {
-            (Inventory::llama(config), "embed_tokens.weight", [config.vocabulary, config.width], &mut config.tied_head)
-        }
-    };
-    let stored_as_head = *tied && !weights.contains(table) && weights.contains(HEAD);
-    inventory.0.insert(0, (if stored_as_head { HEAD } else { table }.to_owned(), shape.to_vec()));
-    if *tied {
-        // This comes first because comparing the two reads them.
-        inventory.verify(weights, device)?;
-        if !weights.differ(table, HEAD)? {
-            return Ok(());
-        }
-        *tied = false;
+pub(crate) fn verify(blueprint: &mut Blueprint, dtype: Dtype, weights: &MappedWeights, device: &Device) -> Result<()> {
+    // This comes first because comparing the table with the head reads them.
+    Inventory::take(blueprint, dtype, weights)?.check_fits(device)?;
+    if blueprint.tied_head && weights.differ(blueprint.token_table, HEAD)? {
+        blueprint.tied_head = false;
+        Inventory::take(blueprint, dtype, weights)?.check_fits(device)?;
     }
-    inventory.add(HEAD, &shape);
-    inventory.verify(weights, device)
+    Ok(())
 }
 
-impl Inventory {
-    /// All but the token table and the head.
-    fn gpt2(&gpt2::Config { layers, width, inner, context, .. }: &gpt2::Config) -> Self {
-        let mut inventory = Self::default();
-        inventory.add("wpe.weight", &[context, width]);
-        inventory.module("ln_f", &[width], Some(width));
-        let projections = [
-            ("attn.c_attn", width, 3 * width),
-            ("attn.c_proj", width, width),
-            ("mlp.c_fc", width, inner),
-            ("mlp.c_proj", inner, width),
-        ];
-        for layer in 0..layers {
-            for name in ["ln_1", "ln_2"] {
-                inventory.module(&format!("h.{layer}.{name}"), &[width], Some(width));
-            }
-            for (name, inputs, outputs) in projections {
-                inventory.module(&format!("h.{layer}.{name}"), &[inputs, outputs], Some(outputs));
+/// The memory that the tensors checked so far will take.
+struct Inventory<'a> {
+    weights: &'a MappedWeights,
+    dtype: Dtype,
+    /// On the device.
+    bytes: usize,
+    /// In the host's memory, where each in turn is converted.
+    staging_bytes: usize,
+}
+
+impl<'a> Inventory<'a> {
+    fn take(blueprint: &Blueprint, dtype: Dtype, weights: &'a MappedWeights) -> Result<Self> {
+        let (Shape { width, vocabulary, context, .. }, size) = (blueprint.shape, dtype.activations().size());
+        let mut inventory = Self { weights, dtype, bytes: 0, staging_bytes: 0 };
+        inventory.tensor(blueprint.token_table_in(weights), &[vocabulary, width], size)?;
+        if let Positions::Learned(table) = blueprint.positions {
+            inventory.tensor(table, &[context, width], size)?;
+        }
+        for layer in &blueprint.layers {
+            inventory.norm(&layer.attention_norm, width)?;
+            inventory.norm(&layer.mlp_norm, width)?;
+            for projection in [&layer.qkv, &layer.attention_out, &layer.up, &layer.down] {
+                inventory.projection(projection)?;
             }
         }
-        inventory
+        inventory.norm(&blueprint.final_norm, width)?;
+        if !blueprint.tied_head {
+            inventory.tensor(HEAD, &[vocabulary, width], size)?;
+        }
+        Ok(inventory)
     }
 
-    /// All but the token table and the head.
-    fn llama(config: &llama::Config) -> Self {
-        let llama::Config { width, inner, head_width, qkv_bias, output_bias, mlp_bias, .. } = *config;
-        let (queries, keys) = (config.heads * head_width, config.key_heads * head_width);
-        let mut inventory = Self::default();
-        inventory.module("norm", &[width], None);
-        let projections = [
-            ("self_attn.q_proj", width, queries, qkv_bias),
-            ("self_attn.k_proj", width, keys, qkv_bias),
-            ("self_attn.v_proj", width, keys, qkv_bias),
-            ("self_attn.o_proj", queries, width, output_bias),
-            ("mlp.gate_proj", width, inner, mlp_bias),
-            ("mlp.up_proj", width, inner, mlp_bias),
-            ("mlp.down_proj", inner, width, mlp_bias),
-        ];
-        for layer in 0..config.layers {
-            for name in ["input_layernorm", "post_attention_layernorm"] {
-                inventory.module(&format!("layers.{layer}.{name}"), &[width], None);
-            }
-            for (name, inputs, outputs, has_bias) in projections {
-                inventory.module(&format!("layers.{layer}.{name}"), &[outputs, inputs], has_bias.then_some(outputs));
+    fn norm(&mut self, StoredNorm { module, has_bias, .. }: &StoredNorm, width: usize) -> Result<()> {
+        self.tensor(&format!("{module}.weight"), &[width], size_of::<f32>())?;
+        if *has_bias {
+            self.tensor(&format!("{module}.bias"), &[width], size_of::<f32>())?;
+        }
+        Ok(())
+    }
+
+    fn projection(&mut self, stored: &StoredProjection) -> Result<()> {
+        for part in &stored.parts {
+            let shape = if stored.transposed { [stored.inputs, part.outputs] } else { [part.outputs, stored.inputs] };
+            self.tensor(&format!("{}.weight", part.module), &shape, self.dtype.activations().size())?;
+            if stored.has_bias {
+                self.tensor(&format!("{}.bias", part.module), &[part.outputs], size_of::<f32>())?;
             }
         }
-        inventory
+        Ok(())
     }
 
-    fn module(&mut self, name: &str, weight: &[usize], bias: Option<usize>) {
-        self.add(&format!("{name}.weight"), weight);
-        if let Some(length) = bias {
-            self.add(&format!("{name}.bias"), &[length]);
-        }
+    fn tensor(&mut self, name: &str, stored_shape: &[usize], element_bytes: usize) -> Result<()> {
+        self.weights.check(name, stored_shape)?;
+        let bytes = stored_shape.iter().product::<usize>() * element_bytes;
+        self.bytes += bytes;
+        self.staging_bytes = self.staging_bytes.max(bytes);
+        Ok(())
     }
 
-    fn add(&mut self, name: &str, shape: &[usize]) {
-        self.0.push((name.to_owned(), shape.to_vec()));
-    }
-
-    fn verify(&self, weights: &MappedWeights, device: &Device) -> Result<()> {
-        self.0.iter().try_for_each(|(name, shape)| weights.check(name, shape))?;
-        let sizes = self.0.iter().map(|(_, shape)| shape.iter().product::<usize>() * WEIGHT_BYTES);
-        // Each tensor is converted in the host's memory on its way to the device.
-        let staging = if device.is_gpu() { 0 } else { sizes.clone().max().unwrap_or(0) };
-        let (needed, available) = (sizes.sum::<usize>() + staging, device.available_bytes()?);
-        match needed <= available {
-            true => Ok(()),
-            false => Err(Error::TooLarge { device: device.to_string(), needed, available }),
+    fn check_fits(&self, device: &Device) -> Result<()> {
+        let needed = self.bytes + if device.is_gpu() { 0 } else { self.staging_bytes };
+        match device.available_bytes()? {
+            available if available < needed => Err(Error::TooLarge { device: device.to_string(), needed, available }),
+            _ => Ok(()),
         }
     }
 }

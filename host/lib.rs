@@ -19,11 +19,13 @@
 mod chat;
 mod checkpoint;
 mod completion;
+mod dtype;
 mod error;
 mod family;
 mod generation;
 mod gpt2;
 mod inventory;
+mod limits;
 mod llama;
 mod model;
 mod network;
@@ -38,8 +40,9 @@ pub mod engine;
 
 pub use chat::Chat;
 pub use completion::{Completion, FinishReason};
+pub use dtype::Dtype;
 pub use error::Error;
 pub use generation::{Generation, Options};
-pub use model::{Dtype, Model};
+pub use model::Model;
 pub use score::Score;
 pub use tile_runtime::Device;

@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use half::{bf16, f16};
+use tile_dsl::ElementType;
 use tile_runtime::Device;
 
 use crate::chat::{Chat, Template};
 use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards, TOKENIZER};
 use crate::completion::Completion;
+use crate::dtype::Dtype;
 use crate::error::{Error, Result};
 use crate::family::Family;
 use crate::generation::{Batch, Generation, Options};
@@ -14,18 +17,8 @@ use crate::inventory;
 use crate::network::{Network, Slots};
 use crate::score::Score;
 use crate::text::Tokenizer;
+use crate::transformer::Transformer;
 use crate::weights::MappedWeights;
-
-/// The type of weights and of matrix products' inputs. Sums, the residual stream and logits are always `f32`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Dtype {
-    /// IEEE half precision, the closer of the two to `f32`'s results.
-    #[default]
-    F16,
-    /// Less precise, but with the range of `f32`.
-    Bf16,
-}
 
 /// A language model and its tokenizer, ready to run on a device.
 pub struct Model {
@@ -54,17 +47,21 @@ impl Model {
         let checkpoint = Checkpoint::locate(name.as_ref())?;
         // The weights come last, so that a model that cannot run is refused before they are downloaded.
         let settings = Settings::read(checkpoint.file(CONFIG)?)?;
-        let mut family = Family::read(&settings)?;
+        let Family { mut blueprint, tensor_prefix, usual_start, usual_end } = Family::read(&settings)?;
         let overrides = checkpoint.optional_settings("generation_config.json")?;
-        let (usual_start, usual_end) = family.usual_tokens();
         let start_tokens = special_tokens("bos_token_id", overrides.as_ref(), &settings, usual_start)?;
         let end_tokens = special_tokens("eos_token_id", overrides.as_ref(), &settings, usual_end)?;
         let (tokenizer_file, template) = (checkpoint.file(TOKENIZER)?, Template::read(&checkpoint)?);
-        let weights = MappedWeights::open(Shards::find(&checkpoint)?, family.tensor_prefix())?;
-        inventory::verify(&mut family, &weights, device)?;
+        let weights = MappedWeights::open(Shards::find(&checkpoint)?, tensor_prefix)?;
+        inventory::verify(&mut blueprint, dtype, &weights, device)?;
 
-        let (network, tokenizer) =
-            rayon::join(|| family.load(device, dtype, &weights), || Tokenizer::read(&tokenizer_file));
+        let load = || -> Result<Box<dyn Network>> {
+            Ok(match dtype.activations() {
+                ElementType::Bf16 => Box::new(Transformer::<bf16>::load(device, &blueprint, dtype, &weights)?),
+                _ => Box::new(Transformer::<f16>::load(device, &blueprint, dtype, &weights)?),
+            })
+        };
+        let (network, tokenizer) = rayon::join(load, || Tokenizer::read(&tokenizer_file));
         let (network, tokenizer) = (network?, tokenizer?);
         // The other half is left for activations, and for everybody else.
         let cache_tokens = (device.available_bytes()? / 2 / network.cache_bytes_per_token()).max(1);

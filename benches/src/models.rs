@@ -4,7 +4,8 @@
 
 use anyhow::{Result, ensure};
 use tile_runtime::Device;
-use tilegpt::engine::{Config, LlamaConfig, RandomWeights, Sampling, Session, Slots, Transformer, f16};
+use tilegpt::Dtype;
+use tilegpt::engine::{Gpt2Config, LlamaConfig, RandomWeights, Sampling, Session, Slots, Transformer, f16};
 
 use crate::case::{Family, Model, ModelWork, Pass, Work};
 use crate::timing::{Method, Timing};
@@ -25,16 +26,14 @@ impl ModelBench {
     pub fn new(device: &Device, work: ModelWork) -> Result<Self> {
         let Model { family, layers, heads, key_heads, width, inner, vocabulary } = work.model;
         let weights = RandomWeights { seed: rand::random() };
-        let model = match family {
-            Family::Gpt2 => {
-                Transformer::gpt2(device, Config::new(layers, heads, width, vocabulary, POSITIONS), &weights)
-            }
+        let blueprint = match family {
+            Family::Gpt2 => Gpt2Config::new(layers, heads, width, vocabulary, POSITIONS).blueprint(),
             Family::Llama => {
                 let options = LlamaConfig { head_width: width / heads, tied_head: true, ..LlamaConfig::LLAMA };
-                let config = LlamaConfig { layers, heads, key_heads, width, inner, vocabulary, ..options };
-                Transformer::llama(device, config, &weights)
+                LlamaConfig { layers, heads, key_heads, width, inner, vocabulary, ..options }.blueprint()
             }
         }?;
+        let model = Transformer::load(device, &blueprint, Dtype::F16, &weights)?;
         Ok(Self { device: device.clone(), method: Method::new(device, &Work::Model(work)), work, model })
     }
 

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::checkpoint::Settings;
 use crate::error::Result;
+use crate::limits::{self, check_epsilon, check_size};
 
 /// transformers' names for the tanh form of GELU.
 const TANH_GELU: [&str; 5] = ["gelu_new", "gelu_fast", "gelu_accurate", "gelu_pytorch_tanh", "gelu_python_tanh"];
@@ -12,7 +13,7 @@ const EXACT_GELU: [&str; 2] = ["gelu", "gelu_python"];
 
 /// Everything that decides what a GPT-2 model computes, apart from its weights.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Config {
+pub struct Gpt2Config {
     /// Transformer layers.
     pub layers: usize,
     /// Attention heads in a layer.
@@ -37,7 +38,7 @@ pub struct Config {
     pub tied_head: bool,
 }
 
-impl Config {
+impl Gpt2Config {
     /// A model of this shape with the published GPT-2's options.
     pub const fn new(layers: usize, heads: usize, width: usize, vocabulary: usize, context: usize) -> Self {
         Self {
@@ -57,7 +58,7 @@ impl Config {
 
     /// Reads `config.json`. Absent keys and second spellings mean what they do to transformers.
     pub(crate) fn read(settings: &Settings) -> Result<Self> {
-        refuse_unsupported(settings)?;
+        settings.refuse_unless(&[("add_cross_attention", json!(false)), ("pruned_heads", json!({}))])?;
         let size = |key, alias, default| -> Result<usize> {
             Ok(settings.get(alias)?.or(settings.get(key)?).unwrap_or(default))
         };
@@ -68,7 +69,7 @@ impl Config {
             settings.get("vocab_size")?.unwrap_or(50257),
             size("n_positions", "max_position_embeddings", 1024)?,
         );
-        let config = Self {
+        Ok(Self {
             inner: settings.get("n_inner")?.unwrap_or(usual.inner),
             epsilon: settings.get("layer_norm_epsilon")?.unwrap_or(usual.epsilon),
             scale_by_head_width: settings.get("scale_attn_weights")?.unwrap_or(usual.scale_by_head_width),
@@ -76,31 +77,22 @@ impl Config {
             exact_gelu: is_exact_gelu(settings)?,
             tied_head: settings.get("tie_word_embeddings")?.unwrap_or(usual.tied_head),
             ..usual
-        };
-        config.check().map_err(|problem| settings.refuse(problem))?;
-        Ok(config)
+        })
     }
 
     /// Says what makes this model absurd, or too wide for the kernels.
     pub(super) fn check(&self) -> Result<(), String> {
-        let within = |name: &str, value: usize, limit: usize| match (1..=limit).contains(&value) {
-            true => Ok(()),
-            false => Err(format!("{name} is {value}, but must be from 1 to {limit}")),
-        };
-        within("n_layer", self.layers, 1024)?;
-        within("n_head", self.heads, 1024)?;
-        within("n_embd", self.width, 8192)?;
-        within("n_inner", self.inner, 1 << 20)?;
-        within("vocab_size", self.vocabulary, 1 << 24)?;
-        within("n_positions", self.context, 1 << 24)?;
+        check_size("n_layer", self.layers, limits::COUNT)?;
+        check_size("n_head", self.heads, limits::COUNT)?;
+        check_size("n_embd", self.width, limits::WIDTH)?;
+        check_size("n_inner", self.inner, limits::INNER)?;
+        check_size("vocab_size", self.vocabulary, limits::TOKENS)?;
+        check_size("n_positions", self.context, limits::TOKENS)?;
         if !self.width.is_multiple_of(self.heads) {
             return Err(format!("n_embd ({}) is not a multiple of n_head ({})", self.width, self.heads));
         }
-        within("a head's width, n_embd / n_head,", self.head_width(), 128)?;
-        if !(self.epsilon.is_finite() && self.epsilon >= 0.0) {
-            return Err(format!("layer_norm_epsilon is {}, but must be finite and not negative", self.epsilon));
-        }
-        Ok(())
+        check_size("a head's width, n_embd / n_head,", self.head_width(), limits::HEAD_WIDTH)?;
+        check_epsilon("layer_norm_epsilon", self.epsilon)
     }
 
     pub(super) fn head_width(&self) -> usize {
@@ -123,16 +115,4 @@ fn is_exact_gelu(settings: &Settings) -> Result<bool> {
         }
         _ => Ok(false),
     }
-}
-
-/// Refuses the keys that change the maths in ways that the forward pass does not follow.
-fn refuse_unsupported(settings: &Settings) -> Result<()> {
-    let harmless = [
-        ("add_cross_attention", json!(false)),
-        ("is_causal", json!(true)),
-        ("pruned_heads", json!({})),
-        ("quantization_config", json!({})),
-        ("auto_map", json!({})),
-    ];
-    settings.refuse_unless(&harmless)
 }

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::Rope;
 use crate::checkpoint::Settings;
 use crate::error::Result;
+use crate::limits::{self, check_epsilon, check_size};
 
 /// Everything that decides what a Llama or Qwen2 model computes, apart from its weights.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Config {
+pub struct LlamaConfig {
     /// Transformer layers.
     pub layers: usize,
     /// Query heads in a layer.
@@ -39,7 +40,7 @@ pub struct Config {
     pub tied_head: bool,
 }
 
-impl Config {
+impl LlamaConfig {
     /// What transformers assumes for the keys that a `llama` config lacks.
     pub const LLAMA: Self = Self {
         layers: 32,
@@ -88,7 +89,7 @@ impl Config {
         let size = |key, default: usize| -> Result<usize> { Ok(settings.get(key)?.unwrap_or(default)) };
         let (width, heads) = (size("hidden_size", usual.width)?, size("num_attention_heads", usual.heads)?);
         let context = size("max_position_embeddings", usual.context)?;
-        let config = Self {
+        Ok(Self {
             layers: size("num_hidden_layers", usual.layers)?,
             heads,
             key_heads: size("num_key_value_heads", heads)?,
@@ -101,27 +102,20 @@ impl Config {
             rope: Rope::read(settings, context)?,
             tied_head: settings.get("tie_word_embeddings")?.unwrap_or(usual.tied_head),
             ..usual
-        };
-        config.check().map_err(|problem| settings.refuse(problem))?;
-        Ok(config)
+        })
     }
 
     /// Says what makes this model absurd, or too wide for the kernels.
     pub(super) fn check(&self) -> Result<(), String> {
-        let Self { heads, key_heads, head_width, epsilon, .. } = *self;
-        let limits = [
-            ("num_hidden_layers", self.layers, 1024),
-            ("num_attention_heads", heads, 1024),
-            ("num_key_value_heads", key_heads, heads),
-            ("hidden_size", self.width, 8192),
-            ("head_dim", head_width, 128),
-            ("intermediate_size", self.inner, 1 << 20),
-            ("vocab_size", self.vocabulary, 1 << 24),
-            ("max_position_embeddings", self.context, 1 << 24),
-        ];
-        if let Some((name, value, limit)) = limits.iter().find(|(_, value, limit)| !(1..=*limit).contains(value)) {
-            return Err(format!("{name} is {value}, but must be from 1 to {limit}"));
-        }
+        let Self { heads, key_heads, head_width, .. } = *self;
+        check_size("num_hidden_layers", self.layers, limits::COUNT)?;
+        check_size("num_attention_heads", heads, limits::COUNT)?;
+        check_size("num_key_value_heads", key_heads, heads)?;
+        check_size("hidden_size", self.width, limits::WIDTH)?;
+        check_size("head_dim", head_width, limits::HEAD_WIDTH)?;
+        check_size("intermediate_size", self.inner, limits::INNER)?;
+        check_size("vocab_size", self.vocabulary, limits::TOKENS)?;
+        check_size("max_position_embeddings", self.context, limits::TOKENS)?;
         if !heads.is_multiple_of(key_heads) {
             return Err(format!(
                 "num_attention_heads ({heads}) is not a multiple of num_key_value_heads ({key_heads})"
@@ -130,9 +124,7 @@ impl Config {
         if !head_width.is_multiple_of(2) {
             return Err(format!("head_dim is {head_width}, but rotary positions need an even number"));
         }
-        if !(epsilon.is_finite() && epsilon >= 0.0) {
-            return Err(format!("rms_norm_eps is {epsilon}, but must be finite and not negative"));
-        }
+        check_epsilon("rms_norm_eps", self.epsilon)?;
         self.rope.check()
     }
 
@@ -161,12 +153,5 @@ fn refuse_unsupported(settings: &Settings) -> Result<()> {
             format!("layer_types has {kind:?}, but only \"full_attention\" is supported, with no sliding_window");
         return Err(settings.refuse(problem));
     }
-    let harmless = [
-        ("is_causal", json!(true)),
-        ("rope_interleaved", json!(false)),
-        ("attention_chunk_size", Value::Null),
-        ("quantization_config", json!({})),
-        ("auto_map", json!({})),
-    ];
-    settings.refuse_unless(&harmless)
+    settings.refuse_unless(&[("rope_interleaved", json!(false)), ("attention_chunk_size", Value::Null)])
 }

@@ -6,9 +6,11 @@ use gpu_kernels::Epilogue::Store;
 use gpu_kernels::{append, attention, cached_attention, rotary, rotary_append, rotary_attention};
 use tile_runtime::Tensor;
 
-use super::buffers::{Activations, Prompt};
+use super::activations::Activations;
 use super::caches::{Cache, Caches, Turns};
-use super::{Layer, Shape, Transformer};
+use super::parameters::Layer;
+use super::prompt::Prompt;
+use super::{Shape, Transformer};
 use crate::error::Result;
 use crate::weights::Weight;
 

@@ -4,9 +4,10 @@ use gpu_kernels::Epilogue::{Add, Gelu, Store};
 use gpu_kernels::{embedding, exact_gelu};
 use tile_runtime::Tensor;
 
-use super::buffers::Activations;
+use super::activations::Activations;
+use super::parameters::Layer;
 use super::sampler::Choice;
-use super::{Activation, Layer, Positions, Session, Transformer};
+use super::{Activation, Positions, Session, Transformer};
 use crate::error::Result;
 use crate::network::Slots;
 use crate::weights::Weight;
@@ -30,36 +31,35 @@ impl<T: Weight> Session<T> {
     /// Runs the prompt, and writes every row's `logits`: (batch * length, vocabulary) of `f32` or `T`.
     /// It goes into the caches unless it would fill them, for then nothing can follow it.
     pub fn forward<Y: Weight>(&mut self, logits: &mut Tensor<Y>) -> Result<()> {
-        let whole = self.prompt.span.len() == self.capacity;
-        let Self { model, prompt, caches, prompt_scratch, .. } = self;
-        let mut a = prompt_scratch.first_rows(prompt.rows())?;
-        model.embed(&mut prompt.by_sequence(&a.x)?, &prompt.by_sequence(&prompt.tokens)?, &prompt.first()?)?;
-        for (index, layer) in model.layers.iter().enumerate() {
-            let cache = caches.layer(index, &prompt.slots)?;
-            if whole {
-                model.attend_whole(layer, &cache, &mut a, prompt)?;
-            } else {
-                model.fill_cache(layer, &cache, &mut a, prompt)?;
-                model.attend_prompt(layer, &cache, &mut a, prompt)?;
-            }
-            model.finish_layer(layer, &mut a)?;
-        }
-        model.final_norm.apply(&model.device, &mut a.normed, &a.x)?;
-        model.head.linear(&model.device, logits, &a.normed, Store)
+        let mut a = self.run_layers(self.model.layers.len(), self.prompt.span.len() < self.capacity)?;
+        let Transformer { device, final_norm, head, .. } = &self.model;
+        final_norm.apply(device, &mut a.normed, &a.x)?;
+        head.linear(device, logits, &a.normed, Store)
     }
 
     /// Runs the prompt as far as the top layer's keys and values.
     pub(super) fn fill_caches(&mut self) -> Result<Activations<T>> {
+        let top = self.model.layers.len() - 1;
+        let mut a = self.run_layers(top, true)?;
+        let Self { model, prompt, caches, .. } = self;
+        model.fill_cache(&model.layers[top], &caches.layer(top, &prompt.slots)?, &mut a, prompt)?;
+        Ok(a)
+    }
+
+    /// Runs the prompt through the first `depth` layers.
+    fn run_layers(&mut self, depth: usize, into_caches: bool) -> Result<Activations<T>> {
         let Self { model, prompt, caches, prompt_scratch, .. } = self;
         let mut a = prompt_scratch.first_rows(prompt.rows())?;
         model.embed(&mut prompt.by_sequence(&a.x)?, &prompt.by_sequence(&prompt.tokens)?, &prompt.first()?)?;
-        for (index, layer) in model.layers.iter().enumerate() {
+        for (index, layer) in model.layers[..depth].iter().enumerate() {
             let cache = caches.layer(index, &prompt.slots)?;
-            model.fill_cache(layer, &cache, &mut a, prompt)?;
-            if index + 1 < model.layers.len() {
+            if into_caches {
+                model.fill_cache(layer, &cache, &mut a, prompt)?;
                 model.attend_prompt(layer, &cache, &mut a, prompt)?;
-                model.finish_layer(layer, &mut a)?;
+            } else {
+                model.attend_whole(layer, &cache, &mut a, prompt)?;
             }
+            model.finish_layer(layer, &mut a)?;
         }
         Ok(a)
     }

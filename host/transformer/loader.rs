@@ -1,30 +1,113 @@
-//! Copies tensors from a checkpoint to a device.
+//! Copies a blueprint's tensors from their source to a device.
 
 use tile_runtime::{Device, Tensor};
 
-use super::{Projection, Shape};
+use super::norm::Norm;
+use super::parameters::Layer;
+use super::projection::Projection;
+use super::{Blueprint, HEAD, Part, Positions, Shape, StoredLayer, StoredNorm, StoredProjection, Transformer};
+use crate::dtype::Dtype;
 use crate::error::Result;
 use crate::weights::{Weight, WeightSource};
 
-const HEAD: &str = "lm_head.weight";
+impl<T: Weight> Transformer<T> {
+    /// Copies a model's weights from `source` to `device`, as `dtype`.
+    ///
+    /// # Panics
+    /// If `T` is not the type of `dtype`'s activations.
+    pub fn load(device: &Device, blueprint: &Blueprint, dtype: Dtype, source: &impl WeightSource) -> Result<Self> {
+        assert_eq!(T::TYPE, dtype.activations(), "the activations of {dtype:?}");
+        let shape @ Shape { width, vocabulary, context, .. } = blueprint.shape;
+        let loader = Loader { device, source, shape };
+        let token_table = loader.tensor(blueprint.token_table_in(source), &[vocabulary, width])?;
+        let head = if blueprint.tied_head { token_table.clone() } else { loader.tensor(HEAD, &[vocabulary, width])? };
+        Ok(Self {
+            device: device.clone(),
+            shape,
+            token_table,
+            positions: match &blueprint.positions {
+                Positions::Learned(name) => Positions::Learned(loader.tensor(name, &[context, width])?),
+                Positions::Rotary(frequencies) => Positions::Rotary(frequencies.clone()),
+            },
+            activation: blueprint.activation,
+            layers: blueprint.layers.iter().map(|layer| loader.layer(layer)).collect::<Result<_>>()?,
+            final_norm: loader.norm(&blueprint.final_norm)?,
+            head: Projection { weight: head, bias: None },
+        })
+    }
+}
 
-pub(crate) struct Loader<'a, Source> {
-    pub device: &'a Device,
-    pub source: &'a Source,
-    pub shape: Shape,
+struct Loader<'a, Source> {
+    device: &'a Device,
+    source: &'a Source,
+    shape: Shape,
 }
 
 impl<Source: WeightSource> Loader<'_, Source> {
-    pub fn tensor<T: Weight>(&self, name: &str, shape: &[usize]) -> Result<Tensor<T>> {
-        Ok(self.device.tensor(shape, &self.source.read(name, shape)?)?)
+    fn layer<T: Weight>(&self, stored: &StoredLayer) -> Result<Layer<T>> {
+        Ok(Layer {
+            attention_norm: self.norm(&stored.attention_norm)?,
+            qkv: self.projection(&stored.qkv)?,
+            attention_scale: stored.attention_scale,
+            attention_out: self.projection(&stored.attention_out)?,
+            mlp_norm: self.norm(&stored.mlp_norm)?,
+            up: self.projection(&stored.up)?,
+            down: self.projection(&stored.down)?,
+        })
     }
 
-    /// The token table called `name`, and the head. A `tied` pair is stored once, under either name.
-    pub fn table_and_head<T: Weight>(&self, name: &str, tied: bool) -> Result<(Tensor<T>, Projection<T>)> {
-        let read = |name| self.tensor(name, &[self.shape.vocabulary, self.shape.width]);
-        let stored_as_head = tied && !self.source.contains(name) && self.source.contains(HEAD);
-        let table = read(if stored_as_head { HEAD } else { name })?;
-        let weight = if tied { table.clone() } else { read(HEAD)? };
-        Ok((table, Projection { weight, bias: None }))
+    fn norm(&self, StoredNorm { module, has_bias, epsilon }: &StoredNorm) -> Result<Norm> {
+        let row = |kind| self.tensor(&format!("{module}.{kind}"), &[self.shape.width]);
+        Ok(Norm { gain: row("weight")?, bias: has_bias.then(|| row("bias")).transpose()?, epsilon: *epsilon })
+    }
+
+    fn projection<T: Weight>(&self, stored: &StoredProjection) -> Result<Projection<T>> {
+        Ok(Projection { weight: self.matrix(stored)?, bias: stored.has_bias.then(|| self.bias(stored)).transpose()? })
+    }
+
+    fn matrix<T: Weight>(&self, stored: &StoredProjection) -> Result<Tensor<T>> {
+        let matrix = self.device.zeros(&[stored.outputs(), stored.inputs])?;
+        for (part, outputs) in stored.placed_parts() {
+            matrix.slice(0, outputs)?.write(&self.rows(stored, part)?)?;
+        }
+        Ok(matrix)
+    }
+
+    fn bias(&self, stored: &StoredProjection) -> Result<Tensor<f32>> {
+        let bias = self.device.zeros(&[stored.outputs()])?;
+        for (part, outputs) in stored.placed_parts() {
+            let values = self.source.read(&format!("{}.bias", part.module), &[part.outputs])?;
+            bias.slice(0, outputs)?.write(&self.reorder(part, values))?;
+        }
+        Ok(bias)
+    }
+
+    /// A part's weights, with a row for each output.
+    fn rows<T: Weight>(&self, stored: &StoredProjection, part: &Part) -> Result<Vec<T>> {
+        let (name, shape) = (format!("{}.weight", part.module), [part.outputs, stored.inputs]);
+        let values =
+            if stored.transposed { self.source.read_transposed(&name, shape) } else { self.source.read(&name, &shape) };
+        Ok(self.reorder(part, values?))
+    }
+
+    /// A checkpoint turns each output of a head's first half with one of its second half, and the kernels turn
+    /// neighbours. Queries and keys only meet in dot products, so reordering both alike changes nothing else.
+    fn reorder<T: Copy>(&self, part: &Part, values: Vec<T>) -> Vec<T> {
+        if !part.rotated {
+            return values;
+        }
+        let (row, mut paired) = (values.len() / part.outputs, Vec::with_capacity(values.len()));
+        for head in values.chunks(self.shape.head_width * row) {
+            let (first, second) = head.split_at(head.len() / 2);
+            for (first, second) in first.chunks(row).zip(second.chunks(row)) {
+                paired.extend_from_slice(first);
+                paired.extend_from_slice(second);
+            }
+        }
+        paired
+    }
+
+    fn tensor<T: Weight>(&self, name: &str, shape: &[usize]) -> Result<Tensor<T>> {
+        Ok(self.device.tensor(shape, &self.source.read(name, shape)?)?)
     }
 }

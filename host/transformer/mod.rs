@@ -1,17 +1,23 @@
 //! The decoder-only transformer that every family is a case of: its weights, a batch's state, and the forward pass.
 
+mod activations;
 mod attention;
-mod buffers;
+mod blueprint;
 mod caches;
 mod forward;
 mod loader;
+mod norm;
 mod parameters;
 mod projection;
+mod prompt;
 mod sampler;
 mod session;
+mod shape;
 mod slots;
 
-pub(crate) use loader::Loader;
+pub use blueprint::Blueprint;
+pub(crate) use blueprint::{HEAD, Part, StoredLayer, StoredNorm, StoredProjection};
 pub use parameters::Transformer;
-pub(crate) use parameters::{Activation, Layer, Norm, Positions, Projection, Shape};
+pub(crate) use parameters::{Activation, Positions};
 pub use session::Session;
+pub(crate) use shape::Shape;

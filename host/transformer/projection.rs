@@ -1,25 +1,29 @@
 //! Picks the kernels for a projection. One row is bound by reading the weights, and more go to the tensor cores.
 
-use gpu_kernels::{
-    Epilogue, MATVEC_MAX, NORM_MATVEC_MAX, layer_norm, linear, matvec, norm_matvec, norm_swiglu, rms_norm, swiglu,
-};
+use std::ops::Range;
+
+use gpu_kernels::{Epilogue, MATVEC_MAX, NORM_MATVEC_MAX, linear, matvec, norm_matvec, norm_swiglu, swiglu};
 use tile_runtime::{Device, Tensor};
 
-use super::buffers::Activations;
-use super::parameters::{Norm, Projection};
+use super::activations::Activations;
+use super::norm::Norm;
 use crate::error::Result;
 use crate::weights::Weight;
 
-impl Norm {
-    pub fn apply<T: Weight>(&self, device: &Device, y: &mut Tensor<T>, x: &Tensor<f32>) -> Result<()> {
-        Ok(match &self.bias {
-            Some(bias) => layer_norm(device, y, x, &self.gain, bias, self.epsilon),
-            None => rms_norm(device, y, x, &self.gain, self.epsilon),
-        }?)
-    }
+#[derive(Clone)]
+pub(super) struct Projection<T: Weight> {
+    /// (outputs, inputs), so that each output's weights are contiguous.
+    pub weight: Tensor<T>,
+    pub bias: Option<Tensor<f32>>,
 }
 
 impl<T: Weight> Projection<T> {
+    /// The projection that computes only these outputs.
+    pub fn outputs(&self, range: Range<usize>) -> Result<Self> {
+        let bias = self.bias.as_ref().map(|bias| bias.slice(0, range.clone())).transpose()?;
+        Ok(Self { weight: self.weight.slice(0, range)?, bias })
+    }
+
     /// Projects `x` into the residual stream or the logits.
     pub fn apply(&self, device: &Device, y: &mut Tensor<f32>, x: &Tensor<T>, epilogue: Epilogue) -> Result<()> {
         match *x.shape() {
@@ -63,7 +67,7 @@ impl<T: Weight> Projection<T> {
     }
 
     /// Takes the residual stream to `a.hidden`, through an RMSNorm, this projection and SwiGLU.
-    pub(super) fn apply_gated(&self, device: &Device, a: &mut Activations<T>, norm: &Norm) -> Result<()> {
+    pub fn apply_gated(&self, device: &Device, a: &mut Activations<T>, norm: &Norm) -> Result<()> {
         let inner = a.hidden.shape()[1];
         let halves = |tensor: &Tensor<T>, axis| -> Result<_> {
             Ok((tensor.slice(axis, 0..inner)?, tensor.slice(axis, inner..2 * inner)?))

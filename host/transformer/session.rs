@@ -5,8 +5,9 @@ use std::ops::Range;
 use tile_runtime::Tensor;
 
 use super::Transformer;
-use super::buffers::{Activations, Prompt};
+use super::activations::Activations;
 use super::caches::Caches;
+use super::prompt::Prompt;
 use super::sampler::Sampler;
 use crate::error::{Error, Result};
 use crate::network::Slots;

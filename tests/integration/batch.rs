@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::process::Output;
 
 use serde_json::json;
-use tilegpt::engine::{Config, f16};
+use tilegpt::engine::{Gpt2Config, f16};
 use tilegpt::{Device, Error, Options};
 
 use crate::fixtures::parameters::Parameters;
 use crate::fixtures::plain::assert_same_but_for_a_tie;
-use crate::fixtures::program::{Report, Run, generate};
+use crate::fixtures::program::{Report, Run, generate, marked_encodings};
 use crate::fixtures::tiny::{CONFIG, CONTEXT, END, Tiny, greedy, tokens};
 
 on_both_devices!(
@@ -20,7 +20,7 @@ on_both_devices!(
 
 /// There are more prompts than slots. The first are short, so the slots have to grow; then long and short take turns.
 fn a_prompt_gives_the_same_tokens_alone(device: &Device) {
-    let parameters = Parameters::random::<f16>(Config { tied_head: false, ..CONFIG }, 1);
+    let parameters = Parameters::random::<f16>(Gpt2Config { tied_head: false, ..CONFIG }, 1);
     let mut tiny = Tiny::new(&parameters);
     // Many end tokens make rows finish at different steps.
     tiny.config["eos_token_id"] = (200..=END).step_by(4).collect();
@@ -90,9 +90,8 @@ fn run_file(bytes: impl AsRef<[u8]>, status: i32) -> (Vec<(usize, Vec<u32>)>, St
 #[test]
 fn marks_blank_lines_and_crlf_are_fine() {
     // In UTF-16, one byte of "Ċ" is a line feed's.
-    let text = "\u{feff}{\"prompt\": \"Ċ\\r\\n\", \"id\": 7}\r\n\r\n  \n{\"prompt\": \"\"}";
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-    for bytes in [text.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+    let text = "{\"prompt\": \"Ċ\\r\\n\", \"id\": 7}\r\n\r\n  \n{\"prompt\": \"\"}";
+    for bytes in marked_encodings(text) {
         assert_eq!(run_file(bytes, 0).0, [(1, tokens("Ċ\r\n")), (4, vec![END])]);
     }
     assert_eq!(run_file("", 0).0, []);

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use tilegpt::engine::{Config, f16};
+use tilegpt::engine::{Gpt2Config, f16};
 use tilegpt::{Device, Error};
 
 use crate::fixtures::parameters::Parameters;
@@ -26,7 +26,7 @@ fn a_later_turn_equals_a_fresh_run(device: &Device) {
     for (template, remembers) in [(TEMPLATE, true), ("u:{{ messages[-1].content }};a:", false)] {
         // The vocabulary is ASCII, so that a reply's text gives its tokens again.
         let parameters =
-            Parameters::random::<f16>(Config { vocabulary: 128, context: 128, tied_head: false, ..CONFIG }, 1);
+            Parameters::random::<f16>(Gpt2Config { vocabulary: 128, context: 128, tied_head: false, ..CONFIG }, 1);
         let model = with_template(Tiny::new(&parameters), template).load(device);
         let options = greedy().max_tokens(11);
         let (mut chat, mut transcript) = (model.chat(&options).unwrap(), String::new());

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use tilegpt::engine::{Config, f16};
+use tilegpt::engine::{Gpt2Config, f16};
 use tilegpt::{Device, Dtype, Model};
 
 use crate::fixtures::parameters::Parameters;
@@ -34,11 +34,11 @@ fn a_tied_head_is_stored_under_either_name_or_both() {
 #[test]
 fn keys_that_change_the_maths_are_obeyed() {
     let configs = [
-        Config { inner: 72, ..CONFIG },
-        Config { epsilon: 0.5, ..CONFIG },
-        Config { scale_by_head_width: false, ..CONFIG },
-        Config { scale_by_layer: true, ..CONFIG },
-        Config { vocabulary: 320, ..CONFIG },
+        Gpt2Config { inner: 72, ..CONFIG },
+        Gpt2Config { epsilon: 0.5, ..CONFIG },
+        Gpt2Config { scale_by_head_width: false, ..CONFIG },
+        Gpt2Config { scale_by_layer: true, ..CONFIG },
+        Gpt2Config { vocabulary: 320, ..CONFIG },
     ];
     for config in configs {
         assert_computes(&Parameters::random::<f16>(config, 8), |_| ());
@@ -144,7 +144,7 @@ fn shards_are_what_their_index_lists() {
 
 #[test]
 fn a_token_outside_the_vocabulary_is_refused() {
-    let folder = Tiny::new(&Parameters::random::<f16>(Config { vocabulary: 100, ..CONFIG }, 9)).save();
+    let folder = Tiny::new(&Parameters::random::<f16>(Gpt2Config { vocabulary: 100, ..CONFIG }, 9)).save();
     generate(folder.path()).arg("z").fails_with(&["token 122", "100"]);
     generate(folder.path()).fails_with(&["no start token"]);
 }

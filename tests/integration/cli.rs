@@ -5,7 +5,7 @@ use std::fs::File;
 use tempfile::TempDir;
 use tilegpt::{Device, Options};
 
-use crate::fixtures::program::{Run, generate, generate_on, subcommand, tilegpt};
+use crate::fixtures::program::{Run, generate, generate_on, marked_encodings, subcommand, tilegpt};
 use crate::fixtures::tiny::{END, Tiny, tokens};
 
 /// Continues a prompt of one token with "héllo".
@@ -68,9 +68,7 @@ fn an_empty_prompt_is_the_start_token() {
 #[test]
 fn a_byte_order_mark_is_honoured_and_line_ends_stay() {
     let (model, text) = (greeter(), "é\r\nb\n");
-    let marked = format!("\u{feff}{text}");
-    let utf16 = |bytes: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(bytes).collect::<Vec<u8>>();
-    for bytes in [text.into(), marked.clone().into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
+    for bytes in marked_encodings(text).into_iter().chain([text.into()]) {
         assert_eq!(generate(model.path()).prompt_bytes(&bytes).report().prompt_tokens, tokens(text));
     }
     generate(model.path()).prompt_bytes(b"caf\xe9").fails_with(&["stdin", "not valid UTF-8"]);

@@ -1,7 +1,7 @@
 //! The same input gives the same bits. A tiny model's kernels are the shortest, so the most of them overlap.
 
-use tilegpt::Device;
-use tilegpt::engine::{Config, RandomWeights, Session, Slots, Transformer, f16};
+use tilegpt::engine::{Gpt2Config, RandomWeights, Session, Slots, Transformer, f16};
+use tilegpt::{Device, Dtype};
 
 const STEPS: usize = 1000;
 const PROMPT: usize = 7;
@@ -10,7 +10,8 @@ const PROMPT: usize = 7;
 #[ignore = "needs a GPU"]
 fn a_thousand_gpu_steps_repeat_with_overlap_on_and_off() {
     let device = Device::cuda(0).unwrap();
-    let model = Transformer::gpt2(&device, Config::new(3, 3, 48, 331, 1024), &RandomWeights { seed: 3 }).unwrap();
+    let blueprint = Gpt2Config::new(3, 3, 48, 331, 1024).blueprint().unwrap();
+    let model = Transformer::load(&device, &blueprint, Dtype::F16, &RandomWeights { seed: 3 }).unwrap();
     for batch in [1, 3] {
         let runs = [false, true, true, false].map(|overlap| {
             device.set_overlap(overlap);

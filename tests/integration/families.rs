@@ -1,13 +1,14 @@
 //! Tiny checkpoints with each option of each family, against transformers. `tests/reference/families.py` makes the values.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tilegpt::engine::{RandomWeights, WeightSource, f16};
+use tilegpt::engine::{bf16, f16};
 use tilegpt::{Device, Dtype, Model};
 
+use crate::fixtures::expected::Greedy;
 use crate::fixtures::parameters::Array;
 use crate::fixtures::plain::assert_close;
 use crate::fixtures::program::{Run, generate_on};
@@ -22,8 +23,8 @@ struct Case {
     prompt: String,
     /// The first few that follow the prompt.
     logits: Vec<f64>,
-    tokens: Vec<u32>,
-    near_ties: HashMap<usize, Vec<u32>>,
+    #[serde(flatten)]
+    greedy: Greedy,
 }
 
 impl Case {
@@ -32,10 +33,8 @@ impl Case {
     }
 
     fn save(&self) -> TempDir {
-        let array = |(name, shape): (&String, &Vec<usize>)| {
-            let values = RandomWeights { seed: self.seed }.read(name, shape).unwrap().into_iter().map(f16::to_f32);
-            (name.clone(), Array { shape: shape.clone(), values: values.collect() })
-        };
+        let array =
+            |(name, shape): (&String, &Vec<usize>)| (name.clone(), Array::random::<f16>(self.seed, name, shape));
         Tiny { config: self.config.clone(), tensors: self.shapes.iter().map(array).collect(), ..Tiny::random() }.save()
     }
 }
@@ -47,16 +46,13 @@ fn every_option_matches_transformers(device: &Device) {
         let (folder, name) = (case.save(), &case.name);
         let logits = |dtype| Model::load(folder.path(), device, dtype).unwrap().logits(&case.prompt).unwrap();
         assert_close::<f16>(&logits(Dtype::F16)[..case.logits.len()], &case.logits, name);
-        assert_close::<tilegpt::engine::bf16>(&logits(Dtype::Bf16)[..case.logits.len()], &case.logits, name);
+        assert_close::<bf16>(&logits(Dtype::Bf16)[..case.logits.len()], &case.logits, name);
 
         let mut command = generate_on(&device.to_string(), folder.path());
-        let tokens =
-            command.args(["--max-tokens", &case.tokens.len().to_string()]).prompt_bytes(&case.prompt).report().tokens;
-        assert_eq!(tokens.len(), case.tokens.len(), "{name}");
-        if let Some(step) = tokens.iter().zip(&case.tokens).position(|(token, expected)| token != expected) {
-            let is_near_tie = case.near_ties.get(&step).is_some_and(|ties| ties.contains(&tokens[step]));
-            assert!(is_near_tie, "{name} departs at step {step}: {tokens:?}, not {:?}", case.tokens);
-        }
+        let steps = case.greedy.tokens.len();
+        let tokens = command.args(["--max-tokens", &steps.to_string()]).prompt_bytes(&case.prompt).report().tokens;
+        assert_eq!(tokens.len(), steps, "{name}");
+        case.greedy.assert_followed_by(&tokens, name);
     }
 }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
-use tilegpt::engine::{RandomWeights, WeightSource, f16};
+use tilegpt::engine::f16;
 use tilegpt::{Device, Options};
 
+use crate::fixtures::expected::SCORE_TOLERANCE;
 use crate::fixtures::parameters::Array;
 use crate::fixtures::plain::assert_close;
 use crate::fixtures::tiny::Tiny;
@@ -36,8 +37,7 @@ fn every_form_matches_transformers(device: &Device) {
     for case in &cases {
         let Case { name, seed, config, shapes, copies, dtype, shards, post_processor, prompt, .. } = case;
         let array = |(name, shape): (&String, &Vec<usize>)| {
-            let values = RandomWeights { seed: *seed }.read(copies.get(name).unwrap_or(name), shape).unwrap();
-            (name.clone(), Array { shape: shape.clone(), values: values.into_iter().map(f16::to_f32).collect() })
+            (name.clone(), Array::random::<f16>(*seed, copies.get(name).unwrap_or(name), shape))
         };
         let tensors = shapes.iter().map(array).collect();
         let mut tiny = Tiny { config: config.clone(), tensors, dtype, shards: *shards, ..Tiny::random() };
@@ -49,6 +49,6 @@ fn every_form_matches_transformers(device: &Device) {
         let logits = model.logits(prompt).unwrap();
         assert_close::<f16>(&logits[logits.len() - case.logits.len()..], &case.logits, name);
         let score = model.score(prompt).unwrap();
-        assert!((score.mean_nll - case.mean_nll).abs() <= 0.003, "{name}: {score:?}, not {}", case.mean_nll);
+        assert!((score.mean_nll - case.mean_nll).abs() <= SCORE_TOLERANCE, "{name}: {score:?}, not {}", case.mean_nll);
     }
 }

@@ -1,7 +1,7 @@
 //! Random-weight models against the plain forward pass, by every route from tokens to logits.
 
-use tilegpt::Device;
-use tilegpt::engine::{Config, Session, Slots, Transformer, Weight, bf16, f16};
+use tilegpt::engine::{Gpt2Config, Session, Slots, Transformer, Weight, bf16, f16};
+use tilegpt::{Device, Dtype};
 
 use crate::fixtures::parameters::Parameters;
 use crate::fixtures::plain::{self, assert_close, tolerance};
@@ -13,30 +13,35 @@ const DECODE_STEPS: usize = 16;
 on_both_devices!(shape_3x3x48, shape_6x4x128, shape_2x25x1600, one_layer_and_one_token, too_wide_for_one_row_kernels);
 
 fn shape_3x3x48(device: &Device) {
-    check::<f16>(device, Config::new(3, 3, 48, VOCABULARY, 160), 67);
-    check::<bf16>(device, Config::new(3, 3, 48, VOCABULARY, 160), 67);
+    check::<f16>(device, Dtype::F16, Gpt2Config::new(3, 3, 48, VOCABULARY, 160), 67);
+    check::<bf16>(device, Dtype::Bf16, Gpt2Config::new(3, 3, 48, VOCABULARY, 160), 67);
 }
 
 fn shape_6x4x128(device: &Device) {
-    check::<f16>(device, Config::new(6, 4, 128, VOCABULARY, 160), 131);
+    check::<f16>(device, Dtype::F16, Gpt2Config::new(6, 4, 128, VOCABULARY, 160), 131);
 }
 
 fn shape_2x25x1600(device: &Device) {
-    check::<f16>(device, Config::new(2, 25, 1600, VOCABULARY, 160), 19);
+    check::<f16>(device, Dtype::F16, Gpt2Config::new(2, 25, 1600, VOCABULARY, 160), 19);
 }
 
 fn one_layer_and_one_token(device: &Device) {
-    check::<f16>(device, Config::new(1, 1, 128, VOCABULARY, 160), 1);
+    check::<f16>(device, Dtype::F16, Gpt2Config::new(1, 1, 128, VOCABULARY, 160), 1);
 }
 
 fn too_wide_for_one_row_kernels(device: &Device) {
     let (width, inner) = (gpu_kernels::NORM_MATVEC_MAX + 128, gpu_kernels::MATVEC_MAX + 8);
-    check::<f16>(device, Config { inner, ..Config::new(1, width / 128, width, VOCABULARY, 160) }, 2);
+    check::<f16>(
+        device,
+        Dtype::F16,
+        Gpt2Config { inner, ..Gpt2Config::new(1, width / 128, width, VOCABULARY, 160) },
+        2,
+    );
 }
 
-fn check<T: Weight>(device: &Device, config: Config, first_prompt: usize) {
+fn check<T: Weight>(device: &Device, dtype: Dtype, config: Gpt2Config, first_prompt: usize) {
     let parameters = Parameters::random::<T>(config, 2);
-    let model = Transformer::<T>::gpt2(device, config, &parameters).unwrap();
+    let model = Transformer::<T>::load(device, &config.blueprint().unwrap(), dtype, &parameters).unwrap();
     for batch in [1, 3] {
         let length = first_prompt + SECOND_PROMPT;
         let token = |row: usize, position: usize| ((row * 101 + position * position * 7 + 3) % VOCABULARY) as i32;

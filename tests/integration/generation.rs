@@ -54,7 +54,7 @@ fn a_full_context_ends_generation(device: &Device) {
         assert_eq!((completion.text, completion.finish_reason), (".".repeat(room), FinishReason::Context));
     }
     let refusal = model.generate(&"x".repeat(CONTEXT + 1), &greedy()).unwrap_err();
-    assert!(matches!(refusal, Error::PromptTooLong { prompt, context: CONTEXT } if prompt == CONTEXT + 1));
+    assert!(matches!(refusal, Error::PromptTooLong { prompt, context: CONTEXT, .. } if prompt == CONTEXT + 1));
 }
 
 fn logits_that_are_not_finite_are_an_error(device: &Device) {

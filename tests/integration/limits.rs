@@ -8,7 +8,7 @@ use std::process::Command;
 
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
-use tilegpt::engine::{Config, f16};
+use tilegpt::engine::{Gpt2Config, f16};
 use tilegpt::{Device, Dtype, Error, Model};
 
 use crate::fixtures::parameters::Parameters;
@@ -19,7 +19,7 @@ on_both_devices!(a_model_too_large_for_the_device_is_refused);
 
 /// A checkpoint of zeros whose MLPs are `inner` wide, and which lacks the tensor called `missing`.
 fn sparse_checkpoint(layers: usize, inner: usize, missing: &str) -> TempDir {
-    let small = Config { layers, heads: 1, width: 2, inner: 5, ..CONFIG };
+    let small = Gpt2Config { layers, heads: 1, width: 2, inner: 5, ..CONFIG };
     let mut tiny = Tiny::new(&Parameters::random::<f16>(small, 1));
     (tiny.config["n_embd"], tiny.config["n_head"], tiny.config["n_inner"]) = (json!(4096), json!(32), json!(inner));
     let widen = |&length: &usize| match length {

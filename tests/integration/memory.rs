@@ -1,12 +1,13 @@
 //! What a session holds on its device.
 
-use tilegpt::Device;
-use tilegpt::engine::{Config, RandomWeights, Session, Slots, Transformer, f16};
+use tilegpt::engine::{Gpt2Config, RandomWeights, Session, Slots, Transformer, f16};
+use tilegpt::{Device, Dtype};
 
 on_both_devices!(running_allocates_nothing, memory_grows_at_most_linearly);
 
 fn model(device: &Device) -> Transformer<f16> {
-    Transformer::gpt2(device, Config::new(2, 3, 48, 331, 1024), &RandomWeights { seed: 4 }).unwrap()
+    let blueprint = Gpt2Config::new(2, 3, 48, 331, 1024).blueprint().unwrap();
+    Transformer::load(device, &blueprint, Dtype::F16, &RandomWeights { seed: 4 }).unwrap()
 }
 
 fn running_allocates_nothing(device: &Device) {

@@ -1,12 +1,12 @@
 //! The published models against transformers. `tests/reference/README.md` says how the expected values were made.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 
 use serde::Deserialize;
 use serde_json::Value;
 use tilegpt::{Device, Dtype, Model};
 
+use crate::fixtures::expected::{Greedy, SCORE_TOLERANCE};
 use crate::fixtures::program::{Run, generate_on, subcommand_on};
 use crate::fixtures::tiny::greedy;
 
@@ -19,8 +19,6 @@ const SMOLLM2: Published = ("HuggingFaceTB/SmolLM2-135M-Instruct", "TILEGPT_SMOL
 /// What its template makes of a prompt.
 const SMOLLM2_CHAT: &str = "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face\
     <|im_end|>\n<|im_start|>user\nPROMPT<|im_end|>\n<|im_start|>assistant\n";
-/// How far a mean negative log-likelihood may be from transformers'.
-const SCORE_TOLERANCE: f64 = 0.003;
 /// How far the difference between two logits may be from transformers'.
 const TOLERANCE: f32 = 0.1;
 
@@ -32,9 +30,9 @@ struct Case {
     chat: bool,
     prompt_tokens: Vec<u32>,
     max_tokens: usize,
-    tokens: Vec<u32>,
+    #[serde(flatten)]
+    greedy: Greedy,
     text: String,
-    near_ties: HashMap<usize, Vec<u32>>,
     top_logits: Vec<(usize, f32)>,
 }
 
@@ -138,12 +136,7 @@ fn check_logits(model: &Model, case: &Case) {
 fn check_continuation(case: &Case, prompt_tokens: &[u32], tokens: &[u32], text: &str) {
     let Case { name, .. } = case;
     assert_eq!(prompt_tokens, case.prompt_tokens, "{name}");
-    match tokens.iter().zip(&case.tokens).position(|(token, expected)| token != expected) {
-        None => assert_eq!((tokens, text), (&case.tokens[..], &case.text[..]), "{name}"),
-        // From here on the two continue different texts, and cannot be compared.
-        Some(step) => {
-            let is_near_tie = case.near_ties.get(&step).is_some_and(|ties| ties.contains(&tokens[step]));
-            assert!(is_near_tie, "{name} departs at step {step}: {text:?}, not {:?}", case.text);
-        }
+    if case.greedy.assert_followed_by(tokens, name) {
+        assert_eq!(text, case.text, "{name}");
     }
 }

@@ -1,7 +1,7 @@
 //! Draws on the device against the exact distribution, from a model whose logits never change.
 
-use tilegpt::engine::{Config, Network, Sampling, Slots, Transformer, Weight, WeightSource, f16};
-use tilegpt::{Device, Error};
+use tilegpt::engine::{Gpt2Config, Network, Sampling, Slots, Transformer, Weight, WeightSource, f16};
+use tilegpt::{Device, Dtype, Error};
 
 /// Enough for two parts, and no multiple of a group.
 const VOCABULARY: usize = 8209;
@@ -51,8 +51,9 @@ fn logits() -> Vec<f32> {
 }
 
 fn slots(device: &Device, logits: &[f32], sampling: Sampling) -> Box<dyn Slots> {
-    let config = Config { tied_head: false, ..Config::new(1, 1, WIDTH, VOCABULARY, 512) };
-    let mut slots = Transformer::<f16>::gpt2(device, config, &Constant(logits)).unwrap().slots(BATCH, 512).unwrap();
+    let config = Gpt2Config { tied_head: false, ..Gpt2Config::new(1, 1, WIDTH, VOCABULARY, 512) };
+    let model = Transformer::<f16>::load(device, &config.blueprint().unwrap(), Dtype::F16, &Constant(logits)).unwrap();
+    let mut slots = model.slots(BATCH, 512).unwrap();
     slots.set_sampling(sampling).unwrap();
     slots
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 use tilegpt::engine::f16;
 use tilegpt::{Device, Error};
 
+use crate::fixtures::expected::SCORE_TOLERANCE;
 use crate::fixtures::parameters::Parameters;
 use crate::fixtures::plain;
 use crate::fixtures::program::{Run, subcommand};
@@ -26,7 +27,7 @@ fn windows_overlap_by_half(device: &Device) {
         let score = model.score(&text[..length]).unwrap();
         let expected = losses[..length - 1].iter().sum::<f64>() / (length - 1) as f64;
         assert_eq!((score.tokens, score.window), (length, CONTEXT));
-        assert!((score.mean_nll - expected).abs() <= 0.003, "{score:?}, not {expected}");
+        assert!((score.mean_nll - expected).abs() <= SCORE_TOLERANCE, "{score:?}, not {expected}");
     }
 }
 

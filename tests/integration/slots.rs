@@ -1,7 +1,7 @@
 //! Sequences that share a batch, against each one alone in a single pass.
 
-use tilegpt::Device;
-use tilegpt::engine::{Config, LlamaConfig, Network, RandomWeights, Session, Slots, Transformer, f16};
+use tilegpt::engine::{Gpt2Config, LlamaConfig, Network, RandomWeights, Session, Slots, Transformer, f16};
+use tilegpt::{Device, Dtype};
 
 use crate::fixtures::plain::assert_close;
 
@@ -14,16 +14,15 @@ const STEPS: usize = 8;
 on_both_devices!(a_sequence_does_not_depend_on_its_slot, scores_follow_from_the_logits);
 
 fn models(device: &Device) -> [Transformer<f16>; 3] {
-    let (weights, sizes) = (
-        RandomWeights { seed: 8 },
-        LlamaConfig { layers: 2, vocabulary: VOCABULARY, context: CONTEXT, ..LlamaConfig::LLAMA },
-    );
-    let llama = |config| Transformer::llama(device, config, &weights).unwrap();
-    [
-        Transformer::gpt2(device, Config::new(2, 3, 48, VOCABULARY, CONTEXT), &weights).unwrap(),
-        llama(LlamaConfig { heads: 6, key_heads: 2, head_width: 16, width: 72, inner: 100, ..sizes }),
-        llama(LlamaConfig { heads: 2, key_heads: 1, head_width: 128, width: 64, inner: 64, mlp_bias: true, ..sizes }),
-    ]
+    let sizes = LlamaConfig { layers: 2, vocabulary: VOCABULARY, context: CONTEXT, ..LlamaConfig::LLAMA };
+    let blueprints = [
+        Gpt2Config::new(2, 3, 48, VOCABULARY, CONTEXT).blueprint(),
+        LlamaConfig { heads: 6, key_heads: 2, head_width: 16, width: 72, inner: 100, ..sizes }.blueprint(),
+        LlamaConfig { heads: 2, key_heads: 1, head_width: 128, width: 64, inner: 64, mlp_bias: true, ..sizes }
+            .blueprint(),
+    ];
+    let weights = RandomWeights { seed: 8 };
+    blueprints.map(|blueprint| Transformer::load(device, &blueprint.unwrap(), Dtype::F16, &weights).unwrap())
 }
 
 fn prompt(length: usize) -> Vec<u32> {

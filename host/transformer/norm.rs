@@ -1,0 +1,24 @@
+//! LayerNorm and RMSNorm.
+
+use gpu_kernels::{layer_norm, rms_norm};
+use tile_runtime::{Device, Tensor};
+
+use crate::error::Result;
+use crate::weights::Weight;
+
+#[derive(Clone)]
+pub(super) struct Norm {
+    pub gain: Tensor<f32>,
+    /// LayerNorm has one, and RMSNorm has none.
+    pub bias: Option<Tensor<f32>>,
+    pub epsilon: f32,
+}
+
+impl Norm {
+    pub fn apply<T: Weight>(&self, device: &Device, y: &mut Tensor<T>, x: &Tensor<f32>) -> Result<()> {
+        Ok(match &self.bias {
+            Some(bias) => layer_norm(device, y, x, &self.gain, bias, self.epsilon),
+            None => rms_norm(device, y, x, &self.gain, self.epsilon),
+        }?)
+    }
+}
