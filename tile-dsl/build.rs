@@ -1,6 +1,10 @@
-//! Tells a kernel crate's build script where this crate's source is, so that it can be compiled again for the GPU.
+//! Tells a kernel crate's build script where this crate and its macros are, to compile them again for the GPU.
 
-fn main() {
+use std::env::{self, VarError};
+
+fn main() -> Result<(), VarError> {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::metadata=source={}", env!("CARGO_MANIFEST_DIR"));
+    println!("cargo::metadata=macros={}", env::var("DEP_TILE_MACROS_SOURCE")?);
+    Ok(())
 }

@@ -5,11 +5,10 @@ use std::path::{MAIN_SEPARATOR, Path};
 
 use serde_json::Value;
 
-/// The errors among cargo's JSON `messages` as rustc renders them, with paths from `workspace` as the host's build has.
-pub(crate) fn errors(messages: &[u8], workspace: &Path) -> String {
-    let messages = String::from_utf8_lossy(messages);
+/// The errors among cargo's `messages` as rustc renders them, with paths from `workspace` as the host's build has.
+pub(crate) fn errors(messages: &[Value], workspace: &Path) -> String {
     let (mut seen, mut text) = (HashSet::new(), String::new());
-    for message in messages.lines().flat_map(serde_json::from_str::<Value>) {
+    for message in messages {
         let diagnostic = &message["message"];
         let is_error = diagnostic["level"].as_str().is_some_and(|level| level.starts_with("error"));
         if is_error && seen.insert(identity(diagnostic)) {

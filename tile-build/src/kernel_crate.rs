@@ -7,25 +7,32 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use crate::cargo::{query, variable};
 use crate::error::{Error, Result};
-use crate::script::{query, variable};
 
 pub(crate) struct KernelCrate {
     name: String,
     edition: String,
     source: String,
-    dsl: String,
+    dsl: Dsl,
     declared_features: Vec<String>,
     /// Separated by commas.
     pub enabled_features: String,
     pub workspace: PathBuf,
 }
 
+/// The folders of the `tile-dsl` and `tile-macros` that the host's build uses.
+struct Dsl {
+    source: String,
+    macros: String,
+}
+
 impl KernelCrate {
     /// Asks cargo, because a manifest alone does not show what it inherits from its workspace.
     pub fn current() -> Result<Self> {
         let name = variable("CARGO_PKG_NAME")?.to_string_lossy().into_owned();
-        let dsl = env::var("DEP_TILE_DSL_SOURCE").map_err(|_| Error::NoDsl)?;
+        let folder = |name| env::var(name).map_err(|_| Error::NoDsl);
+        let dsl = Dsl { source: folder("DEP_TILE_DSL_SOURCE")?, macros: folder("DEP_TILE_DSL_MACROS")? };
         let mut command = Command::new(variable("CARGO")?);
         command.args(["metadata", "--no-deps", "--offline", "--format-version=1", "--manifest-path"]);
         let metadata: Value = serde_json::from_str(&query(command.arg(variable("CARGO_MANIFEST_PATH")?))?)
@@ -34,7 +41,7 @@ impl KernelCrate {
         Self::from_metadata(&metadata, name, dsl, enabled_features).ok_or(Error::NoLibrary)
     }
 
-    fn from_metadata(metadata: &Value, name: String, dsl: String, enabled_features: String) -> Option<Self> {
+    fn from_metadata(metadata: &Value, name: String, dsl: Dsl, enabled_features: String) -> Option<Self> {
         let package = metadata["packages"].as_array()?.iter().find(|package| package["name"] == name)?;
         let is_library = |kind: &Value| kind.as_str().is_some_and(|kind| kind.ends_with("lib"));
         let library = package["targets"].as_array()?.iter().find(|target| is_library(&target["kind"][0]))?;
@@ -57,14 +64,19 @@ impl KernelCrate {
     }
 
     /// A package of the same source, with no build script and no dependency but `tile-dsl`.
+    ///
+    /// A packaged `tile-dsl` would look for its macros on crates.io, wherever the host's build found them.
     pub fn manifest(&self) -> String {
         // A JSON string is also a TOML string.
         let quote = |text: &String| Value::from(text.as_str()).to_string();
-        let [name, edition, source, dsl] = [&self.name, &self.edition, &self.source, &self.dsl].map(quote);
+        let [name, edition, source] = [&self.name, &self.edition, &self.source].map(quote);
+        let [dsl, macros] = [&self.dsl.source, &self.dsl.macros].map(quote);
         let features: String = self.declared_features.iter().map(|feature| quote(feature) + " = []\n").collect();
         format!(
             "[package]\nname = {name}\nedition = {edition}\n\n[lib]\npath = {source}\n\n\
-             [dependencies]\ntile-dsl = {{ path = {dsl} }}\n\n[features]\n{features}\n[workspace]\nresolver = \"3\"\n"
+             [dependencies]\ntile-dsl = {{ path = {dsl} }}\n\n\
+             [patch.crates-io]\ntile-macros = {{ path = {macros} }}\n\n\
+             [features]\n{features}\n[workspace]\nresolver = \"3\"\n"
         )
     }
 }
@@ -82,7 +94,8 @@ mod tests {
         ]);
         let package = json!({"name": "kernels", "targets": targets, "features": {"twins": ["dep:other"]}});
         let metadata = json!({"packages": [{"name": "other"}, package], "workspace_root": "/w"});
-        KernelCrate::from_metadata(&metadata, "kernels".into(), "/dsl".into(), enabled_features.into())
+        let dsl = Dsl { source: "/dsl".into(), macros: "/macros".into() };
+        KernelCrate::from_metadata(&metadata, "kernels".into(), dsl, enabled_features.into())
     }
 
     #[test]
@@ -91,6 +104,12 @@ mod tests {
         for line in [r#"path = "C:\\w\\lib.rs""#, r#"edition = "2021""#, r#""twins" = []"#] {
             assert!(manifest.lines().any(|written| written == line), "{line} is not in {manifest}");
         }
+    }
+
+    #[test]
+    fn the_manifest_takes_the_hosts_macros() {
+        let manifest = kernel_crate("lib", "").unwrap().manifest();
+        assert!(manifest.contains("[patch.crates-io]\ntile-macros = { path = \"/macros\" }\n"), "{manifest}");
     }
 
     #[test]

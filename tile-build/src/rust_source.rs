@@ -4,8 +4,8 @@ use std::env;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
+use crate::cargo::{query, variable};
 use crate::error::{At, Error, Result};
-use crate::script::{query, variable};
 
 /// The `library` folder: the sysroot's, or else the one in `TILE_RUST_SRC`.
 pub(crate) fn find() -> Result<PathBuf> {

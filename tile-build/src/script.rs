@@ -1,11 +1,10 @@
-//! The build script's side: what cargo tells it, and what it leaves behind.
+//! The build script's one call, and the files that it leaves behind.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{self, Command};
-use std::{env, fs};
+use std::{fs, process};
 
-use crate::error::{At, Error, Result};
+use crate::cargo::variable;
+use crate::error::{At, Result};
 use crate::kernel_crate::KernelCrate;
 use crate::{compiler, ptx};
 
@@ -47,21 +46,6 @@ fn write_modules() -> Result<()> {
 fn shared_folder(out_dir: &Path) -> PathBuf {
     let build = out_dir.ancestors().find(|folder| folder.ends_with("build"));
     build.and_then(|build| build.ancestors().nth(2)).unwrap_or(out_dir).join("tile-build")
-}
-
-/// A variable that cargo sets for every build script.
-pub(crate) fn variable(name: &'static str) -> Result<OsString> {
-    env::var_os(name).ok_or(Error::NotBuildScript(name))
-}
-
-/// What a command prints, if it succeeds.
-pub(crate) fn query(command: &mut Command) -> Result<String> {
-    let output = command.output().at(command.get_program())?;
-    if !output.status.success() {
-        let message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        return Err(Error::Query { command: format!("{command:?}"), message });
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
 #[cfg(test)]
