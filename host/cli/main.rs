@@ -18,6 +18,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+// The unwinder, which `std` would otherwise load from libgcc_s. With it linked in, the program needs only libc.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "+whole-archive,-bundle")]
+unsafe extern "C" {}
+
 /// GPT-2 and Llama inference from Rust tile kernels, on NVIDIA GPUs and the CPU
 #[derive(Parser)]
 #[command(name = "tilegpt", version = concat!(env!("CARGO_PKG_VERSION"), " (", env!("TILEGPT_COMMIT"), ")"))]
