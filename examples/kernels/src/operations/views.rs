@@ -9,7 +9,7 @@ pub fn convert(y: Out<f16, (A, B, H, Row, C)>, x: In<f32, (A, B, H, Row, C)>) {
 }
 
 /// `y += xᵀ`, in place.
-#[kernel(tile(N = 48, M = 80, warps = (6, 1)))]
+#[kernel(tile(N = 48, M = 80, warps = (6, 1), occupancy = 2))]
 pub fn add_transposed(y: InOut<f32, (N, M)>, x: In<f16, (M, N)>) {
     let sum = y.load() + x.load().t();
     y.store(sum);
