@@ -85,16 +85,16 @@ impl KernelBench {
         let Set { inputs, output } = &mut self.sets[turn % self.method.sets];
         let (x, bias) = (&inputs[0], self.parameters.last());
         macro_rules! call {
-            ($kernel:ident($($argument:expr),*)) => {
+            ($kernel:ident($($argument:expr),* $(; $($after_scales:expr),+)?)) => {
                 match side {
-                    Side::Dsl => gpu_kernels::$kernel(&self.device, output, $($argument),*),
-                    Side::Handwritten => handwritten::$kernel(&self.device, output, $($argument),*),
+                    Side::Dsl => gpu_kernels::$kernel(&self.device, output, $($argument,)* $(None, $($after_scales),+)?),
+                    Side::Handwritten => handwritten::$kernel(&self.device, output, $($argument,)* $($($after_scales),+)?),
                 }
             };
         }
         match self.problem.work {
-            KernelWork::Linear { .. } => call!(linear(x, &inputs[1], None, Epilogue::Store)),
-            KernelWork::LinearGelu { .. } => call!(linear(x, &inputs[1], bias, Epilogue::Gelu)),
+            KernelWork::Linear { .. } => call!(linear(x, &inputs[1]; None, Epilogue::Store)),
+            KernelWork::LinearGelu { .. } => call!(linear(x, &inputs[1]; bias, Epilogue::Gelu)),
             KernelWork::Attention { width, .. } => {
                 call!(attention(x, &inputs[1], &inputs[2], None, (width as f32).sqrt().recip()))
             }
@@ -103,7 +103,7 @@ impl KernelBench {
             }
             KernelWork::Gelu { .. } => call!(gelu(x)),
             KernelWork::Softmax { .. } => call!(softmax(x)),
-            KernelWork::Matvec { .. } => call!(matvec(x, &inputs[1], None, Epilogue::Store)),
+            KernelWork::Matvec { .. } => call!(matvec(x, &inputs[1]; None, Epilogue::Store)),
             KernelWork::Transpose { .. } => example_kernels::transpose(&self.device, output, x),
             KernelWork::Gather { .. } => example_kernels::gather_rows(&self.device, output, x, &self.indices),
             KernelWork::CrossEntropy { .. } => {

@@ -1,9 +1,9 @@
 //! What a projection does with its result, fused into the kernel that computes it.
 
 use crate::gelu::gelu_for;
-use tile_dsl::{Dim, Float, Out, Parameter, Scalar, Tile, View};
+use tile_dsl::{Dim, Float, Join, Out, Parameter, Scalar, Tile, View, Weights};
 
-/// What a projection does with `r = x wᵀ + bias`.
+/// What a projection does with `r = x wᵀ scales + bias`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Epilogue {
@@ -23,6 +23,20 @@ impl Epilogue {
     {
         let result = if self == Self::Gelu { result.map(gelu_for::<Y::Element>) } else { result };
         if self == Self::Add { y.accumulate(result) } else { y.store(result) }
+    }
+}
+
+/// A product times its outputs' `scales`, which quantised weights have.
+#[inline(always)]
+pub(crate) fn scaled<S, R, C, SR: Dim, SC: Dim>(product: Tile<R, C>, scales: Option<View<'_, S, SR, SC>>) -> Tile<R, C>
+where
+    S: Parameter<Element = f32, Access = Weights>,
+    R: Join<SR, Joined = R>,
+    C: Join<SC, Joined = C>,
+{
+    match scales {
+        Some(scales) => product * scales.load(),
+        None => product,
     }
 }
 

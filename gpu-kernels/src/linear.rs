@@ -1,27 +1,40 @@
 //! A linear layer over many rows, on the tensor cores.
 
 use crate::Epilogue;
-use tile_dsl::{Float, In, Out, Weights, kernel, matmul};
+use crate::epilogue::scaled;
+use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
 
-/// Computes `x wᵀ + bias`, and gives it to `y` as `epilogue` says.
+/// Computes `x wᵀ scales + bias`, and gives it to `y` as `epilogue` says. The weights hold `T`, 8 bits, or sparse `T`.
 #[kernel(
-    types((f16, f16), (f32, f16), (bf16, bf16), (f32, bf16)),
+    types((f16, f16, f16), (f32, f16, f16), (bf16, bf16, bf16), (f32, bf16, bf16)),
     gpu(M = 128, N = [256, 192, 128], K = 64),
     gpu(M = 64, N = 64, K = 128, occupancy = 2, prefetch = w),
     gpu(M = 64, N = [32, 16, 8], K = 256, prefetch = w),
     sm_80(M = 64, N = 32, K = 128, max_blocks = 512),
     sm_80(M = 128, N = 128, K = 64, warps = (2, 2), stages = 2, occupancy = 2),
     cpu(M = 256, N = 128, K = 256),
+
+    types((f16, f16, i8), (f32, f16, i8), (f16, f16, e4m3), (f32, f16, e4m3)),
+    gpu(M = 128, N = [256, 128], K = 128),
+    gpu(M = [64, 16], N = 64, K = 256, prefetch = w),
+    sm_80(M = 64, N = 64, K = 128, stages = 2),
+    cpu(M = 256, N = 128, K = 256),
+
+    types((f16, f16, Sparse<f16>), (f32, f16, Sparse<f16>), (bf16, bf16, Sparse<bf16>), (f32, bf16, Sparse<bf16>)),
+    gpu(M = 128, N = 256, K = 128),
+    sm_80(M = 64, N = 128, K = 128, stages = 2),
+    cpu(M = 256, N = 128, K = 128),
 )]
-pub fn linear<Y: Float, T: Float>(
+pub fn linear<Y: Float, T: Float, W: Storage>(
     y: Out<Y, (B, M, N)>,
     x: In<T, (B, M, K)>,
-    w: Weights<T, (N, K)>,
+    w: Weights<W, (N, K)>,
+    scales: Option<Weights<f32, N>>,
     bias: Option<Weights<f32, N>>,
     epilogue: Epilogue,
 ) {
     // Loaded first, the bias arrives during the product.
     let bias = bias.map(|bias| bias.load());
-    let product = matmul(x, w.t());
+    let product = scaled(matmul(x, w.t()), scales);
     epilogue.finish(y, bias.map_or(product, |bias| product + bias));
 }

@@ -1,6 +1,7 @@
 //! A linear layer over one row, as in decode. A block's weights wait in shared memory before its input is ready.
 
 use crate::Epilogue;
+use crate::epilogue::scaled;
 use crate::layer_norm::standardise;
 use crate::rms_norm::to_unit_rms;
 use tile_dsl::{Float, In, Out, Weights, kernel};
@@ -12,9 +13,9 @@ pub const MATVEC_MAX: usize = 8192;
 #[cfg(not(target_arch = "nvptx64"))]
 pub const NORM_MATVEC_MAX: usize = 2048;
 
-/// Computes `w x + bias` for each row `x`, and gives it to `y` as `epilogue` says. Each row reads all of `w`.
+/// Computes `w x scales + bias` for each row `x`, and gives it to `y` as `epilogue` says. Each row reads all of `w`.
 #[kernel(
-    types((f32, f16), (f32, bf16), (bf16, bf16)),
+    types((f32, f16, f16), (f32, bf16, bf16), (bf16, bf16, bf16)),
     gpu(N = 8, K <= 768),
     gpu(N = 4, K <= 1792, max_blocks = 1024),
     gpu(N = 16, K <= 1792, warps = (4, 1)),
@@ -23,22 +24,31 @@ pub const NORM_MATVEC_MAX: usize = 2048;
     gpu(N = 2, K <= 6400, warps = (1, 5)),
     gpu(N = 2, K <= 8192, warps = (1, 8)),
     cpu(N = 128, K <= [1024, 8192]),
+
+    types((f32, f16, i8), (f32, f16, e4m3)),
+    gpu(N = 8, K <= 768),
+    gpu(N = 4, K <= [1792, 2048]),
+    gpu(N = 2, K <= 3072, warps = (1, 4)),
+    gpu(N = 4, K <= 6400, warps = (1, 5)),
+    gpu(N = 2, K <= 8192, warps = (1, 8)),
+    cpu(N = 128, K <= [1024, 8192]),
 )]
-pub fn matvec<Y: Float, T: Float>(
+pub fn matvec<Y: Float, T: Float, W: Float>(
     y: Out<Y, (B, N)>,
     x: In<T, (B, K)>,
-    w: Weights<T, (N, K)>,
+    w: Weights<W, (N, K)>,
+    scales: Option<Weights<f32, N>>,
     bias: Option<Weights<f32, N>>,
     epilogue: Epilogue,
 ) {
-    let product = w.dot(x.load());
+    let product = scaled(w.dot(x.load()), scales);
     epilogue.finish(y, bias.map_or(product, |bias| product + bias.load()));
 }
 
 /// [`matvec`] of the LayerNorm of `x`, or with no `shift`, of its RMSNorm.
 /// Every block normalises `x` for itself, which costs less than a launch.
 #[kernel(
-    types(f16, bf16),
+    types((f16, f16), (bf16, bf16), (f16, i8), (f16, e4m3)),
     gpu(N = 16, K <= 768, warps = (4, 1)),
     // Two of these fit a multiprocessor, and so all of GPT-2 XL's largest matrix fits the device at once.
     gpu(N = 25, K <= 1664, warps = (5, 1)),
@@ -47,19 +57,21 @@ pub fn matvec<Y: Float, T: Float>(
     gpu(N = 4, K <= 2048, warps = (2, 2)),
     cpu(N = 192, K <= [1024, 2048]),
 )]
-pub fn norm_matvec<T: Float>(
+pub fn norm_matvec<T: Float, W: Float>(
     y: Out<T, (B, N)>,
     x: In<f32, (B, K)>,
     gain: Weights<f32, K>,
     shift: Option<Weights<f32, K>>,
     epsilon: f32,
-    w: Weights<T, (N, K)>,
+    w: Weights<W, (N, K)>,
+    scales: Option<Weights<f32, N>>,
     bias: Option<Weights<f32, N>>,
     epilogue: Epilogue,
 ) {
-    let product = w.dot(match shift {
+    let x = match shift {
         Some(shift) => standardise(x.load(), K, epsilon) * gain.load() + shift.load(),
         None => to_unit_rms(x.load(), K, epsilon) * gain.load(),
-    });
+    };
+    let product = scaled(w.dot(x), scales);
     epilogue.finish(y, bias.map_or(product, |bias| product + bias.load()));
 }

@@ -1,5 +1,6 @@
 //! SwiGLU, the gated activation of Llama's MLP: `silu(gate) * up`.
 
+use crate::epilogue::scaled;
 use crate::rms_norm::to_unit_rms;
 use tile_dsl::{Float, In, Out, Weights, kernel, math};
 
@@ -12,22 +13,24 @@ pub fn swiglu<T: Float>(y: Out<T, (Row, C)>, gate: In<T, (Row, C)>, up: In<T, (R
 /// RMSNorm of each row `x`, its products with `gate` and `up`, and their [`swiglu`], in one launch for decode.
 /// Rows are as long as [`norm_matvec`](crate::norm_matvec)'s at most.
 #[kernel(
-    types(f16, bf16),
+    types((f16, f16), (bf16, bf16), (f16, i8), (f16, e4m3)),
     gpu(N = 8, K <= [640, 1024, 2048], warps = (4, 1)),
     // Strided views get the last schedule, and keep their weights in registers, so it is small.
     gpu(N = 4, K <= 2048, warps = (2, 2)),
     cpu(N = 96, K <= [1024, 2048]),
 )]
-pub fn norm_swiglu<T: Float>(
+pub fn norm_swiglu<T: Float, W: Float>(
     y: Out<T, (B, N)>,
     x: In<f32, (B, K)>,
     gain: Weights<f32, K>,
     epsilon: f32,
-    gate: Weights<T, (N, K)>,
-    up: Weights<T, (N, K)>,
+    gate: Weights<W, (N, K)>,
+    gate_scales: Option<Weights<f32, N>>,
+    up: Weights<W, (N, K)>,
+    up_scales: Option<Weights<f32, N>>,
 ) {
     let x = to_unit_rms(x.load(), K, epsilon) * gain.load();
-    y.store(gate.dot(x).zip(up.dot(x), gated));
+    y.store(scaled(gate.dot(x), gate_scales).zip(scaled(up.dot(x), up_scales), gated));
 }
 
 #[inline(always)]

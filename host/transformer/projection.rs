@@ -28,7 +28,7 @@ impl<T: Weight> Projection<T> {
     pub fn apply(&self, device: &Device, y: &mut Tensor<f32>, x: &Tensor<T>, epilogue: Epilogue) -> Result<()> {
         match *x.shape() {
             [1, inputs] if inputs <= MATVEC_MAX => {
-                Ok(matvec(device, y, x, &self.weight, self.bias.as_ref(), epilogue)?)
+                Ok(matvec(device, y, x, &self.weight, None, self.bias.as_ref(), epilogue)?)
             }
             _ => self.linear(device, y, x, epilogue),
         }
@@ -55,6 +55,7 @@ impl<T: Weight> Projection<T> {
                     shift.as_ref(),
                     *epsilon,
                     &self.weight,
+                    None,
                     self.bias.as_ref(),
                     epilogue,
                 )?)
@@ -75,12 +76,12 @@ impl<T: Weight> Projection<T> {
         match *a.x.shape() {
             [1, inputs] if inputs <= NORM_MATVEC_MAX && self.bias.is_none() => {
                 let (gate, up) = halves(&self.weight, 0)?;
-                Ok(norm_swiglu(device, &mut a.hidden, &a.x, &norm.gain, norm.epsilon, &gate, &up)?)
+                Ok(norm_swiglu(device, &mut a.hidden, &a.x, &norm.gain, norm.epsilon, &gate, None, &up, None)?)
             }
             _ => {
                 self.apply_normed(device, &mut a.gated, &a.x, norm, &mut a.normed, Epilogue::Store)?;
                 let (gate, up) = halves(&a.gated, 1)?;
-                Ok(swiglu(device, &mut a.hidden, &gate, &up)?)
+                Ok(swiglu(device, &mut a.hidden, &gate, None, &up, None)?)
             }
         }
     }
@@ -93,6 +94,6 @@ impl<T: Weight> Projection<T> {
         x: &Tensor<T>,
         epilogue: Epilogue,
     ) -> Result<()> {
-        Ok(linear(device, y, x, &self.weight, self.bias.as_ref(), epilogue)?)
+        Ok(linear(device, y, x, &self.weight, None, self.bias.as_ref(), epilogue)?)
     }
 }

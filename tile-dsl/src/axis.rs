@@ -1,6 +1,6 @@
 //! Named axes: the types that keep them apart, and the values that say where a block is on them.
 
-use crate::lowering::{Plan, Side};
+use crate::lowering::{Across, Plan, Side};
 use crate::{Tile, target};
 use core::marker::PhantomData;
 use core::ops::{Add, Sub};
@@ -16,6 +16,8 @@ use core::ops::{Add, Sub};
 pub unsafe trait Dim: Copy + 'static {
     #[doc(hidden)]
     type Array<E: Copy>: Copy;
+    #[doc(hidden)]
+    type Lie: target::Lie;
     /// How many of the tile's indices one thread holds. It is 0 in the copying role, where tile operations vanish.
     #[doc(hidden)]
     const SLOTS: usize;
@@ -55,6 +57,7 @@ pub struct One;
 // SAFETY: every thread holds the one index.
 unsafe impl Dim for One {
     type Array<E: Copy> = [E; 1];
+    type Lie = Across;
     const SLOTS: usize = 1;
     const TILE: u32 = 1;
     const SIDE: Side = Side::Neither;
@@ -177,8 +180,8 @@ impl<A: Axis> Walk<A> {
 /// The tiles of a looped axis.
 #[derive(Clone, Debug)]
 pub struct Tiles<A> {
-    start: u32,
-    end: u32,
+    pub(crate) start: u32,
+    pub(crate) end: u32,
     axis: PhantomData<A>,
 }
 
@@ -196,10 +199,17 @@ impl<A: Axis> Tiles<A> {
         const { assert!(A::CUT, "write `.tiles().through(..)` in the kernel's own body") };
         Self { end: self.end.min(last.index.saturating_add(1).max(0).cast_unsigned()), ..self }
     }
+}
 
+/// Tiles of a looped axis, which can also be taken from the end.
+pub trait Sequence<A>: Iterator<Item = Span<A>> {
     /// The last tile, which alone can be ragged, and the others from there backwards.
+    fn split_last(self) -> Option<(Span<A>, impl Iterator<Item = Span<A>>)>;
+}
+
+impl<A: Axis> Sequence<A> for Tiles<A> {
     #[inline(always)]
-    pub(crate) fn split_last(self) -> Option<(Span<A>, impl Iterator<Item = Span<A>>)> {
+    fn split_last(self) -> Option<(Span<A>, impl Iterator<Item = Span<A>>)> {
         let earlier = self.end.checked_sub(self.start + 1)? / A::TILE;
         let start = move |number| self.start + number * A::TILE;
         let span = move |number, live| Span { start: start(number), live, origin: 0, axis: PhantomData };

@@ -2,21 +2,23 @@
 //!
 //! Every variant takes its arguments as one array of 64-bit *words*: first the length of each axis, then for each
 //! parameter in turn either a scalar's bits, or a tensor's address followed by its stride, in elements, along each of
-//! its axes. An absent tensor's words are zero.
+//! its axes. An absent tensor's words are zero. A sparse tensor's rows are as long as if it were dense, whatever their stride.
 
-use crate::{Element, ElementType};
+use crate::{ElementType, Storage};
+
+pub use crate::element::sparse::{pack as pack_sparse_row, values as sparse_row_values, words as sparse_row_words};
 
 /// Something that runs kernels. The launcher that `#[kernel]` writes takes one as its first argument.
 pub trait Launcher {
     /// The tensors that this launcher's kernels take.
-    type Tensor<T: Element>;
+    type Tensor<T: Storage>;
     /// A tensor whose element type is known only at run time.
     type Untyped;
     /// Why a launch was refused or failed.
     type Error;
 
     /// Forgets a tensor's element type.
-    fn untyped<T: Element>(tensor: &Self::Tensor<T>) -> &Self::Untyped;
+    fn untyped<T: Storage>(tensor: &Self::Tensor<T>) -> &Self::Untyped;
 
     /// Checks `arguments`, one for each parameter, then picks a variant and runs it over its grid.
     ///

@@ -1,18 +1,22 @@
 //! Matrix products.
 
-use crate::view::Input;
-use crate::{All, Axis, Float, One, Parameter, Reducible, Span, Tile, Tiles, View, target};
+use crate::axis::Sequence;
+use crate::view::{Input, assert_dense};
+use crate::{All, Axis, Float, One, Parameter, Reducible, Span, Tile, Value, View, bf16, e4m3, f16, target};
 
-/// `sum + a * b`, summed in `f32`. On the GPU it runs on the tensor cores, and a tile `a` is rounded to `b`'s type.
+/// `sum + a * b`, on the tensor cores. The sum is `f32`, except that of two `i8` sides, which is an exact `i32`.
+///
+/// Both sides hold one type, or one holds 8 bits and is widened to the other's 16. One may be [`Sparse`](crate::Sparse).
+/// A tile `a` is rounded to `b`'s type, which the CPU omits for 16 bits.
 ///
 /// Views go through the copy pipeline, which `#[kernel]` plans from the calls in the kernel's own body. So name the
 /// parameter in the call: `mma(x.at(k), w.at(k).t(), sum)`.
 #[inline(always)]
-pub fn mma<M: Axis, K, N: Axis, B>(
-    a: impl Factor<M, K, B::Element>,
+pub fn mma<M: Axis, K, N: Axis, B, Sum: Value>(
+    a: impl Factor<M, K, B::Element, Sum = Sum>,
     b: View<'_, B, K, N>,
-    sum: Tile<M, N>,
-) -> Tile<M, N>
+    sum: Tile<M, N, Sum>,
+) -> Tile<M, N, Sum>
 where
     B: Parameter<Element: Float, Access: Input>,
 {
@@ -24,7 +28,10 @@ where
 /// Both take two views with all of a looped axis, as in `matmul(x, w.t())`. They then walk its tiles themselves, and
 /// keep the tensor cores busy from one to the next.
 #[inline(always)]
-pub fn matmul<M: Axis, K, N: Axis, B>(a: impl Factor<M, K, B::Element>, b: View<'_, B, K, N>) -> Tile<M, N>
+pub fn matmul<M: Axis, K, N: Axis, B, Sum: Value>(
+    a: impl Factor<M, K, B::Element, Sum = Sum>,
+    b: View<'_, B, K, N>,
+) -> Tile<M, N, Sum>
 where
     B: Parameter<Element: Float, Access: Input>,
 {
@@ -40,59 +47,106 @@ where
 ///
 /// On Hopper, `between` runs while the tensor cores work on the tile before, which that loop cannot do.
 #[inline(always)]
-pub fn matmul_chain<A, B, C, M: Axis, K: Reducible, S: Reducible, N: Axis>(
-    tiles: Tiles<S>,
+pub fn matmul_chain<A, B, C, T, M: Axis, K: Reducible, S: Reducible, N: Axis>(
+    tiles: impl Sequence<S>,
     a: View<'_, A, M, K>,
     b: View<'_, B, K, All<S>>,
     c: View<'_, C, All<S>, N>,
     mut between: impl FnMut(Tile<M, S>, Span<S>) -> (Tile<M, S>, Tile<M, One>),
 ) -> Tile<M, N>
 where
-    A: Parameter<Element = B::Element, Access: Input>,
-    B: Parameter<Element: Float, Access: Input>,
-    C: Parameter<Element: Float, Access: Input>,
+    A: Parameter<Element = T, Access: Input>,
+    B: Parameter<Element = T, Access: Input>,
+    C: Parameter<Element: Times<C::Element, Sum = f32>, Access: Input>,
+    T: Times<T, Sum = f32>,
 {
-    let (mut sum, Some((last, earlier))) = (Tile::zero(), tiles.split_last()) else { return Tile::zero() };
+    const { assert_dense::<A>() };
+    let Some((last, earlier)) = tiles.split_last() else { return Tile::zero() };
     #[cfg(target_arch = "nvptx64")]
-    if const { B::PLAN.pipeline.stages > 2 || matches!(B::PATH, crate::lowering::Path::Buffered(_)) } {
+    if const { B::PLAN.pipeline.stages > 2 && B::PLAN.pipeline.maps > 0 } {
         return target::multiply_chain(last, earlier, a, b, c, between);
     }
-    for s in core::iter::once(last).chain(earlier) {
+    // With the last tile apart, the loop has no checks for dead elements.
+    let (weights, _) = between(matmul(a, b.at(last)), last);
+    let mut sum = matmul(weights, c.at(last));
+    for s in earlier {
         let (weights, decay) = between(matmul(a, b.at(s)), s);
         sum = mma(weights, c.at(s), sum * decay);
     }
     sum
 }
 
-/// The left side of a product: a tile, or a view with the right side's element type.
-#[diagnostic::on_unimplemented(message = "the left side of this product must have axes `({M}, {K})` and hold `{T}`")]
-pub trait Factor<M: Axis, K, T: Float> {
-    fn multiply<B: Parameter<Element = T>, N: Axis>(self, b: View<'_, B, K, N>, sum: Option<Tile<M, N>>) -> Tile<M, N>;
+/// An element that can multiply a `B`.
+#[diagnostic::on_unimplemented(message = "a product cannot multiply `{Self}` by `{B}`")]
+pub trait Times<B: Float>: Float {
+    /// What the products are added up in.
+    type Sum: Value + Default;
 }
 
-impl<M: Axis, K: Reducible, T: Float> Factor<M, K, T> for Tile<M, K> {
+macro_rules! times {
+    ($sum:ty: $(($a:ty, $b:ty)),+) => {
+        $(impl Times<$b> for $a {
+            type Sum = $sum;
+        })+
+    };
+}
+
+times!(i32: (i8, i8));
+times!(f32: (f32, f32), (f16, f16), (bf16, bf16), (e4m3, e4m3));
+times!(f32: (f16, i8), (f16, e4m3), (bf16, i8), (bf16, e4m3), (i8, f16), (e4m3, f16), (i8, bf16), (e4m3, bf16));
+
+/// The left side of a product whose right side holds `T`: a tile, or a view.
+#[diagnostic::on_unimplemented(message = "the left side of this product must have axes `({M}, {K})`")]
+pub trait Factor<M: Axis, K, T: Float> {
+    type Sum: Value;
+
+    fn multiply<B: Parameter<Element = T>, N: Axis>(
+        self,
+        b: View<'_, B, K, N>,
+        sum: Option<Tile<M, N, Self::Sum>>,
+    ) -> Tile<M, N, Self::Sum>;
+}
+
+impl<M: Axis, K: Reducible, T: Times<T>> Factor<M, K, T> for Tile<M, K> {
+    type Sum = T::Sum;
+
     #[inline(always)]
-    fn multiply<B: Parameter<Element = T>, N: Axis>(self, b: View<'_, B, K, N>, sum: Option<Tile<M, N>>) -> Tile<M, N> {
+    fn multiply<B: Parameter<Element = T>, N: Axis>(
+        self,
+        b: View<'_, B, K, N>,
+        sum: Option<Tile<M, N, T::Sum>>,
+    ) -> Tile<M, N, T::Sum> {
+        const { assert_dense::<B>() };
         target::multiply_tile(self, &b, sum)
     }
 }
 
-impl<A: Parameter<Element = T, Access: Input>, M: Axis, K: Reducible, T: Float> Factor<M, K, T> for View<'_, A, M, K> {
+impl<A: Parameter<Element: Times<T>, Access: Input>, M: Axis, K: Reducible, T: Float> Factor<M, K, T>
+    for View<'_, A, M, K>
+{
+    type Sum = <A::Element as Times<T>>::Sum;
+
     #[inline(always)]
-    fn multiply<B: Parameter<Element = T>, N: Axis>(self, b: View<'_, B, K, N>, sum: Option<Tile<M, N>>) -> Tile<M, N> {
+    fn multiply<B: Parameter<Element = T>, N: Axis>(
+        self,
+        b: View<'_, B, K, N>,
+        sum: Option<Tile<M, N, Self::Sum>>,
+    ) -> Tile<M, N, Self::Sum> {
         target::multiply_views(&self, &b, 1, sum)
     }
 }
 
-impl<A: Parameter<Element = T, Access: Input>, M: Axis, K: Axis, T: Float> Factor<M, All<K>, T>
+impl<A: Parameter<Element: Times<T>, Access: Input>, M: Axis, K: Axis, T: Float> Factor<M, All<K>, T>
     for View<'_, A, M, All<K>>
 {
+    type Sum = <A::Element as Times<T>>::Sum;
+
     #[inline(always)]
     fn multiply<B: Parameter<Element = T>, N: Axis>(
         self,
         b: View<'_, B, All<K>, N>,
-        sum: Option<Tile<M, N>>,
-    ) -> Tile<M, N> {
+        sum: Option<Tile<M, N, Self::Sum>>,
+    ) -> Tile<M, N, Self::Sum> {
         let (a, b) = (self.with::<M, K>(self.rows, self.columns), b.with::<K, N>(b.rows, b.columns));
         target::multiply_views(&a, &b, a.columns.live.div_ceil(K::TILE).max(1), sum)
     }

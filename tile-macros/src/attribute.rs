@@ -1,5 +1,6 @@
 //! The attribute's grammar: element types and schedules.
 
+use crate::element::ElementName;
 use crate::refuse;
 use proc_macro2::TokenTree;
 use std::fmt;
@@ -7,9 +8,16 @@ use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{Ident, LitInt, Result, Token, bracketed, parenthesized, token};
 
+/// Each group has a schedule, unless it is the only one.
 pub struct Attribute {
-    /// The element types to compile: one for each generic parameter.
-    pub types: Vec<Vec<Ident>>,
+    pub groups: Vec<Group>,
+}
+
+/// Element types, and the schedules that each set of them is compiled with.
+#[derive(Default)]
+pub struct Group {
+    /// One for each generic parameter.
+    pub types: Vec<Vec<ElementName>>,
     pub schedules: Vec<Schedule>,
 }
 
@@ -53,23 +61,30 @@ pub struct Hints {
 
 impl Parse for Attribute {
     fn parse(input: ParseStream) -> Result<Self> {
-        let mut attribute = Self { types: Vec::new(), schedules: Vec::new() };
+        let (mut groups, mut group) = (Vec::new(), Group::default());
         while !input.is_empty() {
             let (clause, content): (Ident, _);
             clause = input.parse()?;
             parenthesized!(content in input);
+            if clause == "types" && !group.types.is_empty() && !group.schedules.is_empty() {
+                groups.push(std::mem::take(&mut group));
+            }
             match clause.to_string().as_str() {
-                "types" => attribute.types.extend(separated(&content, |input| one_or_more(input, Ident::parse))?),
-                "cpu" => attribute.schedules.extend(schedules(&clause, &[Target::Cpu], &content)?),
-                "gpu" | "sm_80" => attribute.schedules.extend(schedules(&clause, &[Target::Gpu], &content)?),
-                "tile" => attribute.schedules.extend(schedules(&clause, &[Target::Cpu, Target::Gpu], &content)?),
+                "types" => group.types.extend(separated(&content, |input| one_or_more(input, ElementName::parse))?),
+                "cpu" => group.schedules.extend(schedules(&clause, &[Target::Cpu], &content)?),
+                "gpu" | "sm_80" => group.schedules.extend(schedules(&clause, &[Target::Gpu], &content)?),
+                "tile" => group.schedules.extend(schedules(&clause, &[Target::Cpu, Target::Gpu], &content)?),
                 _ => refuse!(clause, "expected `types`, `tile`, `gpu`, `sm_80` or `cpu`"),
             }
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
             }
         }
-        Ok(attribute)
+        if !groups.is_empty() && group.schedules.is_empty() {
+            refuse!(group.types[0][0].name, "these types need schedules of their own, after this clause");
+        }
+        groups.push(group);
+        Ok(Self { groups })
     }
 }
 

@@ -33,7 +33,7 @@ pub enum Coverage {
     Whole,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Side {
     Rows,
     Columns,
@@ -51,7 +51,7 @@ impl Kernel {
         if names.len() > MAX_AXES {
             refuse!(names[MAX_AXES], "a kernel has at most {MAX_AXES} axes");
         }
-        let Some(schedule) = attribute.schedules.first() else {
+        let Some(schedule) = attribute.groups[0].schedules.first() else {
             refuse!(signature.ident, "give the tile sizes, as in `#[kernel(tile(Row = 4, C = 256))]`");
         };
         let usage = Usage::of(&function.block);

@@ -1,6 +1,8 @@
 //! A kernel's parameters, as its signature declares them.
 
+use crate::element::ElementName;
 use crate::refuse;
+use quote::ToTokens;
 use syn::{FnArg, GenericArgument, Ident, Pat, Path, PathArguments, Result, Type};
 
 pub struct Parameter {
@@ -18,8 +20,7 @@ pub struct Tensor {
     /// The path by which the author named the access.
     pub marker: Path,
     pub optional: bool,
-    /// A built-in type or a generic parameter.
-    pub element: Ident,
+    pub element: ElementName,
     /// Places in the kernel's list of axes, outermost first.
     pub axes: Vec<usize>,
 }
@@ -81,16 +82,19 @@ fn tensor(ty: &Type, axes: &mut Vec<Ident>) -> Result<Option<Tensor>> {
         return Ok(None);
     }
     let [first, shape] = &arguments[..] else { refuse!(ty, "expected two arguments, as in `In<f32, (Row, C)>`") };
-    let first = plain_name(first)?;
-    let integer = Ident::new("i32", first.span());
+    let element: ElementName = match syn::parse2(first.to_token_stream()) {
+        Ok(element) => element,
+        Err(_) => refuse!(first, "expected a plain name"),
+    };
+    let integer = ElementName { name: Ident::new("i32", element.name.span()), sparse: false };
     let (access, element) = match name.as_str() {
-        "In" => (Access::In, first),
-        "Weights" => (Access::Weights, first),
-        "Out" => (Access::Out, first),
-        "InOut" => (Access::InOut, first),
-        "Atomic" => (Access::Atomic, first),
-        "Origin" => (Access::Origin(place(first, axes)), integer),
-        _ => (Access::Length(place(first, axes)), integer),
+        "In" => (Access::In, element),
+        "Weights" => (Access::Weights, element),
+        "Out" => (Access::Out, element),
+        "InOut" => (Access::InOut, element),
+        "Atomic" => (Access::Atomic, element),
+        "Origin" => (Access::Origin(place(plain_name(first)?, axes)), integer),
+        _ => (Access::Length(place(plain_name(first)?, axes)), integer),
     };
     let names = match shape {
         Type::Tuple(tuple) => tuple.elems.iter().map(plain_name).collect::<Result<_>>()?,

@@ -3,11 +3,14 @@
 use syn::visit::{self, Visit};
 use syn::{Block, Expr, ExprCall, ExprMethodCall, Ident};
 
+/// The methods that give the tiles of a looped axis.
+pub const TILES: &[&str] = &["tiles", "from", "through", "in_blocks"];
+
 #[derive(Default)]
 pub struct Usage {
     /// The axes `K` of `K.tiles()`, `K.indices()` and `K.end()`.
     pub looped: Vec<Ident>,
-    /// The axes `S` of `S.tiles().from(..)` and `S.tiles().through(..)`.
+    /// The axes `S` of `S.tiles().from(..)`, `.through(..)` and `.in_blocks(..)`.
     pub cut: Vec<Ident>,
     /// The views `x` of `x.load()` and `x.at(..).load()`.
     pub loaded: Vec<Ident>,
@@ -30,7 +33,7 @@ impl Visit<'_> for Usage {
         match call.method.to_string().as_str() {
             "load" => self.loaded.extend(root(&call.receiver, &["at", "t"])),
             "tiles" | "indices" | "end" => self.looped.extend(root(&call.receiver, &[])),
-            "from" | "through" => self.cut.extend(root(&call.receiver, &["tiles", "from", "through"])),
+            "from" | "through" | "in_blocks" => self.cut.extend(root(&call.receiver, TILES)),
             _ => {}
         }
         visit::visit_expr_method_call(self, call);

@@ -11,7 +11,7 @@ use std::{
 };
 
 use tile_dsl::{
-    Element,
+    Element, Storage,
     launch::{Argument, Kernel, Launcher},
 };
 
@@ -162,11 +162,11 @@ impl Device {
 }
 
 impl Launcher for Device {
-    type Tensor<T: Element> = Tensor<T>;
+    type Tensor<T: Storage> = Tensor<T>;
     type Untyped = View;
     type Error = Error;
 
-    fn untyped<T: Element>(tensor: &Tensor<T>) -> &View {
+    fn untyped<T: Storage>(tensor: &Tensor<T>) -> &View {
         &tensor.view
     }
 

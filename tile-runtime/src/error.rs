@@ -50,6 +50,8 @@ pub enum Error {
     Split { shape: Vec<usize>, axis: usize, lengths: [usize; 2] },
     #[error("{order:?} does not name each axis of shape {shape:?} once")]
     Permutation { shape: Vec<usize>, order: Vec<usize> },
+    #[error("the matrix is not 2:4 sparse: row {row} has over two nonzeros in the four columns from {column}")]
+    NotSparse { row: usize, column: usize },
     #[error("{address:#x} is not the address of an {element}")]
     Address { address: u64, element: ElementType },
     #[error("strides {strides:?} do not give each element of shape {shape:?} a place of its own")]

@@ -105,13 +105,13 @@ pub fn decode_repeats_bit_for_bit(rig: &mut Rig) -> Result<()> {
         let mut heads = hidden.split(1, [HEADS, HEAD_SIZE])?;
         mode.repeat(device, steps, || {
             embedding(device, &mut rows, &ids, &by_token, Some(&by_position), &position)?;
-            norm_matvec(device, &mut qkv, &x, &norm, Some(&norm), EPSILON, &project, None, Store)?;
+            norm_matvec(device, &mut qkv, &x, &norm, Some(&norm), EPSILON, &project, None, None, Store)?;
             cached_attention(device, &mut heads, &mut keys, &mut values, &q, &k, &v, &position, 0.25)?;
-            matvec(device, &mut x, &hidden, &down, Some(&norm), Add)?;
-            norm_matvec(device, &mut hidden, &x, &norm, Some(&norm), EPSILON, &up, Some(&norm), Gelu)?;
-            matvec(device, &mut x, &hidden, &down, None, Add)?;
+            matvec(device, &mut x, &hidden, &down, None, Some(&norm), Add)?;
+            norm_matvec(device, &mut hidden, &x, &norm, Some(&norm), EPSILON, &up, None, Some(&norm), Gelu)?;
+            matvec(device, &mut x, &hidden, &down, None, None, Add)?;
             layer_norm(device, &mut hidden, &x, &norm, &norm, EPSILON)?;
-            matvec(device, &mut logits, &hidden, &by_token, None, Store)?;
+            matvec(device, &mut logits, &hidden, &by_token, None, None, Store)?;
             argmax(device, &mut tokens, &logits, Some(&mut position), 1)
         })?;
         assert_eq!(position.to_vec()?, [steps as i32, steps as i32 + 1], "{mode:?}");
@@ -135,12 +135,12 @@ pub fn prefill_repeats_bit_for_bit(rig: &mut Rig) -> Result<()> {
         let mut heads = by_head(&hidden.split(1, [HEADS, HEAD_SIZE])?)?;
         mode.repeat(device, layers, || {
             layer_norm(device, &mut normed, &x, &norm, &norm, EPSILON)?;
-            linear(device, &mut qkv, &normed, &project, None, Store)?;
+            linear(device, &mut qkv, &normed, &project, None, None, Store)?;
             attention(device, &mut heads, &q, &k, &v, None, 0.25)?;
-            linear(device, &mut x, &hidden, &down, Some(&norm), Add)?;
+            linear(device, &mut x, &hidden, &down, None, Some(&norm), Add)?;
             layer_norm(device, &mut normed, &x, &norm, &norm, EPSILON)?;
-            linear(device, &mut hidden, &normed, &up, Some(&norm), Gelu)?;
-            linear(device, &mut x, &hidden, &down, None, Add)
+            linear(device, &mut hidden, &normed, &up, None, Some(&norm), Gelu)?;
+            linear(device, &mut x, &hidden, &down, None, None, Add)
         })?;
         Ok(x)
     })
@@ -162,9 +162,9 @@ pub fn weights_written_by_an_earlier_launch(rig: &mut Rig) -> Result<()> {
                 gelu(device, &mut w, &source.tensor)?;
                 (0..between).try_for_each(|_| gelu(device, &mut scratch, &x.tensor))?;
                 if tensor_cores {
-                    linear(device, &mut y.tensor, &x.tensor, &w, None, Store)
+                    linear(device, &mut y.tensor, &x.tensor, &w, None, None, Store)
                 } else {
-                    matvec(device, &mut y.tensor, &x.tensor, &w, None, Store)
+                    matvec(device, &mut y.tensor, &x.tensor, &w, None, None, Store)
                 }
             })?;
             assert!(w.to_vec()?.iter().all(|weight| weight.is_finite()), "{case}: the weights were not written");

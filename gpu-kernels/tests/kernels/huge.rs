@@ -51,7 +51,7 @@ pub fn huge_tensors(rig: &mut Rig) -> Result<()> {
     let (case, vector) = (describe!("matvec with huge weights"), rig.noise::<f16>(&[1, COLUMNS], Alone, 1.0)?);
     let mut sums = device.zeros::<f32>(&[1, ROWS])?;
     let outputs = windows(rig, &sums, 1, f64::NAN)?;
-    gpu_kernels::matvec(device, &mut sums, &vector.tensor, &x, None, Store)?;
+    gpu_kernels::matvec(device, &mut sums, &vector.tensor, &x, None, None, Store)?;
     for ((y, w), rows) in outputs.into_iter().zip(&inputs).zip(WINDOWS) {
         let layer = Layer { y, w: Array::snapshot(&w.tensor)?, bias: None, epilogue: Store };
         layer.y.check(&format!("{case}, rows {rows:?}"), |row| layer.reference(device, row, vector.row(row), &[]))?;
@@ -70,7 +70,7 @@ fn product(rig: &mut Rig, y: &mut Tensor<f16>, x: &Tensor<f16>, inputs: &[Array<
     let (case, depth) = (describe!("linear from {x:?} to {y:?}"), x.shape()[1]);
     let w = rig.noise::<f16>(&[y.shape()[1], depth], Alone, (depth as f64).sqrt().recip())?;
     let outputs = windows(rig, y, 0, f64::NAN)?;
-    gpu_kernels::linear(&rig.device, y, x, &w.tensor, None, Store)?;
+    gpu_kernels::linear(&rig.device, y, x, &w.tensor, None, None, Store)?;
     for ((y, x), rows) in outputs.into_iter().zip(inputs).zip(WINDOWS) {
         let layer = Layer { y, w: Array::snapshot(&w.tensor)?, bias: None, epilogue: Store };
         layer.y.check(&format!("{case}, rows {rows:?}"), |row| layer.reference(&rig.device, row, x.row(row), &[]))?;

@@ -84,7 +84,7 @@ fn run<Y: Number + Float, T: Number + Float>(rig: &mut Rig, sizes: [usize; 4], o
     let mut layer = Layer::<Y, T>::new(rig, &[batch, m, n][axes], k, options, Framed)?;
     let Layer { y, w, bias, epilogue } = &mut layer;
     let bias = bias.as_ref().map(|bias| &bias.tensor);
-    let launched = launch!(rig, linear, y.tensor, [x.tensor, w.tensor], bias, *epilogue);
+    let launched = launch!(rig, linear, y.tensor, [x.tensor, w.tensor][None], bias, *epilogue);
 
     if rig.device.is_gpu() && !options.placements.iter().all(|placement| placement.is_aligned()) {
         assert!(matches!(launched, Err(Error::Misaligned { .. })), "{case}: got {launched:?}, wanted a refusal");

@@ -22,7 +22,7 @@ fn run<Y: Number + Float, T: Number + Float>(rig: &mut Rig, sizes: [usize; 3], o
     let mut layer = Layer::<Y, T>::new(rig, &[batch, n], k, options, w_at)?;
     let Layer { y, w, bias, epilogue } = &mut layer;
     let bias = bias.as_ref().map(|bias| &bias.tensor);
-    launch!(rig, matvec, y.tensor, [x.tensor, w.tensor], bias, *epilogue)?;
+    launch!(rig, matvec, y.tensor, [x.tensor, w.tensor][None], bias, *epilogue)?;
     layer.y.check(&case, |row| layer.reference(&rig.device, row, x.row(row), &[]))
 }
 
@@ -49,6 +49,7 @@ fn run_normed<T: Number + Float>(rig: &mut Rig, sizes: [usize; 3], mean: f64, op
         Some(&shift.tensor),
         EPSILON,
         &w.tensor,
+        None,
         bias,
         *epilogue,
     )?;

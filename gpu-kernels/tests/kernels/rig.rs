@@ -95,13 +95,13 @@ pub(crate) use describe;
 ///
 /// The twins take only bf16, so for them a case of another type ends here.
 macro_rules! launch {
-    ($rig:ident, $kernel:ident, $output:expr, [$($input:expr),+] $(, $rest:expr)*) => {
+    ($rig:ident, $kernel:ident, $output:expr, [$($input:expr),+] $([$scales:expr])? $(, $rest:expr)*) => {
         match $rig.twins {
             #[cfg(feature = "handwritten")]
             true => gpu_kernels::handwritten::$kernel(
                 &$rig.device, &mut launch!(@bf16 $output), $(&launch!(@bf16 $input),)+ $($rest),*
             ),
-            _ => gpu_kernels::$kernel(&$rig.device, &mut $output, $(&$input,)+ $($rest),*),
+            _ => gpu_kernels::$kernel(&$rig.device, &mut $output, $(&$input,)+ $($scales,)? $($rest),*),
         }
     };
     (@bf16 $tensor:expr) => {

@@ -47,7 +47,18 @@ pub fn norm_matvec_without_a_shift(rig: &mut Rig) -> Result<()> {
         let mut layer = Layer::<f16, f16>::new(rig, &[2, 37], k, Options::PLAIN, Framed)?;
         let Layer { y, w, bias, epilogue } = &mut layer;
         let (y, bias) = (&mut y.tensor, bias.as_ref().map(|bias| &bias.tensor));
-        gpu_kernels::norm_matvec(&rig.device, y, &x.tensor, &gain.tensor, None, EPSILON, &w.tensor, bias, *epilogue)?;
+        gpu_kernels::norm_matvec(
+            &rig.device,
+            y,
+            &x.tensor,
+            &gain.tensor,
+            None,
+            EPSILON,
+            &w.tensor,
+            None,
+            bias,
+            *epilogue,
+        )?;
         layer.y.check(&case, |row| {
             let (values, errors): (Vec<_>, Vec<_>) =
                 reference(x.row(row), gain.values()).iter().map(|x| (x.value, x.error)).unzip();

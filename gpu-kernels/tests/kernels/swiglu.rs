@@ -40,7 +40,17 @@ fn run_fused<T: Number + Float>(rig: &mut Rig, sizes: [usize; 3], placements: [P
     let deviation = (k as f64).sqrt().recip();
     let (gate, up) = (rig.noise::<T>(&[n, k], w_at, deviation)?, rig.noise::<T>(&[n, k], w_at, deviation)?);
     let mut y = rig.output::<T>(&[batch, n], y_at)?;
-    gpu_kernels::norm_swiglu(&rig.device, &mut y.tensor, &x.tensor, &gain.tensor, EPSILON, &gate.tensor, &up.tensor)?;
+    gpu_kernels::norm_swiglu(
+        &rig.device,
+        &mut y.tensor,
+        &x.tensor,
+        &gain.tensor,
+        EPSILON,
+        &gate.tensor,
+        None,
+        &up.tensor,
+        None,
+    )?;
     y.check(&case, |row| {
         let normed: Vec<_> = rms_norm::reference(x.row(row), gain.values()).iter().map(|x| x.value).collect();
         // One sum's error is the norm's, and one the product's.

@@ -7,13 +7,19 @@ mod product;
 mod reduce;
 mod simd;
 
-use crate::lowering::{Body, Parameter, Place, unravel};
+use crate::lowering::{Across, Body, Down, Parameter, Place, unravel};
 use crate::{Dim, Tile, View};
 
 pub(crate) use elements::{add_element, is_first_replica, pool, read_element};
 pub(crate) use memory::{gather, load, store};
 pub(crate) use product::{dot, multiply_tile, multiply_views};
 pub(crate) use reduce::{reduce_columns, reduce_rows, scan};
+
+/// One thread holds a tile, however it lies.
+pub trait Lie {}
+
+impl Lie for Down {}
+impl Lie for Across {}
 
 /// A block keeps no state on the CPU.
 pub struct Block;

@@ -1,31 +1,55 @@
 //! Products, over the live part of their operands only.
 
 use super::simd::{self, Matrix};
+use crate::element::sparse::{self, GROUP};
 use crate::lowering::Parameter;
-use crate::{Axis, Float, One, Tile, View};
+use crate::{Axis, Element, ElementType, Float, One, Tile, Value, View};
 
+/// An `f32` holds any sum of this many products of `i8` exactly.
+const EXACT_DEPTH: usize = 1024;
+
+/// Multiplies views that reach over `tiles` tiles of `K`.
 #[inline(always)]
-pub(crate) fn multiply_views<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis>(
+pub(crate) fn multiply_views<A, B, M: Axis, K: Axis, N: Axis, Sum: Value + Default>(
     a: &View<'_, A, M, K>,
     b: &View<'_, B, K, N>,
-    _tiles: u32,
-    sum: Option<Tile<M, N>>,
-) -> Tile<M, N> {
-    multiply(matrix(a), matrix(b), sum)
+    tiles: u32,
+    sum: Option<Tile<M, N, Sum>>,
+) -> Tile<M, N, Sum>
+where
+    A: Parameter<Element: Float>,
+    B: Parameter<Element: Float>,
+{
+    let mut sum = sum.unwrap_or_else(|| Tile::full(Sum::default()));
+    if const { !A::SPARSE && !B::SPARSE } {
+        add(matrix(a), matrix(b), &mut sum);
+        return sum;
+    }
+    for tile in 0..tiles {
+        let a = a.with::<M, K>(a.rows, a.columns.tile::<K>(tile));
+        let b = b.with::<N, K>(b.columns, b.rows.tile::<K>(tile));
+        if const { A::SPARSE } {
+            add(held(expand(&a).slots().as_flattened(), GROUP), matrix(&b).transposed(), &mut sum);
+        } else {
+            add(matrix(&a), held(expand(&b).slots().as_flattened(), GROUP).transposed(), &mut sum);
+        }
+    }
+    sum
 }
 
 #[inline(always)]
-pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis>(
+pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value + Default>(
     a: Tile<M, K>,
     b: &View<'_, B, K, N>,
-    sum: Option<Tile<M, N>>,
-) -> Tile<M, N> {
-    let address = a.slots().as_ptr();
-    multiply(
-        Matrix { address, rows: M::SLOTS, columns: K::SLOTS, row_stride: K::SLOTS, column_stride: 1 },
-        matrix(b),
-        sum,
-    )
+    sum: Option<Tile<M, N, Sum>>,
+) -> Tile<M, N, Sum> {
+    let mut sum = sum.unwrap_or_else(|| Tile::full(Sum::default()));
+    if const { size_of::<B::Element>() == 1 } {
+        add(held(a.map(B::Element::narrow).slots(), K::SLOTS), matrix(b), &mut sum);
+    } else {
+        add(held(a.slots(), K::SLOTS), matrix(b), &mut sum);
+    }
+    sum
 }
 
 #[inline(always)]
@@ -39,13 +63,51 @@ pub(crate) fn dot<P: Parameter<Element: Float>, R: Axis, C: Axis>(
     product
 }
 
+/// Adds a product to `sum`, which holds `i32` if both sides are `i8`, and otherwise `f32`.
 #[inline(always)]
-fn multiply<A: Float, B: Float, M: Axis, N: Axis>(a: Matrix<A>, b: Matrix<B>, sum: Option<Tile<M, N>>) -> Tile<M, N> {
-    let (depth, mut sum) = (a.columns.min(b.rows), sum.unwrap_or_else(Tile::zero));
+fn add<A: Float, B: Float, M: Axis, N: Axis, Sum: Value>(a: Matrix<A>, b: Matrix<B>, sum: &mut Tile<M, N, Sum>) {
+    let (depth, sum) = (a.columns.min(b.rows), sum.slots_mut().as_mut_ptr());
     let (a, b) = (Matrix { columns: depth, ..a }, Matrix { rows: depth, ..b });
-    // SAFETY: both matrices are live parts of tiles along `M` and `N`, so their product fits `sum`.
-    unsafe { simd::multiply_add(a, b, sum.slots_mut().as_mut_ptr(), N::SLOTS) };
-    sum
+    if const { !matches!((A::TYPE, B::TYPE), (ElementType::I8, ElementType::I8)) } {
+        // SAFETY: both matrices lie within tiles along `M` and `N`, so their product fits `sum`.
+        return unsafe { simd::multiply_add(a, b, sum.cast(), N::SLOTS) };
+    }
+    for first in (0..depth).step_by(EXACT_DEPTH) {
+        let (a, b) = (a.window([0, first], [a.rows, EXACT_DEPTH]), b.window([first, 0], [EXACT_DEPTH, b.columns]));
+        let mut part = Tile::<M, N>::zero();
+        // SAFETY: as above, and `part` has the shape of `sum`.
+        unsafe {
+            simd::multiply_add(a, b, part.slots_mut().as_mut_ptr(), N::SLOTS);
+            let sums = core::slice::from_raw_parts_mut(sum.cast::<i32>(), part.slots().len());
+            sums.iter_mut().zip(part.slots()).for_each(|(sum, &part)| *sum = sum.wrapping_add(part as i32));
+        }
+    }
+}
+
+/// One tile of a sparse view, which is one group, with its zeros in place.
+#[inline(always)]
+fn expand<P: Parameter<Element: Float>, R: Axis, K: Axis>(
+    view: &View<'_, P, R, K>,
+) -> Tile<R, One, [P::Element; GROUP]> {
+    let (mut tile, columns) = (Tile::full([P::Element::default(); GROUP]), view.columns);
+    for (row, dense) in (0..view.rows.live).zip(tile.slots_mut()) {
+        let packed = view.address.wrapping_add((view.rows.start + row) as usize * view.rows.stride);
+        let fours = &mut dense.as_chunks_mut().0[..columns.live.div_ceil(4) as usize];
+        // SAFETY: the row is live, and so is the first column of each four.
+        unsafe { sparse::expand(packed, columns.length as usize, columns.start as usize, fours) };
+    }
+    tile
+}
+
+#[inline(always)]
+fn held<T: Float>(elements: &[T], columns: usize) -> Matrix<T> {
+    Matrix {
+        address: elements.as_ptr(),
+        rows: elements.len() / columns,
+        columns,
+        row_stride: columns,
+        column_stride: 1,
+    }
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! Loads and stores by the threads themselves, in runs as wide as the launcher's checks allow.
 
 use super::layout::{self, is_live, offset};
-use super::ptx::convert::{pack, unpack};
+use super::ptx::convert::{pack_word, unpack};
 use super::{ampere, hopper, ptx, staging, transpose};
 use crate::lowering::{Cache, Parameter, Path, Role, Side};
 use crate::view::{ValueOf, Write};
@@ -185,10 +185,7 @@ pub(super) unsafe fn put<T: Element>(address: *mut T, values: &[T::Value], write
 
 #[inline(always)]
 fn pack_run<T: Element>(count: usize, value: impl Fn(usize) -> T::Value) -> [u32; 4] {
-    let word = |word: usize| {
-        let first = (word * 4 / size_of::<T>()).min(count - 1);
-        pack::<T>(value(first), value((first + 1).min(count - 1)))
-    };
+    let word = |word: usize| pack_word::<T>(|index| value((word * 4 / size_of::<T>() + index).min(count - 1)));
     [word(0), word(1), word(2), word(3)]
 }
 

@@ -4,6 +4,7 @@
 
 mod ampere;
 mod elements;
+mod fragments;
 mod hopper;
 mod layout;
 pub(crate) mod math;
@@ -19,11 +20,13 @@ use crate::lowering::{Body, Place, Role, unravel};
 
 pub use ampere::run_buffered;
 pub(crate) use elements::{add_element, pool, read_element};
+pub(crate) use hopper::multiply_chain;
 pub use hopper::run_persistent;
 pub(crate) use layout::{is_first_replica, offset, partner};
 pub use memory::read_index;
 pub(crate) use memory::{gather, load, store};
-pub(crate) use product::{multiply_chain, multiply_tile, multiply_views};
+pub use product::Lie;
+pub(crate) use product::{multiply_tile, multiply_views};
 pub(crate) use reduce::{dot, reduce_columns, reduce_rows};
 pub(crate) use scan::scan;
 pub use staging::{prefetch, stage};

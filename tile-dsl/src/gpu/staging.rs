@@ -58,7 +58,7 @@ pub(super) fn load<P: Parameter, R: Dim, C: Dim>(_: &View<'_, P, R, C>) -> Tile<
 #[inline(always)]
 pub fn prefetch<P: Parameter, R, C>(view: &View<'_, P, R, C>) {
     let bytes = (view.columns.live * size_of::<P::Element>() as u32).next_multiple_of(16);
-    if P::PLAN.role != Role::Copies && P::VECTOR.is_some() && view.block.early.get() && bytes > 0 {
+    if P::PLAN.role != Role::Copies && !P::SPARSE && P::VECTOR.is_some() && view.block.early.get() && bytes > 0 {
         // A warp issues these one lane at a time, so adjacent rows go to different warps.
         let warps = P::PLAN.threads() / 32;
         let mut row = ptx::thread() % 32 * warps + ptx::thread() / 32;

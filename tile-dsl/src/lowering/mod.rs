@@ -9,7 +9,7 @@ use core::marker::PhantomData;
 pub use crate::target::{Block, prefetch, read_index, run, stage};
 #[cfg(target_arch = "nvptx64")]
 pub use crate::target::{run_buffered, run_persistent};
-pub use plan::{Cache, Order, Parameter, Path, Pipeline, Plan, Ring, Role, Side};
+pub use plan::{Across, Cache, Down, Order, Parameter, Path, Pipeline, Plan, Ring, Role, Side};
 pub use seq_macro::seq;
 
 /// A block's tile number along each axis.
@@ -61,7 +61,6 @@ impl Reach {
     }
 
     /// Tile `number` of this stretch.
-    #[cfg(target_arch = "nvptx64")]
     #[inline(always)]
     pub(crate) fn tile<A: Axis>(self, number: u32) -> Self {
         let skipped = number * A::TILE;

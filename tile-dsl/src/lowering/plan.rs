@@ -10,6 +10,11 @@ pub enum Side {
     Neither,
 }
 
+/// [`Side::Rows`], as a type.
+pub enum Down {}
+/// Any other [`Side`], as a type.
+pub enum Across {}
+
 /// What the threads that run this copy of a body do.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -149,6 +154,9 @@ pub unsafe trait Parameter: 'static {
     /// [`In`](crate::In), [`Weights`](crate::Weights), [`Out`](crate::Out), [`InOut`](crate::InOut) or
     /// [`Atomic`](crate::Atomic).
     type Access;
+    /// Whether the tensor is [`Sparse`](crate::Sparse).
+    #[doc(hidden)]
+    const SPARSE: bool;
     #[doc(hidden)]
     const PLAN: Plan;
     #[doc(hidden)]

@@ -3,7 +3,7 @@
 //! A store knows which elements are live from its view. An addition may come from a tile with other axes, so it is
 //! told that tile's spans.
 
-use crate::lowering::{Parameter, Role, Side};
+use crate::lowering::{Parameter, Role};
 use crate::tile::{Number, Operand};
 use crate::{All, Atomic, Axis, Dim, Join, Span, Tile, View, target};
 
@@ -29,7 +29,7 @@ impl<A: Axis> Extent for Span<A> {
 
     #[inline(always)]
     fn live(self) -> (u32, u32) {
-        if A::SIDE == Side::Rows { (self.live, 1) } else { (1, self.live) }
+        if A::Rows::ID == A::ID { (self.live, 1) } else { (1, self.live) }
     }
 }
 

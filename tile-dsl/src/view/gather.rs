@@ -1,6 +1,6 @@
 //! Reading at indices that a tile holds.
 
-use super::{Input, ValueOf};
+use super::{Input, ValueOf, assert_dense};
 use crate::lowering::{Parameter, Side};
 use crate::{All, Axis, Dim, Join, Tile, View, target};
 
@@ -12,6 +12,7 @@ impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
     where
         C: Join<C2>,
     {
+        const { assert_dense::<P>() };
         if const { matches!(C2::SIDE, Side::Neither) && !matches!(C::SIDE, Side::Neither) } {
             let indices = Tile::from_slots(|row, _| indices.slot(row, 0));
             return target::gather(&self.with::<R, C::Joined>(self.rows, self.columns), indices);

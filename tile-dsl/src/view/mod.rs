@@ -61,12 +61,13 @@ impl<'block, P: Parameter, R, C> View<'block, P, R, C> {
 }
 
 impl<P: Parameter, R: Dim, C: Dim> View<'_, P, R, C> {
-    /// Reads the tile, widening floats to `f32`.
+    /// Reads the tile, widening all but `i32` to `f32`.
     #[inline(always)]
     pub fn load(&self) -> Tile<R, C, ValueOf<P>>
     where
         P::Access: Readable,
     {
+        const { assert_dense::<P>() };
         target::load(self)
     }
 
@@ -94,8 +95,13 @@ impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_
     /// The product of this matrix and a vector, in `f32`. It needs no tensor cores, and no registers for the matrix.
     #[inline(always)]
     pub fn dot(self, vector: Tile<One, C>) -> Tile<R, One> {
+        const { assert_dense::<P>() };
         target::dot(&self, vector)
     }
+}
+
+pub(crate) const fn assert_dense<P: Parameter>() {
+    assert!(!P::SPARSE, "a sparse view can only be multiplied by another view, with `mma` or `matmul`");
 }
 
 /// What a store does with the old values.

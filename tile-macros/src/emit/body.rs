@@ -14,8 +14,11 @@ pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
     let types = types::types(kernel, variant, role);
     let block =
         if variant.target == Target::Gpu { loops::specialised(kernel) } else { (*kernel.function.block).clone() };
-    let grid =
-        kernel.grid().into_iter().map(|axis| (axis, variant.tiles[axis])).map(|(axis, tile)| quote!((#axis, #tile)));
+    let mut grid = kernel.grid();
+    if variant.flipped {
+        grid.swap(0, 1);
+    }
+    let grid = grid.into_iter().map(|axis| (axis, variant.tiles[axis])).map(|(axis, tile)| quote!((#axis, #tile)));
     let axis_names: Vec<&Ident> = kernel.axes.iter().map(|axis| &axis.name).collect();
     let (axis_types, axis_values): (Vec<_>, Vec<_>) = (0..kernel.axes.len()).map(|place| axis(kernel, place)).unzip();
     let seen = |&place: &usize| kernel.parameters[place].tensor().is_none_or(|tensor| tensor.access.is_view());

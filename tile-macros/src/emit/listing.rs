@@ -8,7 +8,7 @@ use quote::quote;
 /// Goes beside the static `KERNEL`.
 pub fn listing(variants: &[Variant]) -> TokenStream {
     let sources = variants.iter().filter(|variant| is_compiled(variant)).map(|variant| {
-        let types = variant.generics.iter().map(|element| element.name()).collect::<Vec<_>>().join(", ");
+        let types = variant.generics.iter().map(|element| element.to_string()).collect::<Vec<_>>().join(", ");
         let schedule = &variant.schedule;
         quote!(::tile_dsl::listing::Source { types: #types, schedule: #schedule })
     });

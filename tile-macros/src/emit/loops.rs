@@ -3,7 +3,7 @@
 //! On the way, it marks the closures that the body passes to functions for inlining.
 
 use crate::kernel::{Coverage, Kernel};
-use crate::usage::root;
+use crate::usage::{TILES, root};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, ExprCall, ExprForLoop, Pat, parse_quote};
 
@@ -32,7 +32,7 @@ impl VisitMut for Loops<'_> {
         visit_mut::visit_expr_for_loop_mut(self, each);
         let is_looped = |name| self.0.axes.iter().any(|axis| axis.name == name && axis.coverage == Coverage::Looped);
         if let Pat::Ident(pattern) = &*each.pat
-            && root(&each.expr, &["tiles", "from", "through"]).is_some_and(is_looped)
+            && root(&each.expr, TILES).is_some_and(is_looped)
         {
             let (span, body) = (&pattern.ident, &each.body);
             each.body = parse_quote!({ if let Some(#pattern) = ::tile_dsl::lowering::full(#span) #body else #body });

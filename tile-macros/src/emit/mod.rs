@@ -58,8 +58,6 @@ fn input(parameter: &Parameter) -> (TokenStream, TokenStream) {
         Kind::Scalar(ty) => (quote!(#name: #ty), quote!(#argument::Scalar(::tile_dsl::Scalar::to_word(#name)))),
         Kind::Tensor(tensor) => {
             let (element, mutable) = (&tensor.element, tensor.access.mutates().then(|| quote!(mut)));
-            let element =
-                if element == "f16" || element == "bf16" { quote!(::tile_dsl::#element) } else { quote!(#element) };
             let (ty, given) = (
                 quote!(&#mutable Device::Tensor<#element>),
                 quote!(#argument::Tensor(Device::untyped::<#element>(#name))),

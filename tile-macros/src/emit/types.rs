@@ -1,8 +1,9 @@
 //! The types that carry a variant's plan into the DSL's generic code: one for each axis and each tensor.
 
 use super::option;
+use crate::element::Element;
 use crate::kernel::{Coverage, Kernel, Side};
-use crate::plan::{Element, Path, Pipeline, Ring, Variant};
+use crate::plan::{Path, Pipeline, Ring, Variant};
 use crate::signature::{Access, Tensor};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -19,7 +20,7 @@ pub enum Role {
 pub fn types(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
     let plan = plan(variant, role);
     let names = kernel.function.sig.generics.type_params().map(|generic| &generic.ident);
-    let generics = variant.generics.iter().map(|&each| element(each));
+    let generics = variant.generics.iter().map(|each| each.name());
     let axes = (0..kernel.axes.len()).map(|place| axis(kernel, variant, role, place));
     let bindings = kernel.tensors().map(|(place, tensor)| binding(kernel, variant, place, tensor));
     quote! {
@@ -33,11 +34,6 @@ pub fn types(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
 /// The type that stands for a tensor parameter. Errors show it, so it has the parameter's name.
 pub fn binding_name(kernel: &Kernel, place: usize) -> Ident {
     format_ident!("{}_", kernel.parameters[place].name)
-}
-
-fn element(element: Element) -> TokenStream {
-    let name = format_ident!("{}", element.name());
-    if element.size() == 2 { quote!(::tile_dsl::#name) } else { quote!(#name) }
 }
 
 fn variant_of(value: impl std::fmt::Debug) -> Ident {
@@ -96,11 +92,13 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
     let (tile, slots) =
         (variant.tiles[place], if role == Role::Copies { 0 } else { variant.slots(kernel, place) as usize });
     let one = quote!(::tile_dsl::One);
-    let (side, rows, columns) = match side {
-        Some(Side::Rows) => (quote!(Rows), quote!(Self), one),
-        Some(Side::Columns) => (quote!(Columns), one, quote!(Self)),
-        None => (quote!(Neither), one.clone(), one),
+    let (rows, columns) = match side {
+        Some(Side::Rows) => (quote!(Self), one),
+        Some(Side::Columns) => (one, quote!(Self)),
+        None => (one.clone(), one),
     };
+    let side = variant.side(kernel, place).map_or_else(|| format_ident!("Neither"), variant_of);
+    let lie = if side == "Rows" { quote!(Down) } else { quote!(Across) };
     let reducible = (*coverage != Coverage::Grid)
         .then(|| quote!(#[diagnostic::do_not_recommend] impl ::tile_dsl::Reducible for #name {}));
     quote! {
@@ -108,6 +106,7 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
         enum #name {}
         unsafe impl ::tile_dsl::Dim for #name {
             type Array<E: Copy> = [E; #slots];
+            type Lie = ::tile_dsl::lowering::#lie;
             const SLOTS: usize = #slots;
             const TILE: u32 = #tile;
             const SIDE: ::tile_dsl::lowering::Side = ::tile_dsl::lowering::Side::#side;
@@ -125,7 +124,8 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
 
 fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) -> TokenStream {
     let (name, marker, rank) = (binding_name(kernel, place), &tensor.marker, tensor.axes.len());
-    let (element, vector) = (variant.elements[place].map(element), option(variant.vectors[place]));
+    let (element, vector) = (variant.elements[place].map(|it| it.dense().name()), option(variant.vectors[place]));
+    let sparse = variant.elements[place].is_some_and(Element::is_sparse);
     let (read_back, revisited) = (tensor.access == Access::InOut, kernel.is_looped(tensor));
     let path = match variant.paths[place] {
         Path::Direct => quote!(Direct),
@@ -150,6 +150,7 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
         unsafe impl ::tile_dsl::lowering::Parameter for #name {
             type Element = #element;
             type Access = #marker;
+            const SPARSE: bool = #sparse;
             const PLAN: ::tile_dsl::lowering::Plan = __PLAN;
             const PATH: ::tile_dsl::lowering::Path = ::tile_dsl::lowering::Path::#path;
             const CACHE: ::tile_dsl::lowering::Cache = ::tile_dsl::lowering::Cache::#cache;

@@ -2,6 +2,7 @@
 
 use super::{Layout, Path, SM_80_SHARED_BYTES, Variant, tensor_cores};
 use crate::attribute::{Hints, Schedule, Size};
+use crate::element::Element;
 use crate::kernel::{Coverage, Kernel, Side};
 use crate::refuse;
 use crate::signature::Tensor;
@@ -33,11 +34,12 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
     let operands: Vec<_> = kernel.tensors().filter(|&(place, _)| kernel.is_operand(place)).collect();
     for &(place, tensor) in &operands {
         let tiles: Vec<u32> = kernel.tiled(tensor).iter().map(|&axis| variant.tiles[axis]).collect();
-        let boxed = matches!(tiles[..], [rows, columns] if rows.is_multiple_of(16) && columns.is_multiple_of(64));
-        if !boxed || variant.size(place) != 2 || variant.vectors[place].is_none() {
+        let width = 128 / variant.size(place).min(2);
+        let boxed = matches!(tiles[..], [rows, columns] if rows.is_multiple_of(16) && columns.is_multiple_of(width));
+        if !boxed || variant.size(place) > 2 || variant.vectors[place].is_none() {
             refuse!(
                 kernel.parameters[place].name,
-                "on sm_80 a product's view holds `f16` or `bf16`, in tiles of a multiple of 16 rows by a multiple of 64 columns"
+                "on sm_80 a product's view has 8 or 16 bits, in tiles of a multiple of 16 rows by a multiple of {width} columns"
             );
         }
     }
@@ -48,14 +50,14 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
 }
 
 fn layout(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<Layout> {
-    let height = variant.tiles[kernel.tiled(kernel.first_output())[0]];
+    let height = variant.tiles[variant.plane(kernel)[0]];
     let (row_warps, column_warps) = schedule.hints.warps.unwrap_or((height / if height > 128 { 32 } else { 16 }, 1));
     if !row_warps.is_multiple_of(2) || !(1..=4).any(|bands| 16 * bands * row_warps == height) {
         refuse!(schedule.clause, "on sm_80 a product's rows go to an even number of warps, with 16, 32, 48 or 64 each");
     }
     let width = if column_warps == 1 { 16 } else { 64 };
     let divides =
-        |axis: usize| kernel.axes[axis].side != Some(Side::Columns) || variant.tiles[axis].is_multiple_of(width);
+        |axis: usize| variant.side(kernel, axis) != Some(Side::Columns) || variant.tiles[axis].is_multiple_of(width);
     // Two warps interleave the columns of every tile, and one warp only has to cover those of its products.
     let bound = kernel.tensors().filter(|&(place, _)| column_warps > 1 || kernel.is_operand(place));
     if column_warps > 2 || !bound.flat_map(|(_, tensor)| &tensor.axes).copied().all(divides) {
@@ -76,12 +78,12 @@ fn allot_shared_memory(
 ) -> Result<()> {
     let is_looped = |axis: &usize| kernel.axes[*axis].coverage == Coverage::Looped;
     let along = |tensor: &Tensor| kernel.tiled(tensor).into_iter().rfind(is_looped);
-    let tiles = variant.tiles.clone();
-    let bytes = |tensor: &Tensor, stages: u32| {
-        let stages = along(tensor).map_or(1, |_| stages);
-        kernel.tiled(tensor).iter().fold(2 * u64::from(stages), |bytes, &axis| bytes * u64::from(tiles[axis]))
+    let (tiles, elements) = (variant.tiles.clone(), variant.elements.clone());
+    let bytes = |place: usize, tensor: &Tensor, stages: u32| {
+        let each = along(tensor).map_or(1, |_| stages) * elements[place].map_or(0, Element::size);
+        kernel.tiled(tensor).iter().fold(u64::from(each), |bytes, &axis| bytes * u64::from(tiles[axis]))
     };
-    let needed = |stages| operands.iter().map(|(_, tensor)| bytes(tensor, stages)).sum::<u64>();
+    let needed = |stages| operands.iter().map(|&(place, tensor)| bytes(place, tensor, stages)).sum::<u64>();
     let fitting = (1..=MAX_STAGES).rfind(|&stages| needed(stages) <= SM_80_SHARED_BYTES.into());
     let stages = schedule.hints.stages.or(fitting).unwrap_or(1).min(MAX_STAGES);
     if needed(stages) > SM_80_SHARED_BYTES.into() {
@@ -94,7 +96,7 @@ fn allot_shared_memory(
     }
     let chained = Usage::of(&kernel.function.block).chained;
     for (slot, &(place, tensor)) in (0..).zip(operands) {
-        let (offset, along) = (variant.reserve(bytes(tensor, stages) as u32), along(tensor));
+        let (offset, along) = (variant.reserve(bytes(place, tensor, stages) as u32), along(tensor));
         let (stages, backwards) = (along.map_or(1, |_| stages), chained.contains(&kernel.parameters[place].name));
         variant.paths[place] = Path::Buffered(Ring { slot, offset, stages, along, backwards });
     }
@@ -103,10 +105,12 @@ fn allot_shared_memory(
 
 /// For a kernel that gives no schedule for sm_80: the first of `schedules` for each size of the whole axes, cut down to
 /// tiles that leave a thread registers to spare.
-pub fn default_schedules(kernel: &Kernel, schedules: &[&Schedule]) -> Vec<Schedule> {
+pub fn default_schedules(kernel: &Kernel, schedules: &[&Schedule], elements: &[Option<Element>]) -> Vec<Schedule> {
+    let narrowest = kernel.products.iter().flatten().filter_map(|&place| elements[place]).map(Element::size).min();
     let shrink = |size: &Size| {
         let axis = kernel.axes.iter().find(|axis| axis.name == size.axis);
         let most = match axis.map(|axis| (axis.coverage, axis.side)) {
+            Some((Coverage::Looped, _)) if narrowest == Some(1) => 128,
             Some((Coverage::Looped, _) | (Coverage::Grid, Some(Side::Rows))) => 64,
             Some((Coverage::Grid, _)) => 128,
             _ => u32::MAX,

@@ -1,52 +1,24 @@
-//! The element types that a kernel is compiled for.
+//! The element types that a kernel is compiled for, and which of them its products can take.
 
-use crate::attribute::Attribute;
-use crate::kernel::Kernel;
+use crate::attribute::Group;
+use crate::element::{Element, ElementName};
+use crate::kernel::{Coverage, Kernel};
 use crate::refuse;
 use crate::signature::Parameter;
-use syn::{Ident, Result};
-
-/// Mirrors `tile_dsl::ElementType`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Element {
-    F16,
-    Bf16,
-    F32,
-    I32,
-}
-
-impl Element {
-    fn named(name: &Ident) -> Result<Self> {
-        match [Self::F16, Self::Bf16, Self::F32, Self::I32].into_iter().find(|element| name == &element.name()) {
-            Some(element) => Ok(element),
-            None => refuse!(name, "an element is `f16`, `bf16`, `f32`, `i32` or a generic parameter"),
-        }
-    }
-
-    pub fn name(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-
-    pub fn size(self) -> u32 {
-        match self {
-            Self::F16 | Self::Bf16 => 2,
-            Self::F32 | Self::I32 => 4,
-        }
-    }
-}
+use syn::Result;
 
 /// Each set of types to put for the generic parameters.
-pub fn combinations(kernel: &Kernel, attribute: &Attribute) -> Result<Vec<Vec<Element>>> {
+pub fn combinations(kernel: &Kernel, group: &Group) -> Result<Vec<Vec<Element>>> {
     let generics = &kernel.function.sig.generics;
     let count = generics.type_params().count();
     if count != generics.params.len() {
         refuse!(generics, "a kernel is generic only over element types");
     }
-    let combination = |names: &Vec<Ident>| match names.len() == count {
-        true => names.iter().map(Element::named).collect(),
-        false => refuse!(names[0], "expected a type for each of the kernel's {count} generic parameters"),
+    let combination = |names: &Vec<ElementName>| match names.len() == count {
+        true => names.iter().map(|name| name.resolve(None)).collect(),
+        false => refuse!(names[0].name, "expected a type for each of the kernel's {count} generic parameters"),
     };
-    match (count, &attribute.types[..]) {
+    match (count, &group.types[..]) {
         (0, []) => Ok(vec![vec![]]),
         (1, []) if kernel.uses_tensor_cores() => Ok(vec![vec![Element::F16], vec![Element::Bf16]]),
         (1, []) => Ok(vec![vec![Element::F16], vec![Element::Bf16], vec![Element::F32]]),
@@ -56,25 +28,63 @@ pub fn combinations(kernel: &Kernel, attribute: &Attribute) -> Result<Vec<Vec<El
 }
 
 pub fn of_parameters(kernel: &Kernel, generics: &[Element]) -> Result<Vec<Option<Element>>> {
-    let resolve = |name: &Ident| {
-        let generic = kernel.function.sig.generics.type_params().position(|generic| generic.ident == *name);
-        generic.map_or_else(|| Element::named(name), |place| Ok(generics[place]))
+    let resolve = |element: &ElementName| {
+        let generic = kernel.function.sig.generics.type_params().position(|generic| generic.ident == element.name);
+        element.resolve(generic.map(|place| generics[place]))
     };
     let element = |parameter: &Parameter| parameter.tensor().map(|tensor| resolve(&tensor.element)).transpose();
     let elements: Vec<_> = kernel.parameters.iter().map(element).collect::<Result<_>>()?;
-    for factors in &kernel.products {
-        if let &[left, right] = &factors[..]
-            && let (Some(a), Some(b)) = (elements[left], elements[right])
-            && a != b
-        {
+    for ([left, right], [a, b]) in pairs(kernel, &elements) {
+        let same = a.dense() == b.dense() && !(a.is_sparse() && b.is_sparse());
+        if !same && (a.size() + b.size() != 3 || a.is_sparse() || b.is_sparse()) {
             let [left, right] = [left, right].map(|place| &kernel.parameters[place].name);
-            refuse!(
-                right,
-                "a product's sides hold one type, but `{left}` holds `{}` and `{right}` holds `{}`",
-                a.name(),
-                b.name()
-            );
+            refuse!(right, "a product cannot multiply `{left}`, which holds `{a}`, by `{right}`, which holds `{b}`");
         }
     }
     Ok(elements)
+}
+
+/// A sparse tensor is an input whose rows are summed along, in whole groups, in products with another view.
+pub fn check_sparse(kernel: &Kernel, elements: &[Option<Element>], tiles: &[u32]) -> Result<()> {
+    for (place, tensor) in kernel.tensors().filter(|&(place, _)| elements[place].is_some_and(Element::is_sparse)) {
+        let (name, summed) = (&kernel.parameters[place].name, tensor.axes[tensor.axes.len() - 1]);
+        let has_it = |&factor: &usize| kernel.parameters[factor].tensor().is_some_and(|it| it.axes.contains(&summed));
+        let mut products = kernel.products.iter().filter(|factors| factors.contains(&place)).peekable();
+        if tensor.access.mutates()
+            || products.peek().is_none()
+            || !products.all(|factors| factors.len() == 2 && factors.iter().all(has_it))
+        {
+            refuse!(name, "a sparse tensor can only be multiplied by another view, summing along its last axis");
+        }
+        if tiles[summed] != 128 || kernel.axes[summed].cut {
+            refuse!(name, "a sparse tensor's last axis has tiles of 128, and runs to its end");
+        }
+    }
+    Ok(())
+}
+
+/// Whether the first output's columns must lie along the tensor cores' rows, which alone can be widened or sparse.
+pub fn flips(kernel: &Kernel, elements: &[Option<Element>]) -> Result<bool> {
+    let narrow_sides: Vec<usize> = pairs(kernel, elements)
+        .filter(|(_, [a, b])| a.size() != b.size())
+        .map(|([left, right], [a, b])| if a.size() < b.size() { left } else { right })
+        .collect();
+    let Some(&place) = narrow_sides.first() else { return Ok(false) };
+    let output = kernel.tiled(kernel.first_output());
+    let flipped = kernel.parameters[place].tensor().is_some_and(|tensor| !tensor.axes.contains(&output[0]));
+    if flipped && (kernel.axes[output[1]].coverage != Coverage::Grid || kernel.products.iter().any(|it| it.len() < 2)) {
+        refuse!(
+            kernel.parameters[place].name,
+            "with this narrow or sparse side, every product is of two views, and both axes of the result are in the grid"
+        );
+    }
+    Ok(flipped)
+}
+
+/// The places and the types of the sides of each product of two views.
+fn pairs(kernel: &Kernel, elements: &[Option<Element>]) -> impl Iterator<Item = ([usize; 2], [Element; 2])> {
+    kernel.products.iter().filter_map(|factors| {
+        let [left, right] = factors[..].try_into().ok()?;
+        Some(([left, right], [elements[left]?, elements[right]?]))
+    })
 }

@@ -6,14 +6,14 @@ mod fit;
 mod lanes;
 mod tensor_cores;
 
-use crate::attribute::{Attribute, Hints, Schedule, Target};
+use crate::attribute::{Attribute, Group, Hints, Schedule, Target};
+use crate::element::Element;
 use crate::kernel::{Coverage, Kernel, Side};
 use crate::refuse;
 use std::fmt::Write;
 use syn::{Ident, Result};
 
 pub use buffers::Ring;
-pub use elements::Element;
 pub use tensor_cores::Pipeline;
 
 /// The most shared memory that a block can have on Hopper.
@@ -42,6 +42,8 @@ pub struct Variant {
     pub elements: Vec<Option<Element>>,
     /// Each axis's tile size.
     pub tiles: Vec<u32>,
+    /// Whether the first output's two axes have swapped sides.
+    pub flipped: bool,
     pub hints: Hints,
     pub layout: Layout,
     /// Each parameter's path, and the axis along which it moves in vectors.
@@ -75,17 +77,22 @@ pub enum Path {
 }
 
 pub fn variants(kernel: &Kernel, attribute: &Attribute) -> Result<Vec<Variant>> {
-    let (on_cpu, on_gpu): (Vec<_>, Vec<_>) = attribute.schedules.iter().partition(|each| each.target == Target::Cpu);
+    let groups = attribute.groups.iter().map(|group| variants_of(kernel, group)).collect::<Result<Vec<_>>>()?;
+    Ok(groups.into_iter().flatten().collect())
+}
+
+fn variants_of(kernel: &Kernel, group: &Group) -> Result<Vec<Variant>> {
+    let (on_cpu, on_gpu): (Vec<_>, Vec<_>) = group.schedules.iter().partition(|each| each.target == Target::Cpu);
     let (on_sm_80, on_any): (Vec<_>, Vec<_>) = on_gpu.into_iter().partition(|each| each.is_for_sm_80());
     let mut variants = Vec::new();
-    for generics in elements::combinations(kernel, attribute)? {
+    for generics in elements::combinations(kernel, group)? {
         let plan = |schedules: &[&Schedule], architectures| gpu_variants(kernel, schedules, &generics, architectures);
         if !on_sm_80.is_empty() {
             variants.extend(plan(&on_any, Architectures::Hopper)?);
             variants.extend(plan(&on_sm_80, Architectures::Sm80)?);
         } else if kernel.uses_tensor_cores() {
             variants.extend(plan(&on_any, Architectures::Hopper)?);
-            let defaults = buffers::default_schedules(kernel, &on_any);
+            let defaults = buffers::default_schedules(kernel, &on_any, &elements::of_parameters(kernel, &generics)?);
             variants.extend(plan(&Vec::from_iter(&defaults), Architectures::Sm80)?);
         } else {
             let shared = plan(&on_any, Architectures::Both)?;
@@ -160,14 +167,17 @@ impl Variant {
         if let Some(both) = keep.iter().find(|name| stream.contains(name)) {
             refuse!(both, "a tensor is either streamed or kept");
         }
+        let (elements, tiles) = (elements::of_parameters(kernel, generics)?, tiles(kernel, schedule)?);
+        elements::check_sparse(kernel, &elements, &tiles)?;
         Ok(Self {
             target: schedule.target,
             architectures: Architectures::Both,
             name: name(kernel, schedule, generics),
             schedule: schedule.to_string(),
             generics: generics.to_vec(),
-            elements: elements::of_parameters(kernel, generics)?,
-            tiles: tiles(kernel, schedule)?,
+            flipped: schedule.target == Target::Gpu && elements::flips(kernel, &elements)?,
+            elements,
+            tiles,
             hints: schedule.hints.clone(),
             layout: Layout { run: 1, column_lanes: 1, column_warps: 1, row_warps: 1 },
             paths: vec![Path::Direct; count],
@@ -176,6 +186,21 @@ impl Variant {
             shared_bytes: 0,
             pipeline: None,
         })
+    }
+
+    /// The axes along an accumulator's rows and its columns.
+    pub fn plane(&self, kernel: &Kernel) -> [usize; 2] {
+        let output = kernel.tiled(kernel.first_output());
+        if self.flipped { [output[1], output[0]] } else { [output[0], output[1]] }
+    }
+
+    /// The threads that an axis is dealt out over. Unless the variant is flipped, that is how it lies in a tile.
+    pub fn side(&self, kernel: &Kernel, axis: usize) -> Option<Side> {
+        match self.flipped.then(|| self.plane(kernel)) {
+            Some([rows, _]) if axis == rows => Some(Side::Rows),
+            Some([_, columns]) if axis == columns => Some(Side::Columns),
+            _ => kernel.axes[axis].side,
+        }
     }
 
     /// How many threads share out an axis on this side.
@@ -189,14 +214,14 @@ impl Variant {
 
     /// How many of an axis's indices one thread holds.
     pub fn slots(&self, kernel: &Kernel, axis: usize) -> u32 {
-        let Some(side) = kernel.axes[axis].side else { return 1 };
+        let Some(side) = self.side(kernel, axis) else { return 1 };
         let run = if side == Side::Columns { self.layout.run } else { 1 };
         self.tiles[axis].div_ceil(self.threads_along(side) * run) * run
     }
 
     /// The indices that all threads' slots cover.
     fn capacity(&self, kernel: &Kernel, axis: usize) -> u32 {
-        self.slots(kernel, axis) * kernel.axes[axis].side.map_or(1, |side| self.threads_along(side))
+        self.slots(kernel, axis) * self.side(kernel, axis).map_or(1, |side| self.threads_along(side))
     }
 
     /// Threads in a block, with the copying warpgroup if there is one.
@@ -246,7 +271,7 @@ fn tiles(kernel: &Kernel, schedule: &Schedule) -> Result<Vec<u32>> {
 fn name(kernel: &Kernel, schedule: &Schedule, generics: &[Element]) -> String {
     let mut name = format!("{}_", kernel.function.sig.ident);
     let mut push = |text: std::fmt::Arguments| name.write_fmt(text).expect("a string takes any text");
-    generics.iter().for_each(|element| push(format_args!("{}_", element.name())));
+    generics.iter().for_each(|element| push(format_args!("{}_", element.label())));
     schedule.sizes.iter().for_each(|size| push(format_args!("{}{}", size.axis.to_string().to_lowercase(), size.tile)));
     let hints = &schedule.hints;
     if let Some((rows, columns)) = hints.warps {

@@ -24,7 +24,7 @@ pub struct Pipeline {
     pub cluster: u32,
     pub order: Order,
     pub registers: Option<(u32, u32)>,
-    /// The first output's tiled axes.
+    /// The axes along an accumulator's rows and its columns.
     pub rows: usize,
     pub columns: usize,
 }
@@ -44,8 +44,7 @@ pub enum Order {
 }
 
 pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Result<()> {
-    let output = kernel.tiled(kernel.first_output());
-    let (rows, columns) = (output[0], output[1]);
+    let [rows, columns] = variant.plane(kernel);
     let (height, cluster) = (variant.tiles[rows], schedule.hints.cluster.unwrap_or(1));
     let (row_warps, column_warps) = schedule.hints.warps.unwrap_or((if height > 192 { 8 } else { height / 16 }, 1));
     if column_warps != 1 || ![4, 8, 12, 16].contains(&row_warps) || ![16 * row_warps, 32 * row_warps].contains(&height)
@@ -100,7 +99,7 @@ fn registers(computing_groups: u32, occupancy: u32, cap: Option<u32>) -> Option<
 pub fn vector_axis(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) -> Option<usize> {
     let across = |&axis: &usize| {
         kernel.is_operand(place)
-            || kernel.axes[axis].side == Some(Side::Columns) && variant.tiles[axis].is_multiple_of(8)
+            || variant.side(kernel, axis) == Some(Side::Columns) && variant.tiles[axis].is_multiple_of(8)
     };
     tensor.axes.last().copied().filter(|axis| kernel.tiled(tensor).contains(axis)).filter(across)
 }
@@ -115,11 +114,12 @@ fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place:
         let height = tiled.first().map_or(0, |&axis| variant.tiles[axis]);
         let multicast = pipeline.cluster > 1 && kernel.is_looped(tensor) && !tiled.contains(&pipeline.rows);
         let share = if multicast { pipeline.cluster } else { 1 };
-        if !boxed || size != 2 || !height.is_multiple_of(8 * share) || height > 256 {
+        if !boxed || size > 2 || !height.is_multiple_of(8 * share) || height > 256 {
             refuse!(
                 kernel.parameters[place].name,
-                "a product's view holds `f16` or `bf16`, in tiles of up to 256 rows, a multiple of {}, by a multiple of 64 columns",
-                8 * share
+                "a product's view has 8 or 16 bits, in tiles of up to 256 rows, a multiple of {}, by a multiple of {} columns",
+                8 * share,
+                128 / size.min(2)
             );
         }
         variant.paths[place] = if kernel.is_looped(tensor) {
@@ -129,7 +129,12 @@ fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place:
             Path::Resident { map, offset: 0, slot: pipeline.residents - 1 }
         };
         height / share
-    } else if boxed && tensor.access == Access::Out && !kernel.is_looped(tensor) && tiled[0] == pipeline.rows {
+    } else if boxed
+        && size > 1
+        && tensor.access == Access::Out
+        && !kernel.is_looped(tensor)
+        && tiled[0] == pipeline.rows
+    {
         variant.paths[place] = Path::Posted { map };
         16
     } else {
@@ -150,7 +155,9 @@ fn allot_shared_memory(
     variant: &mut Variant,
     pipeline: &mut Pipeline,
 ) -> Result<()> {
-    let tile_bytes = |(_, tensor)| 2 * kernel.tiled(tensor).iter().map(|&axis| variant.tiles[axis]).product::<u32>();
+    let tile_bytes = |(place, tensor)| {
+        variant.size(place) * kernel.tiled(tensor).iter().map(|&axis| variant.tiles[axis]).product::<u32>()
+    };
     let bytes = |place: usize| kernel.tensors().find(|&(other, _)| other == place).map_or(0, tile_bytes);
     let streamed = |&&place: &&usize| matches!(variant.paths[place], Path::Streamed { .. });
     let stage = |factors: &Vec<usize>| factors.iter().filter(streamed).map(|&place| bytes(place)).sum();

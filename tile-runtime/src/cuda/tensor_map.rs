@@ -2,15 +2,11 @@
 
 use tile_dsl::{
     ElementType,
-    launch::{Access, TensorMap},
+    launch::{Access, TensorMap, sparse_row_values},
 };
 
 use super::{Gpu, driver::check};
-use crate::{
-    Error, Result,
-    launch::Launch,
-    tensor::{MAX_RANK, VECTOR_BYTES},
-};
+use crate::{Error, Result, launch::Launch, tensor::MAX_RANK};
 
 const BOX_BYTES: usize = 128;
 /// One row that is only read, and so stays zero, and one that takes stores.
@@ -29,13 +25,8 @@ pub struct Descriptor([u64; 16]);
 /// The context must be current.
 pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor> {
     let call = &launch.call;
-    let (data_type, element_bytes) = match launch.variant.elements[map.parameter] {
-        Some(ElementType::I32) => (3, 4),
-        Some(ElementType::F16) => (6, 2),
-        Some(ElementType::F32) => (7, 4),
-        Some(ElementType::Bf16) => (9, 2),
-        _ => return Err(Error::Signature { kernel: call.kernel.name }),
-    };
+    let element = launch.variant.elements[map.parameter].ok_or(Error::Signature { kernel: call.kernel.name })?;
+    let (data_type, element_bytes) = (data_type(element), element.size());
 
     // The driver refuses a length of zero, so a tensor with no elements becomes a single one, in the placeholder.
     let is_output = call.kernel.parameters[map.parameter].access == Access::Write;
@@ -44,12 +35,15 @@ pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor>
     let address = tensor.map_or(placeholder, |view| view.address());
 
     // An axis of length 1 is never stepped, but its stride must still be a multiple of 16 bytes.
-    let row_bytes = (call.lengths[map.axes[0]].max(1) * element_bytes).next_multiple_of(VECTOR_BYTES);
+    let row_bytes = (call.lengths[map.axes[0]].max(1) * element_bytes).next_multiple_of(BOX_BYTES);
     let (mut lengths, mut strides) = ([1; MAX_RANK], [row_bytes as u64; MAX_RANK]);
     for (dimension, &axis) in map.axes.iter().enumerate() {
         if let Some(stride) = call.stride(map.parameter, axis) {
             (lengths[dimension], strides[dimension]) = (call.lengths[axis] as u64, (stride * element_bytes) as u64);
         }
+    }
+    if element.is_sparse() && tensor.is_some() {
+        lengths[0] = sparse_row_values(call.lengths[map.axes[0]]) as u64;
     }
     let box_lengths: [u32; MAX_RANK] = [(BOX_BYTES / element_bytes) as u32, map.rows, 1, 1, 1];
 
@@ -72,4 +66,14 @@ pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor>
         )
     };
     check("cuTensorMapEncodeTiled", code).map(|()| descriptor)
+}
+
+/// `CUtensorMapDataType`. Only the types that the engine adds need more than their size.
+fn data_type(element: ElementType) -> u32 {
+    match element {
+        ElementType::F16 => 6,
+        ElementType::F32 => 7,
+        ElementType::Bf16 => 9,
+        _ => element.size().ilog2(),
+    }
 }

@@ -15,6 +15,12 @@ pub enum Target {
     Gpu { multiprocessors: u32, architecture: Architecture },
 }
 
+impl Target {
+    pub fn is_hopper(self) -> bool {
+        matches!(self, Self::Gpu { architecture: Architecture::Sm90a, .. })
+    }
+}
+
 /// The products that a multiprocessor sums in the time that it takes to fetch one operand. A tile with fewer than this
 /// for each of its rows and columns waits for memory.
 const PRODUCTS_PER_FETCH: u64 = 80;

@@ -73,6 +73,12 @@ impl Layout {
         Ok(layout)
     }
 
+    /// This matrix of packed rows, as kernels see it: with the `columns` that each row stands for. It is the one layout
+    /// that does not say where elements lie, so only its rows may be sliced.
+    pub fn unpacked(&self, columns: usize) -> Self {
+        self.replace(1, 0, &[(columns, 1)])
+    }
+
     fn new(offset: usize, axes: impl Iterator<Item = (usize, usize)>) -> Self {
         let mut layout = Self { offset, ..Self::default() };
         for (length, stride) in axes {

@@ -6,6 +6,7 @@ mod buffer;
 mod layout;
 mod rows;
 mod snapshot;
+mod sparse;
 
 use std::{fmt, marker::PhantomData, ops::Range, sync::Arc};
 
@@ -24,16 +25,22 @@ pub struct Tensor<T> {
     element: PhantomData<T>,
 }
 
+impl<T> Tensor<T> {
+    /// The length of each axis, outermost first.
+    pub fn shape(&self) -> &[usize] {
+        self.view.layout.shape()
+    }
+
+    fn with(&self, layout: Layout) -> Self {
+        Self { view: View { layout, ..self.view.clone() }, element: PhantomData }
+    }
+}
+
 impl<T: Element> Tensor<T> {
     pub(crate) fn zeros(device: &Device, shape: &[usize]) -> Result<Self> {
         let (layout, bytes) = Layout::padded(shape, size_of::<T>())?;
         let buffer = Arc::new(Buffer::zeros(device, bytes)?);
         Ok(Self { view: View { buffer, layout, element: T::TYPE }, element: PhantomData })
-    }
-
-    /// The length of each axis, outermost first.
-    pub fn shape(&self) -> &[usize] {
-        self.view.layout.shape()
     }
 
     /// The elements in row-major order, once earlier launches have ended.
@@ -90,10 +97,6 @@ impl<T: Element> Tensor<T> {
     pub fn broadcast(&self, axis: usize, length: usize) -> Result<Self> {
         Ok(self.with(self.view.layout.broadcast(axis, length, size_of::<T>())?))
     }
-
-    fn with(&self, layout: Layout) -> Self {
-        Self { view: View { layout, ..self.view.clone() }, element: PhantomData }
-    }
 }
 
 impl<T> fmt::Debug for Tensor<T> {
@@ -127,6 +130,10 @@ impl View {
 
     /// False only if the two have no element in common.
     pub(crate) fn may_alias(&self, other: &Self) -> bool {
+        // A sparse tensor shares its memory only with other views of its rows, and none can be written.
+        if self.element.is_sparse() || other.element.is_sparse() {
+            return false;
+        }
         if Arc::ptr_eq(&self.buffer, &other.buffer) {
             return !aliasing::disjoint(&self.layout, &other.layout);
         }

@@ -1,6 +1,7 @@
 //! AVX2 with FMA and F16C: 16 registers of 8 lanes.
 
 use core::arch::x86_64::*;
+use core::mem::transmute;
 use std::is_x86_feature_detected as detected;
 
 use super::lanes::Lanes;
@@ -36,6 +37,11 @@ impl Lanes for Avx2 {
                 ElementType::Bf16 => {
                     _mm256_castsi256_ps(_mm256_slli_epi32::<16>(_mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast()))))
                 }
+                ElementType::I8 => _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64(from.cast()))),
+                ElementType::E4m3 => {
+                    let halves = _mm256_castsi256_si128(e4m3_to_small_f16(_mm_loadl_epi64(from.cast())));
+                    _mm256_mul_ps(_mm256_cvtph_ps(halves), _mm256_set1_ps(E4M3_SCALE))
+                }
                 _ => _mm256_loadu_ps(from.cast()),
             })
         }
@@ -47,7 +53,8 @@ impl Lanes for Avx2 {
             match T::TYPE {
                 ElementType::F16 => _mm_storeu_si128(to.cast(), _mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0)),
                 ElementType::Bf16 => _mm_storeu_si128(to.cast(), round_to_bf16(self.0)),
-                _ => _mm256_storeu_ps(to.cast(), self.0),
+                ElementType::F32 => _mm256_storeu_ps(to.cast(), self.0),
+                _ => to.cast::<[T; 8]>().write(transmute::<__m256, [f32; 8]>(self.0).map(T::narrow)),
             }
         }
     }
@@ -83,6 +90,19 @@ impl Lanes for Avx2 {
     #[inline(always)]
     unsafe fn prefetch<T>(address: *const T) {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+    }
+}
+
+/// How many times smaller the results of [`e4m3_to_small_f16`] are than its inputs.
+pub(super) const E4M3_SCALE: f32 = 256.0;
+
+/// Moves each byte's fields to where an `f16` has them. Only NaN carries into the exponent's top bit, which it needs.
+#[inline(always)]
+pub(super) unsafe fn e4m3_to_small_f16(bytes: __m128i) -> __m256i {
+    unsafe {
+        let top = _mm256_set1_epi16(0x4000);
+        let halves = _mm256_andnot_si256(top, _mm256_slli_epi16::<7>(_mm256_cvtepi8_epi16(bytes)));
+        _mm256_or_si256(halves, _mm256_and_si256(_mm256_add_epi16(halves, _mm256_set1_epi16(0x80)), top))
     }
 }
 

@@ -1,8 +1,10 @@
 //! AVX-512: 32 registers of 16 lanes.
 
 use core::arch::x86_64::*;
+use core::mem::transmute;
 use std::is_x86_feature_detected as detected;
 
+use super::avx2::{E4M3_SCALE, e4m3_to_small_f16};
 use super::lanes::Lanes;
 use super::level::Job;
 use crate::{ElementType, Float};
@@ -36,6 +38,11 @@ impl Lanes for Avx512 {
                 ElementType::Bf16 => {
                     _mm512_castsi512_ps(_mm512_slli_epi32::<16>(_mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast()))))
                 }
+                ElementType::I8 => _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128(from.cast()))),
+                ElementType::E4m3 => _mm512_mul_ps(
+                    _mm512_cvtph_ps(e4m3_to_small_f16(_mm_loadu_si128(from.cast()))),
+                    _mm512_set1_ps(E4M3_SCALE),
+                ),
                 _ => _mm512_loadu_ps(from.cast()),
             })
         }
@@ -49,7 +56,8 @@ impl Lanes for Avx512 {
                     _mm256_storeu_si256(to.cast(), _mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(self.0))
                 }
                 ElementType::Bf16 => _mm256_storeu_si256(to.cast(), round_to_bf16(self.0)),
-                _ => _mm512_storeu_ps(to.cast(), self.0),
+                ElementType::F32 => _mm512_storeu_ps(to.cast(), self.0),
+                _ => to.cast::<[T; 16]>().write(transmute::<__m512, [f32; 16]>(self.0).map(T::narrow)),
             }
         }
     }

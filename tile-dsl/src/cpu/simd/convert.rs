@@ -2,7 +2,7 @@
 
 use super::lanes::Lanes;
 use super::level::{Job, Level};
-use crate::{Element, ElementType, Float, bf16, f16};
+use crate::{Element, ElementType, Float, bf16, e4m3, f16};
 
 /// Fills `to` with the elements at `from`, of which there must be as many.
 #[inline]
@@ -12,7 +12,9 @@ pub unsafe fn widen<T: Element>(from: *const T, to: &mut [T::Value]) {
         match T::TYPE {
             ElementType::F16 => Level::best().run(Convert::<f16, f32> { from: from.cast(), to: to.cast(), count }),
             ElementType::Bf16 => Level::best().run(Convert::<bf16, f32> { from: from.cast(), to: to.cast(), count }),
-            ElementType::F32 | ElementType::I32 => to.copy_from_nonoverlapping(from.cast(), count),
+            ElementType::I8 => Level::best().run(Convert::<i8, f32> { from: from.cast(), to: to.cast(), count }),
+            ElementType::E4m3 => Level::best().run(Convert::<e4m3, f32> { from: from.cast(), to: to.cast(), count }),
+            _ => to.copy_from_nonoverlapping(from.cast(), count),
         }
     }
 }
@@ -25,7 +27,9 @@ pub unsafe fn narrow<T: Element>(from: &[T::Value], to: *mut T) {
         match T::TYPE {
             ElementType::F16 => Level::best().run(Convert::<f32, f16> { from: from.cast(), to: to.cast(), count }),
             ElementType::Bf16 => Level::best().run(Convert::<f32, bf16> { from: from.cast(), to: to.cast(), count }),
-            ElementType::F32 | ElementType::I32 => to.copy_from_nonoverlapping(from.cast(), count),
+            ElementType::I8 => Level::best().run(Convert::<f32, i8> { from: from.cast(), to: to.cast(), count }),
+            ElementType::E4m3 => Level::best().run(Convert::<f32, e4m3> { from: from.cast(), to: to.cast(), count }),
+            _ => to.copy_from_nonoverlapping(from.cast(), count),
         }
     }
 }

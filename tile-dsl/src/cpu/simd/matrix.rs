@@ -21,7 +21,7 @@ impl<T: Float> Matrix<T> {
 
     /// The part that starts at `[row, column]`, and has at most `[rows, columns]`.
     #[inline(always)]
-    pub(super) fn window(self, [row, column]: [usize; 2], [rows, columns]: [usize; 2]) -> Self {
+    pub fn window(self, [row, column]: [usize; 2], [rows, columns]: [usize; 2]) -> Self {
         Self {
             address: self.at(row, column),
             rows: rows.min(self.rows.saturating_sub(row)),
@@ -31,7 +31,7 @@ impl<T: Float> Matrix<T> {
     }
 
     #[inline(always)]
-    pub(super) fn transposed(self) -> Self {
+    pub fn transposed(self) -> Self {
         let Self { address, rows, columns, row_stride, column_stride } = self;
         Self { address, rows: columns, columns: rows, row_stride: column_stride, column_stride: row_stride }
     }

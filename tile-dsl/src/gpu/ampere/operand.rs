@@ -1,11 +1,12 @@
-//! A product's operand in shared memory: boxes of 64 columns, side by side, with rows and columns as in the tensor.
+//! A product's operand in shared memory: boxes 128 bytes wide, side by side, with rows and columns as in the tensor.
 
 use super::buffers::{Found, Window};
 use super::transfer::Transfer;
 use crate::lowering::{Parameter, Path, Reach, Ring};
 use crate::target::layout::swizzle;
-use crate::target::ptx;
-use crate::{Axis, View};
+use crate::target::product::{index_bytes, is_transposed};
+use crate::target::{fragments, ptx};
+use crate::{Axis, Float, View};
 use core::marker::PhantomData;
 
 /// One tile of an operand that is summed along `K` and kept along `A`.
@@ -19,7 +20,7 @@ pub(super) struct Operand<'block, P: Parameter, A, K> {
 
 impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     /// Whether the tensor's rows lie along `K`.
-    const TRANSPOSED: bool = !matches!(P::VECTOR, Some(axis) if axis == K::ID);
+    const TRANSPOSED: bool = is_transposed::<P, K>();
     const ROWS: u32 = if Self::TRANSPOSED { K::TILE } else { A::TILE };
     const COLUMNS: u32 = if Self::TRANSPOSED { A::TILE } else { K::TILE };
     const BOX_BYTES: u32 = 128 * Self::ROWS;
@@ -94,19 +95,22 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
 
     #[inline(always)]
     fn address(stage: u32) -> u32 {
-        ptx::shared() + Self::RING.offset + stage * (2 * A::TILE * K::TILE)
+        ptx::shared() + Self::RING.offset + stage * (index_bytes::<P>() * A::TILE * K::TILE)
     }
 
     #[inline(always)]
     fn copy(view: &View<'_, P, (), ()>, stage: u32) -> Transfer {
-        let (row, column) = Transfer::own();
-        let first = (view.rows.start + row) as usize * view.rows.stride + (view.columns.start + column) as usize;
+        let ((row, byte), bytes) = (Transfer::own(), index_bytes::<P>());
+        let stride = view.rows.stride * size_of::<P::Element>();
+        let first = (view.rows.start + row) as usize * stride + view.columns.start as usize * bytes as usize;
+        // A sparse row is padded with zeros to a whole tile.
+        let live = if P::SPARSE { view.columns.live.next_multiple_of(Self::COLUMNS) } else { view.columns.live };
         Transfer {
-            from: view.address.wrapping_add(first).cast(),
-            stride: view.rows.stride,
-            to: Self::address(stage) + swizzle(row, 2 * column),
-            size: (Self::ROWS, Self::COLUMNS),
-            live: (view.rows.live, view.columns.live),
+            from: view.address.cast::<u8>().wrapping_add(first + byte as usize),
+            stride,
+            to: Self::address(stage) + swizzle(row, byte),
+            size: (Self::ROWS, Self::COLUMNS * bytes),
+            live: (view.rows.live, live * bytes),
             threads: P::PLAN.threads(),
             wanted: true,
         }
@@ -114,6 +118,7 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
 
     /// Four 8 x 8 matrices of the current tile, as `mma.sync` takes them. Each group of 8 lanes gives the corner of one,
     /// along `A` and along `K`, as the sum of its `own` part and a `common` one that has none of the same bits.
+    /// Along the tensor's rows these count 16-bit words.
     ///
     /// # Safety
     /// The tile must have arrived, the matrices must lie within it, and the whole warp must be here.
@@ -125,5 +130,21 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         let first = Self::address(self.stage) + (swizzle(row + ptx::thread() % 8, 2 * column) ^ (columns % 64 * 2));
         // SAFETY: the caller's promise.
         unsafe { ptx::mma::load_matrices(first + columns / 64 * Self::BOX_BYTES + 128 * rows, Self::TRANSPOSED) }
+    }
+
+    /// A band's left side for one step, widened to `T` from this operand's 8 bits.
+    ///
+    /// # Safety
+    /// The tile must have arrived, and hold this band and step.
+    #[inline(always)]
+    pub(super) unsafe fn widened<T: Float>(&self, band: usize, step: usize) -> [u32; 4]
+    where
+        P::Element: Float,
+    {
+        let address = Self::address(self.stage);
+        // SAFETY: the caller's promise.
+        let word =
+            |row, half| unsafe { fragments::widened::<P::Element, T, A>(address, 2 * band + row, 2 * step + half) };
+        [word(0, 0), word(1, 0), word(0, 1), word(1, 1)]
     }
 }

@@ -6,10 +6,10 @@ use crate::target::ptx::{self, memory::copy_async};
 /// A copy that has yet to start.
 pub(super) struct Transfer {
     /// Where this thread's next unit is in the tensor, and where its first goes.
-    pub from: *const u16,
+    pub from: *const u8,
     pub to: u32,
     pub stride: usize,
-    /// Rows and columns.
+    /// Rows, and the bytes of each.
     pub size: (u32, u32),
     pub live: (u32, u32),
     /// A multiple of 64, so that a thread's rows are swizzled alike.
@@ -66,20 +66,20 @@ impl Transfer {
         }
     }
 
-    /// This thread's first row, and its first column.
+    /// This thread's first row, and its first byte.
     #[inline(always)]
     pub(super) fn own() -> (u32, u32) {
-        (ptx::thread() / 8, ptx::thread() % 8 * 8)
+        (ptx::thread() / 8, ptx::thread() % 8 * 16)
     }
 
-    /// Copies 16 bytes into each box, with zeros for all but the `live` elements that start at `from`.
+    /// Copies 16 bytes into each box, with zeros for all but the `live` bytes that start at `from`.
     ///
     /// # Safety
-    /// If `wanted`, `to` must be in the first box, and the live elements in the tensor.
+    /// If `wanted`, `to` must be in the first box, and the live bytes in the tensor.
     #[inline(always)]
-    unsafe fn start_row(&self, to: u32, from: *const u16, live: u32, wanted: bool) {
-        for number in 0..self.size.1 / 64 {
-            let (from, bytes) = (from.wrapping_add(64 * number as usize), 2 * live.saturating_sub(64 * number).min(8));
+    unsafe fn start_row(&self, to: u32, from: *const u8, live: u32, wanted: bool) {
+        for number in 0..self.size.1 / 128 {
+            let (from, bytes) = (from.wrapping_add(128 * number as usize), live.saturating_sub(128 * number).min(16));
             // SAFETY: the caller's promise.
             unsafe { copy_async(to + number * 128 * self.size.0, from, 16, bytes, wanted) };
         }

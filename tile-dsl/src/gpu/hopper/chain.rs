@@ -4,8 +4,7 @@
 
 use super::accumulator::Accumulator;
 use super::operand::Operand;
-use super::product::{fragments, pairs, shared_rows};
-use super::{Engine, ring};
+use super::{Engine, left, ring};
 use crate::lowering::{Plan, Role};
 use crate::target::ptx::{sync, wgmma};
 use crate::view::Input;
@@ -40,25 +39,28 @@ where
     }
     a.clear_dead();
 
-    let (scores, stage) = start(None, shared_rows(&a), next_stage(&b.at(first).t()));
+    let (scores, stage) = start(None, left::shared(&a), next_stage(&b.at(first).t()));
     let (weights, _) = between(finish(plan, scores, stage, wgmma::finish), first);
-    let (mut weights, mut sum) = (pairs::<C::Element, M, S>(weights, first.live), Tile::zero());
+    let (mut weights, mut sum) = (left::rounded::<C::Element, M, S>(weights, first.live), Tile::zero());
     let turns = Turns::of(engine, plan);
     for s in rest {
         let right = next_stage(&b.at(s).t());
         turns.take();
-        let (scores, scores_stage) = start(None, shared_rows(&a), right);
-        let (pending, sum_stage) = start(Some(sum), fragments(&weights), next_stage(&c.at(previous).t()));
+        let (scores, scores_stage) = start(None, left::shared(&a), right);
+        let (pending, sum_stage) =
+            start(Some(sum), left::registers::<C::Element, M, S>(&weights), next_stage(&c.at(previous).t()));
         turns.pass();
 
         let (next, decay) = between(finish(plan, scores, scores_stage, wgmma::finish_earlier), s);
-        let next = pinned(next);
+        // Otherwise LLVM would sink its computation past the wait.
+        let next = left::pinned(next.map(f32::to_bits), 1).map(f32::from_bits);
         // ptxas would lift the wait for the sum above `between`, but for this loop, which ends the basic block.
         engine.ring.acquire(plan, 0);
         sum = finish(plan, pending, sum_stage, wgmma::finish) * decay;
-        (weights, previous) = (pairs::<C::Element, M, S>(next, s.live), s);
+        (weights, previous) = (left::rounded::<C::Element, M, S>(next, s.live), s);
     }
-    let (pending, stage) = start(Some(sum), fragments(&weights), next_stage(&c.at(previous).t()));
+    let (pending, stage) =
+        start(Some(sum), left::registers::<C::Element, M, S>(&weights), next_stage(&c.at(previous).t()));
     finish(plan, pending, stage, wgmma::finish)
 }
 
@@ -82,7 +84,7 @@ fn start<P: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis>(
 ) -> (Accumulator<M, N>, u32) {
     let mut accumulator = Accumulator::new(sum);
     // SAFETY: both sides have arrived, and `finish` releases the stage.
-    unsafe { accumulator.add(left, &right) };
+    unsafe { accumulator.add(left, Operand::<P, N, K>::DEPTH, &right) };
     (accumulator, stage)
 }
 
@@ -94,17 +96,6 @@ fn finish<M: Axis, N: Axis>(plan: Plan, accumulator: Accumulator<M, N>, stage: u
     let sum = unsafe { accumulator.into_tile() };
     ring::release(plan, stage, true);
     sum
-}
-
-/// Keeps LLVM from sinking a tile's computation past this point.
-#[inline(always)]
-fn pinned<M: Axis, S: Axis>(tile: Tile<M, S>) -> Tile<M, S> {
-    tile.map(|value| {
-        let mut word = wgmma::Word::new(value.to_bits());
-        wgmma::pin(&mut word);
-        // SAFETY: `pin` changes nothing.
-        f32::from_bits(unsafe { word.assume_init() })
-    })
 }
 
 /// The order in which a block's warpgroups issue. Each has a barrier, which the one before it passes.

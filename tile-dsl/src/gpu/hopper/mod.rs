@@ -6,6 +6,7 @@
 
 mod accumulator;
 mod chain;
+mod left;
 mod operand;
 mod outbox;
 mod product;

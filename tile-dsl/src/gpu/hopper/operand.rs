@@ -1,25 +1,29 @@
-//! A product's operand in shared memory: boxes of 64 columns, side by side, with rows and columns as in the tensor.
+//! A product's operand in shared memory: boxes 128 bytes wide, side by side, with rows and columns as in the tensor.
 
 use super::{corner, swizzle};
 use crate::lowering::{Parameter, Path, Role};
-use crate::target::ptx::{self, sync::Mbarrier, wgmma::Descriptor};
-use crate::{Axis, View};
+use crate::target::product::{index_bytes, is_transposed};
+use crate::target::ptx::wgmma::{Descriptor, Right};
+use crate::target::ptx::{self, sync::Mbarrier};
+use crate::{Axis, Float, View};
 use core::marker::PhantomData;
 
 /// An operand that is summed along `K` and kept along `A`.
 pub(super) struct Operand<'block, P: Parameter, A, K> {
     /// The view with the tensor's own rows and columns.
     view: View<'block, P, (), ()>,
-    address: u32,
+    pub(super) address: u32,
     axes: PhantomData<(A, K)>,
 }
 
 impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     /// Whether the tensor's rows lie along `K`.
-    pub(super) const TRANSPOSED: bool = !matches!(P::VECTOR, Some(axis) if axis == K::ID);
+    pub(super) const TRANSPOSED: bool = is_transposed::<P, K>();
+    /// The indices along `K` that one instruction takes of this as its left side.
+    pub(super) const DEPTH: u32 = 32 / index_bytes::<P>();
     const ROWS: u32 = if Self::TRANSPOSED { K::TILE } else { A::TILE };
     const BOX_BYTES: u32 = 128 * Self::ROWS;
-    const BYTES: u32 = 2 * A::TILE * K::TILE;
+    const BYTES: u32 = index_bytes::<P>() * A::TILE * K::TILE;
     /// What the operand takes of a stage of the ring.
     pub(super) const STAGE_BYTES: u32 = if matches!(P::PATH, Path::Streamed { .. }) { Self::BYTES } else { 0 };
 
@@ -65,8 +69,10 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         let (map, cluster) = (self.view.block.engine.map(map), P::PLAN.pipeline.cluster);
         let row = if multicast { ptx::block() % cluster * (Self::ROWS / cluster) } else { 0 };
         for number in 0..Self::BYTES / Self::BOX_BYTES {
-            let (to, corner) =
-                (self.address + number * Self::BOX_BYTES + 128 * row, corner(&self.view, row, 64 * number));
+            let to = self.address + number * Self::BOX_BYTES + 128 * row;
+            let mut corner = corner(&self.view, row, 128 / index_bytes::<P>() * number);
+            // A sparse tensor's map counts the values that it stores.
+            corner[0] >>= u32::from(P::SPARSE);
             // SAFETY: the buffer has been acquired, in every block that it goes to.
             unsafe {
                 if multicast {
@@ -92,9 +98,10 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         while number < K::TILE * across {
             let (k, a) = (number / across, number % across * unit);
             let (row, column) = if Self::TRANSPOSED { (k, a) } else { (a, k) };
-            let address = self.address + column / 64 * Self::BOX_BYTES + swizzle(row, column % 64 * 2);
+            let byte = column * index_bytes::<P>();
+            let address = self.address + byte / 128 * Self::BOX_BYTES + swizzle(row, byte % 128);
             // SAFETY: within the operand, whose copy has ended.
-            unsafe { ptx::memory::store_shared(address, 2 * unit as usize, [0; 4], true) };
+            unsafe { ptx::memory::store_shared(address, (unit * index_bytes::<P>()) as usize, [0; 4], true) };
             number += 128;
         }
         ptx::sync::fence_async();
@@ -106,10 +113,16 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         self.view.block.engine.warp / 4
     }
 
-    /// The operand from index `first` along `A`, for indices `16 * step..` along `K`.
+    /// The operand from index `first` along `A`, and from `k` along `K`.
     #[inline(always)]
-    pub(super) fn descriptor(&self, first: u32, step: u32) -> Descriptor {
-        let whole = Descriptor::new(self.address + 128 * first, Self::BOX_BYTES, Self::TRANSPOSED);
-        whole.advanced(if Self::TRANSPOSED { 16 * 128 * step } else { step / 4 * Self::BOX_BYTES + step % 4 * 32 })
+    pub(super) fn descriptor(&self, first: u32, k: u32) -> Descriptor {
+        let (whole, byte) = (Descriptor::new(self.address + 128 * first, Self::BOX_BYTES), k * index_bytes::<P>());
+        whole.advanced(if Self::TRANSPOSED { 128 * k } else { byte / 128 * Self::BOX_BYTES + byte % 128 })
     }
+}
+
+impl<P: Parameter<Element: Float>, A: Axis, K: Axis> Right for Operand<'_, P, A, K> {
+    type Element = P::Element;
+    const COLUMNS: u32 = A::TILE;
+    const TRANSPOSED: bool = is_transposed::<P, K>();
 }

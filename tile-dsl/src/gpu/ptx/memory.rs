@@ -1,4 +1,4 @@
-//! Loads and stores of 2 to 16 bytes, held in the first of four words.
+//! Loads and stores of 1 to 16 bytes, held in the first of four words.
 //!
 //! A Rust load could become `ld.global.nc`, which ptxas moves above the wait for the launch before.
 //! Every function needs an address that is aligned to the size and, if `wanted`, in bounds.
@@ -15,6 +15,7 @@ pub unsafe fn load<T>(address: *const T, bytes: usize, cache: Cache, wanted: boo
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
+            1 => cached!(cache, wanted, "ld.global", ".u8 {}, [{}]", inout(reg32) a, in(reg64) address),
             2 => cached!(cache, wanted, "ld.global", ".u16 {}, [{}]", inout(reg32) a, in(reg64) address),
             4 => cached!(cache, wanted, "ld.global", ".b32 {}, [{}]", inout(reg32) a, in(reg64) address),
             8 => {
@@ -34,6 +35,7 @@ pub unsafe fn store<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], ca
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
+            1 => cached!(cache, wanted, "st.global", ".u8 [{}], {}", in(reg64) address, in(reg32) a),
             2 => cached!(cache, wanted, "st.global", ".u16 [{}], {}", in(reg64) address, in(reg32) a),
             4 => cached!(cache, wanted, "st.global", ".b32 [{}], {}", in(reg64) address, in(reg32) a),
             8 => {
@@ -84,6 +86,7 @@ pub unsafe fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
+            1 => asm!("ld.shared.u8 {}, [{}];", out(reg32) a, in(reg32) address),
             2 => asm!("ld.shared.u16 {}, [{}];", out(reg32) a, in(reg32) address),
             4 => asm!("ld.shared.b32 {}, [{}];", out(reg32) a, in(reg32) address),
             8 => asm!("ld.shared.v2.b32 {{{}, {}}}, [{}];", out(reg32) a, out(reg32) b, in(reg32) address),
@@ -101,6 +104,7 @@ pub unsafe fn store_shared(address: u32, bytes: usize, [a, b, c, d]: [u32; 4], w
     // SAFETY: the caller's promise.
     unsafe {
         match bytes {
+            1 => predicated!(wanted, "st.shared.u8 [{}], {}", in(reg32) address, in(reg32) a),
             2 => predicated!(wanted, "st.shared.u16 [{}], {}", in(reg32) address, in(reg32) a),
             4 => predicated!(wanted, "st.shared.b32 [{}], {}", in(reg32) address, in(reg32) a),
             8 => predicated!(wanted, "st.shared.v2.b32 [{}], {{{}, {}}}", in(reg32) address, in(reg32) a, in(reg32) b),

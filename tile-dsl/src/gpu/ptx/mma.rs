@@ -1,17 +1,31 @@
-//! The warp's matrix instruction: 16 x 8 x 16, summed in `f32`. All 32 lanes must call each function.
+//! The warp's matrix instructions: 16 rows by 8 columns. All 32 lanes must call each function.
+//!
+//! A lane's part of the sum is two adjacent columns of its upper row, then of its lower.
 
-use crate::{ElementType, Float};
+use super::convert::widen_pair;
+use crate::{ElementType, Float, e4m3, f16};
 use core::arch::asm;
 
-/// `sum + a * b`. A lane's part of the sum is two adjacent columns of its upper row, then of its lower.
+/// `sum + a * b`, along 32 bytes of each side.
 #[inline(always)]
-pub fn multiply<T: Float>(a: [u32; 4], b: [u32; 2], mut sum: [f32; 4]) -> [f32; 4] {
+pub fn multiply<T: Float>(a: [u32; 4], b: [u32; 2], sum: [u32; 4]) -> [u32; 4] {
+    if T::TYPE != ElementType::E4m3 {
+        return multiply_natively::<T>(a, b, sum);
+    }
+    // Widening each word's halves apart reorders the summed axis, but alike on both sides.
+    let (low, high) = (widen_pair::<e4m3, f16>, |word: u32| widen_pair::<e4m3, f16>(word >> 16));
+    let sum = multiply_natively::<f16>([low(a[0]), low(a[1]), high(a[0]), high(a[1])], [low(b[0]), high(b[0])], sum);
+    multiply_natively::<f16>([low(a[2]), low(a[3]), high(a[2]), high(a[3])], [low(b[1]), high(b[1])], sum)
+}
+
+#[inline(always)]
+fn multiply_natively<T: Float>(a: [u32; 4], b: [u32; 2], mut sum: [u32; 4]) -> [u32; 4] {
     macro_rules! instruction {
-        ($type:literal) => {
+        ($form:literal) => {
             asm!(
                 concat!(
-                    "mma.sync.aligned.m16n8k16.row.col.f32.", $type, ".", $type, ".f32 ",
-                    "{{{0}, {1}, {2}, {3}}}, {{{4}, {5}, {6}, {7}}}, {{{8}, {9}}}, {{{0}, {1}, {2}, {3}}};"
+                    "mma.sync.aligned.", $form,
+                    " {{{0}, {1}, {2}, {3}}}, {{{4}, {5}, {6}, {7}}}, {{{8}, {9}}}, {{{0}, {1}, {2}, {3}}};"
                 ),
                 inout(reg32) sum[0], inout(reg32) sum[1], inout(reg32) sum[2], inout(reg32) sum[3],
                 in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3], in(reg32) b[0], in(reg32) b[1],
@@ -20,7 +34,51 @@ pub fn multiply<T: Float>(a: [u32; 4], b: [u32; 2], mut sum: [f32; 4]) -> [f32; 
         };
     }
     // SAFETY: registers only.
-    unsafe { if T::TYPE == ElementType::F16 { instruction!("f16") } else { instruction!("bf16") } }
+    unsafe {
+        match T::TYPE {
+            ElementType::F16 => instruction!("m16n8k16.row.col.f32.f16.f16.f32"),
+            ElementType::Bf16 => instruction!("m16n8k16.row.col.f32.bf16.bf16.f32"),
+            _ => instruction!("m16n8k32.row.col.s32.s8.s8.s32"),
+        }
+    }
+    sum
+}
+
+/// Where the values of 32 columns of a 2:4 matrix belong. Two of each four lanes supply their `word`.
+#[derive(Clone, Copy)]
+pub struct Positions {
+    /// Those of 16 columns in the lane's upper row, then in its lower.
+    pub word: u32,
+    /// Whether lanes 2 and 3 supply it, and not 0 and 1.
+    pub later_lanes: bool,
+}
+
+/// `sum + a * b`, along 32 indices, of which `a` holds half.
+#[inline(always)]
+pub fn multiply_sparse<T: Float>(a: [u32; 4], positions: Positions, b: [u32; 4], mut sum: [u32; 4]) -> [u32; 4] {
+    macro_rules! instruction {
+        ($type:literal $lanes:literal) => {
+            asm!(
+                concat!(
+                    "mma.sp.sync.aligned.m16n8k32.row.col.f32.", $type, ".", $type, ".f32 {{{0}, {1}, {2}, {3}}}, ",
+                    "{{{4}, {5}, {6}, {7}}}, {{{8}, {9}, {10}, {11}}}, {{{0}, {1}, {2}, {3}}}, {12}, ", $lanes, ";"
+                ),
+                inout(reg32) sum[0], inout(reg32) sum[1], inout(reg32) sum[2], inout(reg32) sum[3],
+                in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3],
+                in(reg32) b[0], in(reg32) b[1], in(reg32) b[2], in(reg32) b[3], in(reg32) positions.word,
+                options(nomem),
+            )
+        };
+    }
+    // SAFETY: registers only.
+    unsafe {
+        match (T::TYPE, positions.later_lanes) {
+            (ElementType::F16, false) => instruction!("f16" 0),
+            (ElementType::F16, true) => instruction!("f16" 1),
+            (_, false) => instruction!("bf16" 0),
+            (_, true) => instruction!("bf16" 1),
+        }
+    }
     sum
 }
 

@@ -1,6 +1,7 @@
-//! The warpgroup's matrix instruction: 64 x `N` x 16, summed in `f32`. All 128 threads must call each function.
+//! The warpgroup's matrix instruction: 64 rows, along 32 bytes of the left side. All 128 threads must call each function.
 
-use crate::{ElementType, Float};
+use super::mma::Positions;
+use crate::{ElementType, Float, Storage};
 use core::arch::asm;
 use core::mem::MaybeUninit;
 use seq_macro::seq;
@@ -38,27 +39,22 @@ pub type Word = MaybeUninit<u32>;
 
 /// A matrix in shared memory, in rows of 128 swizzled bytes.
 #[derive(Clone, Copy)]
-pub struct Descriptor {
-    pub bits: u64,
-    /// Whether the rows run across the summed axis, not along it.
-    pub transposed: bool,
-}
+pub struct Descriptor(u64);
 
 impl Descriptor {
-    /// `box_bytes` is the distance from one 64 columns to the next.
+    /// `box_bytes` is the distance from one box to the next.
     #[inline(always)]
-    pub fn new(address: u32, box_bytes: u32, transposed: bool) -> Self {
+    pub fn new(address: u32, box_bytes: u32) -> Self {
         const EIGHT_ROWS: u64 = 1024 >> 4;
         const SWIZZLE_128: u64 = 1;
         let low = (address & 0x3ffff) >> 4 | (box_bytes >> 4) << 16;
-        Self { bits: u64::from(low) | EIGHT_ROWS << 32 | SWIZZLE_128 << 62, transposed }
+        Self(u64::from(low) | EIGHT_ROWS << 32 | SWIZZLE_128 << 62)
     }
 
     /// The matrix that starts `bytes` further on. The sum cannot carry, and saying so saves an instruction.
     #[inline(always)]
     pub fn advanced(self, bytes: u32) -> Self {
-        let low = (self.bits as u32).wrapping_add(bytes >> 4);
-        Self { bits: self.bits & !0xffff_ffff | u64::from(low), ..self }
+        Self(self.0 & !0xffff_ffff | u64::from((self.0 as u32).wrapping_add(bytes >> 4)))
     }
 }
 
@@ -67,56 +63,94 @@ impl Descriptor {
 pub enum Left {
     Shared(Descriptor),
     Registers([Word; 4]),
+    Sparse(Descriptor, Positions),
 }
 
-/// One instruction, given the text and operands for its left side, and the flags that follow the scales.
+/// What the instruction's text needs to know of a product's right side.
+pub trait Right {
+    type Element: Float;
+    const COLUMNS: u32;
+    /// Whether its rows in shared memory run across the summed axis, not along it. Only 16-bit ones may.
+    const TRANSPOSED: bool;
+}
+
+/// One instruction, given its form, and the text and operands that stand before and after `b` and after `add`.
 macro_rules! instruction {
-    ($n:literal $last:literal $type:literal, $sum:ident $b:ident $add:ident, $left:literal $flags:literal $($operands:tt)*) => {
-        seq!(I in 1..=$last { asm!(
-            concat!(
-                "{{ .reg .pred p; setp.ne.b32 p, {add}, 0; wgmma.mma_async.sync.aligned.m64n", $n, "k16.f32.", $type, ".",
-                $type, " {{{0}", #(", {", I, "}",)* "}}, ", $left, ", {b}, p, 1, 1, ", $flags, "; }}"
-            ),
-            inout(reg32) $sum[0], #(inout(reg32) $sum[I],)*
-            b = in(reg64) $b.bits, add = in(reg32) u32::from($add), $($operands)*
-        ) })
+    (
+        $n:literal $last:literal, $sum:ident $b:ident $add:ident, $sparse:literal $($form:literal)+,
+        $left:literal $positions:literal $flags:literal $($operands:tt)*
+    ) => {
+        seq!(I in 1..=$last {
+            asm!(
+                concat!(
+                    "{{ .reg .pred p; setp.ne.b32 p, {add}, 0; wgmma.mma_async", $sparse, ".sync.aligned.m64n", $n,
+                    $($form,)+ " {{{0}", #(", {", I, "}",)* "}}, ", $left, ", {b}", $positions, ", p", $flags, "; }}"
+                ),
+                inout(reg32) $sum[0], #(inout(reg32) $sum[I],)*
+                b = in(reg64) $b.0, add = in(reg32) u32::from($add), $($operands)*
+            )
+        })
     };
 }
 
-/// The instruction for each place and order that the operands may have.
-macro_rules! forms {
-    ($n:literal $last:literal $type:literal, $sum:ident $a:ident $b:ident $add:ident) => {
-        match ($a, $b.transposed) {
-            (Left::Shared(a), false) => instruction!($n $last $type, $sum $b $add, "{a}" "0, 0" a = in(reg64) a.bits),
-            (Left::Shared(a), true) => instruction!($n $last $type, $sum $b $add, "{a}" "0, 1" a = in(reg64) a.bits),
-            (Left::Registers([w, x, y, z]), false) => instruction!(
-                $n $last $type, $sum $b $add, "{{{w}, {x}, {y}, {z}}}" "0"
+/// The instruction for each left side of 16 bits.
+macro_rules! wide {
+    ($n:literal $last:literal $types:literal, $sum:ident $a:ident $b:ident $add:ident) => {
+        match $a {
+            Left::Shared(a) => instruction!(
+                $n $last, $sum $b $add, "" "k16" $types, "{a}" "" ", 1, 1, 0, {t}"
+                a = in(reg64) a.0, t = const B::TRANSPOSED as u8
+            ),
+            Left::Registers([w, x, y, z]) => instruction!(
+                $n $last, $sum $b $add, "" "k16" $types, "{{{w}, {x}, {y}, {z}}}" "" ", 1, 1, {t}"
+                w = in(reg32) w, x = in(reg32) x, y = in(reg32) y, z = in(reg32) z, t = const B::TRANSPOSED as u8
+            ),
+            Left::Sparse(a, Positions { word, later_lanes: false }) => instruction!(
+                $n $last, $sum $b $add, ".sp" "k32" $types, "{a}" ", {word}, 0" ", 1, 1, 0, {t}"
+                a = in(reg64) a.0, word = in(reg32) word, t = const B::TRANSPOSED as u8
+            ),
+            Left::Sparse(a, Positions { word, later_lanes: true }) => instruction!(
+                $n $last, $sum $b $add, ".sp" "k32" $types, "{a}" ", {word}, 1" ", 1, 1, 0, {t}"
+                a = in(reg64) a.0, word = in(reg32) word, t = const B::TRANSPOSED as u8
+            ),
+        }
+    };
+}
+
+/// The instruction for each left side of 8 bits.
+macro_rules! narrow {
+    ($n:literal $last:literal $types:literal $flags:literal, $sum:ident $a:ident $b:ident $add:ident) => {
+        match $a {
+            Left::Shared(a) => instruction!($n $last, $sum $b $add, "" "k32" $types, "{a}" "" $flags a = in(reg64) a.0),
+            Left::Registers([w, x, y, z]) => instruction!(
+                $n $last, $sum $b $add, "" "k32" $types, "{{{w}, {x}, {y}, {z}}}" "" $flags
                 w = in(reg32) w, x = in(reg32) x, y = in(reg32) y, z = in(reg32) z
             ),
-            (Left::Registers([w, x, y, z]), true) => instruction!(
-                $n $last $type, $sum $b $add, "{{{w}, {x}, {y}, {z}}}" "1"
-                w = in(reg32) w, x = in(reg32) x, y = in(reg32) y, z = in(reg32) z
-            ),
+            Left::Sparse(..) => unreachable!(),
         }
     };
 }
 
 macro_rules! widths {
     ($($n:literal $last:literal),*) => {
-        /// Starts `sum = a * b + sum`, or `sum = a * b` unless `add`, on the first `N::TILE / 2` words of `sum`.
+        /// Starts `sum = a * b + sum`, or `sum = a * b` unless `add`, on the first `B::COLUMNS / 2` words of `sum`.
         ///
         /// # Safety
         /// The descriptors must cover whole operands, of which `a` is not transposed. A [`fence`] must come first,
         /// and nothing may touch `sum` or the operands before [`finish`].
         #[inline(always)]
-        pub unsafe fn multiply<T: Float, N: crate::Dim>(sum: &mut [Word; 128], a: Left, b: Descriptor, add: bool) {
-            const { assert!($(N::TILE == $n)||*, concat!("a product's columns must number one of:", $(" ", $n),*)) };
+        pub unsafe fn multiply<B: Right>(sum: &mut [Word; 128], a: Left, b: Descriptor, add: bool) {
+            const { assert!($(B::COLUMNS == $n)||*, concat!("a product's columns must number one of:", $(" ", $n),*)) };
             // SAFETY: the caller's promise.
             unsafe {$(
-                if const { N::TILE == $n && matches!(T::TYPE, ElementType::F16) } {
-                    forms!($n $last "f16", sum a b add);
-                } else if const { N::TILE == $n } {
-                    forms!($n $last "bf16", sum a b add);
+                if const { B::COLUMNS == $n && matches!(B::Element::TYPE, ElementType::F16) } {
+                    wide!($n $last ".f32.f16.f16", sum a b add);
+                } else if const { B::COLUMNS == $n && matches!(B::Element::TYPE, ElementType::Bf16) } {
+                    wide!($n $last ".f32.bf16.bf16", sum a b add);
+                } else if const { B::COLUMNS == $n && matches!(B::Element::TYPE, ElementType::E4m3) } {
+                    narrow!($n $last ".f32.e4m3.e4m3" ", 1, 1", sum a b add);
+                } else if const { B::COLUMNS == $n } {
+                    narrow!($n $last ".s32.s8.s8" "", sum a b add);
                 }
             )*}
         }

@@ -1,8 +1,14 @@
 //! The types that tensors hold, and how they widen to the types that tiles compute in.
 
+mod fp8;
+pub(crate) mod sparse;
+
 use half::{bf16, f16};
 
-/// Names an [`Element`] at run time.
+pub use fp8::e4m3;
+pub use sparse::Sparse;
+
+/// Names a [`Storage`] at run time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ElementType {
@@ -14,15 +20,29 @@ pub enum ElementType {
     F32,
     /// A signed integer, for tokens and indices.
     I32,
+    /// A quantised number from -128 to 127.
+    I8,
+    /// [`e4m3`].
+    E4m3,
+    /// [`Sparse`] `f16`.
+    SparseF16,
+    /// [`Sparse`] `bf16`.
+    SparseBf16,
 }
 
 impl ElementType {
-    /// The size of one element in bytes.
+    /// The bytes of one stored element.
     pub const fn size(self) -> usize {
         match self {
-            Self::F16 | Self::Bf16 => 2,
+            Self::I8 | Self::E4m3 => 1,
+            Self::F16 | Self::Bf16 | Self::SparseF16 | Self::SparseBf16 => 2,
             Self::F32 | Self::I32 => 4,
         }
+    }
+
+    /// Whether this is a [`Sparse`] type.
+    pub const fn is_sparse(self) -> bool {
+        matches!(self, Self::SparseF16 | Self::SparseBf16)
     }
 }
 
@@ -33,24 +53,32 @@ impl core::fmt::Display for ElementType {
             Self::Bf16 => "bf16",
             Self::F32 => "f32",
             Self::I32 => "i32",
+            Self::I8 => "i8",
+            Self::E4m3 => "e4m3",
+            Self::SparseF16 => "Sparse<f16>",
+            Self::SparseBf16 => "Sparse<bf16>",
         })
     }
 }
 
-/// A type that a tensor can hold. Every bit pattern is a valid element, and all zeros is zero.
-pub trait Element: Copy + Default + PartialEq + core::fmt::Debug + Send + Sync + sealed::Sealed + 'static {
-    /// What a tile holds after loading this type: `f32` for every float.
-    type Value: Copy + Default + core::ops::Add<Output = Self::Value>;
+/// What a tensor can be made of: an [`Element`], or a [`Sparse`] one.
+pub trait Storage: Copy + Send + Sync + sealed::Sealed + 'static {
     /// This type's name at run time.
     const TYPE: ElementType;
+}
+
+/// A type that can be loaded and stored. Every bit pattern is a valid element, and all zeros is zero.
+pub trait Element: Storage + Default + PartialEq + core::fmt::Debug {
+    /// What a tile holds after loading this type: `f32` for all but `i32`.
+    type Value: Copy + Default + core::ops::Add<Output = Self::Value>;
 
     /// Converts exactly to the type that tiles compute in.
     fn widen(self) -> Self::Value;
-    /// Rounds to the nearest element.
+    /// Rounds to the nearest element, and ties to even. The 8-bit types saturate, and `i8` takes NaN to zero.
     fn narrow(value: Self::Value) -> Self;
 }
 
-/// The elements that load as `f32`.
+/// The elements that load as `f32`: the floats, and `i8`, which holds quantised ones.
 pub trait Float: Element<Value = f32> {}
 
 mod sealed {
@@ -61,9 +89,12 @@ macro_rules! element {
     ($type:ty, $name:ident, $value:ty, $widen:expr, $narrow:expr) => {
         impl sealed::Sealed for $type {}
 
+        impl Storage for $type {
+            const TYPE: ElementType = ElementType::$name;
+        }
+
         impl Element for $type {
             type Value = $value;
-            const TYPE: ElementType = ElementType::$name;
 
             #[inline(always)]
             fn widen(self) -> $value {
@@ -82,34 +113,18 @@ element!(f16, F16, f32, f16::to_f32, f16::from_f32);
 element!(bf16, Bf16, f32, bf16::to_f32, bf16::from_f32);
 element!(f32, F32, f32, core::convert::identity, core::convert::identity);
 element!(i32, I32, i32, core::convert::identity, core::convert::identity);
+element!(i8, I8, f32, f32::from, round_to_i8);
+element!(e4m3, E4m3, f32, e4m3::to_f32, e4m3::from_f32);
 
 impl Float for f16 {}
 impl Float for bf16 {}
 impl Float for f32 {}
+impl Float for i8 {}
+impl Float for e4m3 {}
 
-/// A value that a kernel can take as an argument. Implement it to pass an enum or a small struct.
-pub trait Scalar: Copy {
-    /// Packs the value on the host.
-    fn to_word(self) -> u64;
-    /// Unpacks what [`Scalar::to_word`] returned.
-    fn from_word(word: u64) -> Self;
+#[inline(always)]
+fn round_to_i8(value: f32) -> i8 {
+    /// Sums of this size have no bits for a fraction.
+    const INTEGERS: f32 = 1.5 * (1 << 23) as f32;
+    (value.clamp(-128.0, 127.0) + INTEGERS - INTEGERS) as i8
 }
-
-macro_rules! scalar {
-    ($type:ty, $to:expr, $from:expr) => {
-        impl Scalar for $type {
-            fn to_word(self) -> u64 {
-                u64::from($to(self))
-            }
-
-            #[inline(always)]
-            fn from_word(word: u64) -> Self {
-                $from(word as u32)
-            }
-        }
-    };
-}
-
-scalar!(f32, f32::to_bits, f32::from_bits);
-scalar!(i32, i32::cast_unsigned, u32::cast_signed);
-scalar!(bool, u32::from, |bits| bits != 0);
