@@ -4,13 +4,11 @@
 //! nothing of the DSL but the contract that launches it. They take bf16, run on Hopper alone, and compute what the
 //! kernels of the same names do.
 
-#[cfg(not(target_arch = "nvptx64"))]
-mod descriptors;
 #[cfg(target_arch = "nvptx64")]
 mod device;
 mod geometry;
 #[cfg(not(target_arch = "nvptx64"))]
-mod launchers;
+mod host;
 
 #[cfg(not(target_arch = "nvptx64"))]
-pub use launchers::{attention, gelu, layer_norm, linear, matvec, softmax};
+pub use host::{attention, gelu, layer_norm, linear, matvec, softmax};

@@ -10,7 +10,7 @@ use super::geometry::pipeline::{BOX_COLUMNS, ROWS, SHARED_BYTES};
 use super::ring::{Ring, Slot};
 use super::staging::{self, Staging};
 use super::wgmma::{self, Operand};
-use super::{View, ptx};
+use super::{View, ptx, roles};
 
 #[repr(C)]
 pub struct Words {
@@ -57,22 +57,14 @@ pub unsafe fn run<const R: usize>(maps: [u64; 4], words: &Words) {
         queries: Ring::new(shared, shared + BARRIERS, QUERY_BYTES / bytes, bytes),
         pairs: Ring::new(shared + QUERY_BYTES, shared + BARRIERS + 32, (STAGING - QUERY_BYTES) / bytes, bytes),
     };
-    if ptx::thread() == 0 {
-        maps.into_iter().for_each(|map| ptx::prefetch_map(map));
-    }
-    ptx::block_sync(0);
-    ptx::follow_previous_launch();
-
-    let warpgroup = ptx::warpgroup();
-    if warpgroup == 0 {
-        ptx::yield_registers();
-        if ptx::thread() == 0 {
-            copy::<R>(rings, maps, words);
-        }
-    } else {
-        ptx::claim_registers();
-        compute::<R>(rings, warpgroup - 1, maps[0], words);
-    }
+    roles::split(
+        maps,
+        rings,
+        #[inline(always)]
+        |rings| copy::<R>(rings, maps, words),
+        #[inline(always)]
+        |rings, group| compute::<R>(rings, group, maps[0], words),
+    );
 }
 
 /// Visits this block's tiles. If there are more tiles than blocks, a block takes a head's longest with its shortest,

@@ -8,7 +8,7 @@ use super::geometry::pipeline::{BOX_COLUMNS as DEPTH, ROWS, SHARED_BYTES};
 use super::ring::{Ring, Slot};
 use super::staging::{self, Staging};
 use super::wgmma::{self, Operand};
-use super::{View, ptx};
+use super::{View, ptx, roles};
 use crate::Epilogue;
 
 #[repr(C)]
@@ -35,22 +35,14 @@ const BAND: u32 = 16;
 pub unsafe fn run<const R: usize>(maps: [u64; 3], words: &Words) {
     let slot_bytes = X_BYTES + 2 * R as u32 * 128;
     let ring = Ring::new(ptx::shared(), ptx::shared() + BARRIERS, STAGING / slot_bytes, slot_bytes);
-    if ptx::thread() == 0 {
-        maps.into_iter().for_each(|map| ptx::prefetch_map(map));
-    }
-    ptx::block_sync(0);
-    ptx::follow_previous_launch();
-
-    let warpgroup = ptx::warpgroup();
-    if warpgroup == 0 {
-        ptx::yield_registers();
-        if ptx::thread() == 0 {
-            copy::<R>(ring, maps, words);
-        }
-    } else {
-        ptx::claim_registers();
-        compute::<R>(ring, warpgroup - 1, maps[0], words);
-    }
+    roles::split(
+        maps,
+        ring,
+        #[inline(always)]
+        |ring| copy::<R>(ring, maps, words),
+        #[inline(always)]
+        |ring, group| compute::<R>(ring, group, maps[0], words),
+    );
 }
 
 /// The batch, the first row and the first column of each of this block's tiles.

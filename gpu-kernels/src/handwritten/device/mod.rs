@@ -1,7 +1,7 @@
 //! The twins' device code, a file each, and their entries.
 //!
 //! Nearly every line touches memory by address or takes part in a barrier, so whole functions are `unsafe`. All rely on
-//! being launched as their descriptors say, with every thread of a block running the same entry.
+//! being launched as `host` describes them, with every thread of a block running the same entry.
 #![allow(unsafe_op_in_unsafe_fn)]
 #![allow(clippy::needless_range_loop, reason = "counted loops unroll, which keeps arrays in registers")]
 
@@ -12,6 +12,7 @@ mod linear;
 mod matvec;
 mod ptx;
 mod ring;
+mod roles;
 mod row;
 mod softmax;
 mod staging;
