@@ -1,4 +1,4 @@
-"""The peers of the single kernels, all in bf16, and the work that measures the ceilings."""
+"""The peers of the single kernels, in bf16 unless their names say otherwise, and the work that measures the ceilings."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from method import Contest, Launch, Method, normal, on_gpu
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
 Operation = Callable[..., Tensor]
 
@@ -66,6 +67,24 @@ def linear_gelu(m: int, n: int, k: int) -> Contest:
     )
 
 
+def linear_fp8(m: int, n: int, k: int) -> Contest:
+    one = torch.ones(())
+    return contest(
+        [normal(rows, k).to(torch.float8_e4m3fn) for rows in (m, n)],
+        cublas=lambda x, w: torch._scaled_mm(x, w.t(), one, one, out_dtype=torch.bfloat16),
+    )
+
+
+def linear_int8(m: int, n: int, k: int) -> Contest:
+    inputs = [normal(rows, k, deviation=30).to(torch.int8) for rows in (m, n)]
+    return contest(inputs, cublas=lambda x, w: torch._int_mm(x, w.t()))
+
+
+def linear_sparse(m: int, n: int, k: int) -> Contest:
+    """The dense product that a 2:4 one replaces."""
+    return {"cublas": linear(m, n, k)["cublas"]}
+
+
 def attention(batch: int, heads: int, length: int, width: int) -> Contest:
     def attend(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
         with sdpa_kernel(backend):
@@ -77,6 +96,18 @@ def attention(batch: int, heads: int, length: int, width: int) -> Contest:
         cudnn=partial(attend, SDPBackend.CUDNN_ATTENTION),
         triton=imported("triton_kernels", "attention"),
     )
+
+
+def attention_sparse(batch: int, heads: int, length: int, width: int) -> Contest:
+    def visible(_batch: Tensor, _head: Tensor, query: Tensor, key: Tensor) -> Tensor:
+        return (key <= query) & ((query // 128 - key // 128) % 4 == 0)
+
+    def flex(method: Method) -> Launch:
+        mask = create_block_mask(visible, None, None, length, length)
+        attend = partial(torch.compile(flex_attention, dynamic=False), block_mask=mask)
+        return contest([normal(batch, heads, length, width) for _ in range(3)], flex=attend)["flex"](method)
+
+    return {"flex": flex}
 
 
 def layer_norm(rows: int, columns: int) -> Contest:
@@ -100,8 +131,8 @@ def softmax(rows: int, columns: int) -> Contest:
     return row_contest([normal(rows, columns)], lambda x: x.softmax(-1), triton=imported("triton_kernels", "softmax"))
 
 
-def matvec(n: int, k: int) -> Contest:
-    inputs = [normal(1, k), normal(n, k, deviation=k**-0.5)]
+def matvec(m: int, n: int, k: int) -> Contest:
+    inputs = [normal(m, k), normal(n, k, deviation=k**-0.5)]
     return contest(inputs, cublas=F.linear, triton=imported("triton_kernels", "matvec"))
 
 
@@ -132,12 +163,20 @@ def matmul(side: int) -> Contest:
     )
 
 
+def byte_matmul(side: int) -> Contest:
+    return {"fp8": linear_fp8(side, side, side)["cublas"], "int8": linear_int8(side, side, side)["cublas"]}
+
+
 CONTESTS: dict[str, Callable[..., Contest]] = {
     work.__name__: work
     for work in (
         linear,
         linear_gelu,
+        linear_fp8,
+        linear_int8,
+        linear_sparse,
         attention,
+        attention_sparse,
         layer_norm,
         gelu,
         softmax,
@@ -147,5 +186,6 @@ CONTESTS: dict[str, Callable[..., Contest]] = {
         cross_entropy,
         copy,
         matmul,
+        byte_matmul,
     )
 }

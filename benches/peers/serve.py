@@ -17,9 +17,9 @@ from method import Contest, Method
 
 CONTESTS = kernel_peers.CONTESTS | model_peers.CONTESTS | first_token.CONTESTS
 # These measure the device, so they run whichever peers were asked for.
-CEILINGS = {"copy", "matmul"}
+CEILINGS = {"copy", "matmul", "byte_matmul"}
 # The package that a peer needs besides PyTorch.
-PACKAGES = {"compile": "triton", "triton": "triton", "cupy": "cupy", "transformers": "transformers"}
+PACKAGES = {"compile": "triton", "flex": "triton", "triton": "triton", "cupy": "cupy", "transformers": "transformers"}
 
 
 def answer(request: dict[str, Any], only: set[str]) -> list[dict[str, Any]]:

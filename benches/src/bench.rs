@@ -1,20 +1,26 @@
 //! Checks and times each case in the DSL, in its handwritten twin and in the peers that are installed.
 //!
-//! [`case`] lists the work, [`timing`] holds the method that every side follows, and [`kernels`], [`models`] and
-//! [`peers`] do the measuring. A row goes to the [`table`] and the [`results`] file as soon as it is complete.
+//! A [`case`] names some [`work`], whose [`cost`] and the device's [`ceilings`] give its roofline. Our code for it is a
+//! [`subject`], and the [`peers`] are in Python; all follow the method in [`timing`]. A [`row`] goes to the [`table`]
+//! and the [`results`] file as soon as it is complete. Apart from all this, [`profile`] reads the GPU's counters.
 
 mod case;
 mod ceilings;
+mod cost;
+mod environment;
 mod first_token;
 mod kernels;
 mod lines;
 mod models;
 mod peers;
+mod profile;
 mod random;
 mod results;
 mod row;
+mod subject;
 mod table;
 mod timing;
+mod work;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -54,6 +60,12 @@ struct Arguments {
     /// Merge the rows into DIR/<device>.json [default: benches/results]
     #[arg(long, value_name = "DIR")]
     results: Option<PathBuf>,
+    /// Run no case, but have ncu read the counters that docs/roofline.md cites, into DIR/<device>-ncu.csv
+    #[arg(long, conflicts_with = "filters")]
+    profile: bool,
+    /// Be the process that ncu profiles.
+    #[arg(long, hide = true)]
+    experiments: bool,
     /// Be the process that the first-token case times.
     #[arg(long, hide = true)]
     first_token: bool,
@@ -92,6 +104,12 @@ fn run(arguments: &Arguments) -> Result<()> {
     if arguments.first_token {
         return FirstToken::GPT2_124M.print();
     }
+    if arguments.experiments {
+        return profile::run_experiments();
+    }
+    if arguments.profile {
+        return profile::record(&arguments.results_folder());
+    }
     let (mut on_gpu, mut on_cpu) = (case::gpu_cases(), case::cpu_cases());
     on_gpu.retain(|case| arguments.selects(case));
     on_cpu.retain(|case| arguments.selects(case));
@@ -124,7 +142,8 @@ fn run(arguments: &Arguments) -> Result<()> {
 fn run_suite(arguments: &Arguments, device: &Device, cases: &[Case], peers: &mut Peers) -> Result<usize> {
     device.set_overlap(!arguments.no_overlap);
     let mut results = Results::open(&arguments.results_folder(), device.name())?;
-    let ceilings = Ceilings::measure(device, peers);
+    let ceilings = Ceilings::measure(device, cases.iter().any(|case| case.work.multiplies_bytes()), peers);
+    results.set_ceilings(&ceilings);
     table::print_heading(device, &ceilings);
 
     let mut failures = 0;

@@ -1,8 +1,7 @@
-//! The cases, and the least memory traffic and arithmetic that each needs.
-
-use serde::Serialize;
+//! The cases, in the order in which they run.
 
 use crate::first_token::FirstToken;
+use crate::work::{Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Work};
 
 /// A named piece of work.
 pub struct Case {
@@ -10,74 +9,6 @@ pub struct Case {
     pub work: Work,
     /// The target to force on the GPU, in place of its best.
     pub target: Option<&'static str>,
-}
-
-/// What a case computes. Peers receive it as JSON.
-#[derive(Clone, Copy, Serialize)]
-#[serde(untagged)]
-pub enum Work {
-    Kernel(KernelWork),
-    Model(ModelWork),
-    FirstToken(FirstToken),
-}
-
-/// One launch on bf16 tensors.
-#[derive(Clone, Copy, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum KernelWork {
-    Linear { m: usize, n: usize, k: usize },
-    LinearGelu { m: usize, n: usize, k: usize },
-    Attention { batch: usize, heads: usize, length: usize, width: usize },
-    LayerNorm { rows: usize, columns: usize },
-    Gelu { rows: usize, columns: usize },
-    Softmax { rows: usize, columns: usize },
-    Matvec { n: usize, k: usize },
-    Transpose { rows: usize, columns: usize },
-    Gather { rows: usize, columns: usize },
-    CrossEntropy { rows: usize, columns: usize },
-}
-
-/// One pass through a model with random f16 weights.
-#[derive(Clone, Copy, Serialize)]
-pub struct ModelWork {
-    pub kind: Pass,
-    #[serde(flatten)]
-    pub model: Model,
-    pub batch: usize,
-    /// The positions that the last token attends to, its own included.
-    pub context: usize,
-    /// Whether tokens are drawn with top-k and top-p. Otherwise they are the likeliest.
-    pub sampled: bool,
-}
-
-/// A model's family and sizes. Its head is its token table.
-#[derive(Clone, Copy, Serialize)]
-pub struct Model {
-    pub family: Family,
-    pub layers: usize,
-    pub heads: usize,
-    pub key_heads: usize,
-    pub width: usize,
-    pub inner: usize,
-    pub vocabulary: usize,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Family {
-    Gpt2,
-    Llama,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Pass {
-    /// One token on top of a cache, and the pick of the next.
-    Decode,
-    /// The whole context, the last position's logits, and the pick.
-    Prefill,
-    /// The whole context, and every position's logits.
-    Forward,
 }
 
 const GPT2_124M: Model = gpt2(12, 12, 768);
@@ -102,30 +33,31 @@ pub fn gpu_cases() -> Vec<Case> {
         model("prefill-124m-8x1024", Pass::Prefill, GPT2_124M, 8, 1024),
         model("forward-6x128-8x128", Pass::Forward, gpt2(6, 4, 128), 8, 128),
     ];
-    let products = [
-        [8192, 8192, 8192],
-        [4096, 4096, 4096],
-        [8192, 2304, 768],
-        [8192, 3072, 768],
-        [8192, 768, 3072],
-        [8192, 768, 768],
-        [1024, 3072, 768],
-    ];
-    cases.extend(products.map(|[m, n, k]| kernel(KernelWork::Linear { m, n, k })));
-    cases.push(kernel(KernelWork::LinearGelu { m: 8192, n: 3072, k: 768 }));
-    for [batch, heads, length, width] in [[8, 12, 1024, 64], [1, 12, 1024, 64], [4, 16, 4096, 128]] {
-        cases.push(kernel(KernelWork::Attention { batch, heads, length, width }));
+    let [huge, large] = [8192, 4096].map(Product::cube);
+    // GPT-2's projections, over eight sequences and over one.
+    let [qkv, up, down, out, short_up] =
+        [[8192, 2304, 768], [8192, 3072, 768], [8192, 768, 3072], [8192, 768, 768], [1024, 3072, 768]]
+            .map(|[m, n, k]| Product { m, n, k });
+    let [batched, single, long] = [[8, 12, 1024, 64], [1, 12, 1024, 64], [4, 16, 4096, 128]]
+        .map(|[batch, heads, length, width]| Heads { batch, heads, length, width });
+    let [short, tall] = [16_384, 131_072].map(|rows| Rows { rows, columns: 768 });
+
+    let mut kernels = Vec::from([huge, large, qkv, up, down, out, short_up].map(KernelWork::Linear));
+    kernels.extend([KernelWork::LinearGelu(up), KernelWork::LinearFp8(huge), KernelWork::LinearInt8(huge)]);
+    kernels.extend([huge, large, up, down, short_up].map(KernelWork::LinearSparse));
+    kernels.extend([batched, single, long].map(KernelWork::Attention));
+    kernels.push(KernelWork::AttentionSparse(long));
+    for rowwise in [KernelWork::LayerNorm, KernelWork::Gelu, KernelWork::Softmax] {
+        kernels.extend([short, tall].map(rowwise));
     }
-    let (heights, columns) = ([16_384, 131_072], 768);
-    cases.extend(heights.map(|rows| kernel(KernelWork::LayerNorm { rows, columns })));
-    cases.extend(heights.map(|rows| kernel(KernelWork::Gelu { rows, columns })));
-    cases.extend(heights.map(|rows| kernel(KernelWork::Softmax { rows, columns })));
-    cases.push(kernel(KernelWork::Matvec { n: 50_304, k: 1600 }));
-    cases.push(kernel(KernelWork::Transpose { rows: 8192, columns: 8192 }));
-    cases.push(kernel(KernelWork::Gather { rows: 131_072, columns }));
-    cases.push(kernel(KernelWork::CrossEntropy { rows: 8192, columns: 50_257 }));
-    cases.push(on_sm_80(kernel(KernelWork::Linear { m: 4096, n: 4096, k: 4096 })));
-    cases.push(on_sm_80(kernel(KernelWork::Attention { batch: 8, heads: 12, length: 1024, width: 64 })));
+    kernels.extend([
+        KernelWork::Matvec(Product { m: 1, n: 50_304, k: 1600 }),
+        KernelWork::Transpose(Rows { rows: 8192, columns: 8192 }),
+        KernelWork::Gather(tall),
+        KernelWork::CrossEntropy(Rows { rows: 8192, columns: 50_257 }),
+    ]);
+    cases.extend(kernels.into_iter().map(kernel));
+    cases.extend([KernelWork::Linear(large), KernelWork::Attention(batched)].map(kernel).map(on_sm_80));
     cases
 }
 
@@ -143,88 +75,28 @@ fn model(name: &str, kind: Pass, model: Model, batch: usize, context: usize) -> 
 }
 
 fn kernel(work: KernelWork) -> Case {
+    let product = |name, Product { m, n, k }| format!("{name}-{m}x{n}x{k}");
+    let heads = |name, Heads { batch, heads, length, width }| format!("{name}-{batch}x{heads}x{length}x{width}");
+    let rows = |name, Rows { rows, columns }| format!("{name}-{rows}x{columns}");
     let name = match work {
-        KernelWork::Linear { m, n, k } => format!("linear-{m}x{n}x{k}"),
-        KernelWork::LinearGelu { m, n, k } => format!("linear-gelu-{m}x{n}x{k}"),
-        KernelWork::Attention { batch, heads, length, width } => format!("attention-{batch}x{heads}x{length}x{width}"),
-        KernelWork::LayerNorm { rows, columns } => format!("layernorm-{rows}x{columns}"),
-        KernelWork::Gelu { rows, columns } => format!("gelu-{rows}x{columns}"),
-        KernelWork::Softmax { rows, columns } => format!("softmax-{rows}x{columns}"),
-        KernelWork::Matvec { n, k } => format!("matvec-{n}x{k}"),
-        KernelWork::Transpose { rows, columns } => format!("transpose-{rows}x{columns}"),
-        KernelWork::Gather { rows, columns } => format!("gather-{rows}x{columns}"),
-        KernelWork::CrossEntropy { rows, columns } => format!("cross-entropy-{rows}x{columns}"),
+        KernelWork::Linear(sizes) => product("linear", sizes),
+        KernelWork::LinearGelu(sizes) => product("linear-gelu", sizes),
+        KernelWork::LinearFp8(sizes) => product("linear-fp8", sizes),
+        KernelWork::LinearInt8(sizes) => product("linear-int8", sizes),
+        KernelWork::LinearSparse(sizes) => product("linear-sparse", sizes),
+        KernelWork::Matvec(Product { n, k, .. }) => format!("matvec-{n}x{k}"),
+        KernelWork::Attention(sizes) => heads("attention", sizes),
+        KernelWork::AttentionSparse(sizes) => heads("attention-sparse", sizes),
+        KernelWork::LayerNorm(sizes) => rows("layernorm", sizes),
+        KernelWork::Gelu(sizes) => rows("gelu", sizes),
+        KernelWork::Softmax(sizes) => rows("softmax", sizes),
+        KernelWork::Transpose(sizes) => rows("transpose", sizes),
+        KernelWork::Gather(sizes) => rows("gather", sizes),
+        KernelWork::CrossEntropy(sizes) => rows("cross-entropy", sizes),
     };
     Case { name, work: Work::Kernel(work), target: None }
 }
 
 fn on_sm_80(case: Case) -> Case {
     Case { name: format!("sm80-{}", case.name), target: Some("sm_80"), ..case }
-}
-
-/// What no implementation can avoid: reading each input and writing each output once, and the matrix arithmetic.
-#[derive(Clone, Copy)]
-pub struct Cost {
-    pub bytes: usize,
-    pub flops: usize,
-}
-
-impl Work {
-    pub fn cost(&self) -> Cost {
-        match self {
-            Self::Kernel(work) => work.cost(),
-            Self::Model(work) => work.cost(),
-            Self::FirstToken(_) => FirstToken::COST,
-        }
-    }
-}
-
-impl KernelWork {
-    pub fn has_twin(&self) -> bool {
-        !matches!(self, Self::Transpose { .. } | Self::Gather { .. } | Self::CrossEntropy { .. })
-    }
-
-    pub fn cost(&self) -> Cost {
-        let (elements, products) = match *self {
-            Self::Linear { m, n, k } | Self::LinearGelu { m, n, k } => (m * k + n * k + m * n, m * n * k),
-            Self::Attention { batch, heads, length, width } => {
-                let queries = batch * heads * length * width;
-                (4 * queries, queries * (length + 1))
-            }
-            Self::LayerNorm { rows, columns } | Self::Gelu { rows, columns } | Self::Softmax { rows, columns } => {
-                (2 * rows * columns, 0)
-            }
-            Self::Matvec { n, k } => (n * k + n + k, n * k),
-            Self::Transpose { rows, columns } | Self::Gather { rows, columns } => (2 * rows * columns, 0),
-            Self::CrossEntropy { rows, columns } => (rows * columns + rows, 0),
-        };
-        Cost { bytes: 2 * elements, flops: 2 * products }
-    }
-}
-
-impl ModelWork {
-    fn cost(&self) -> Cost {
-        let Self {
-            kind,
-            model: Model { family, layers, heads, key_heads, width, inner, vocabulary },
-            batch,
-            context,
-            ..
-        } = *self;
-        let (key_width, mlp_matrices) = (width / heads * key_heads, if family == Family::Llama { 3 } else { 2 });
-        let (body, head) = (layers * width * (2 * width + 2 * key_width + mlp_matrices * inner), vocabulary * width);
-        // For each sequence: new tokens, pairs of a query and a key, and rows of logits.
-        let (tokens, pairs, scored) = match kind {
-            Pass::Decode => (1, context, 1),
-            Pass::Prefill => (context, context * (context + 1) / 2, 1),
-            Pass::Forward => (context, context * (context + 1) / 2, context),
-        };
-        // A forward pass owes its caller the logits; the others read or leave a cache.
-        let per_sequence = match kind {
-            Pass::Forward => 2 * scored * vocabulary,
-            Pass::Decode | Pass::Prefill => 2 * (2 * layers * context * key_width),
-        };
-        let products = tokens * body + scored * head + 2 * layers * pairs * width;
-        Cost { bytes: 2 * (body + head) + batch * per_sequence, flops: 2 * batch * products }
-    }
 }

@@ -10,8 +10,9 @@ use serde::Serialize;
 use tile_runtime::Device;
 use tilegpt::{Dtype, Model, Options};
 
-use crate::case::Cost;
-use crate::timing::{Method, Timing};
+use crate::cost::Cost;
+use crate::subject::{Side, Subject};
+use crate::timing::Replay;
 
 /// A published model, a prompt, and the likeliest token after it according to transformers.
 #[derive(Clone, Copy, Serialize)]
@@ -30,20 +31,7 @@ impl FirstToken {
     };
 
     /// Its parameters are read once as `f32`.
-    pub const COST: Cost = Cost { bytes: 4 * 124_439_808, flops: 0 };
-
-    /// The method's warm-up fills the hub's cache and the page cache.
-    pub fn measure(&self, method: Method) -> Result<Timing> {
-        method.time(|| {
-            let start = Instant::now();
-            let output = Command::new(std::env::current_exe()?).arg("--first-token").output()?;
-            let elapsed = start.elapsed();
-            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
-            let text = String::from_utf8_lossy(&output.stdout);
-            ensure!(text == self.expected, "the token is {text:?}, not {:?}", self.expected);
-            Ok(elapsed)
-        })
-    }
+    pub const COST: Cost = Cost { bytes: 4 * 124_439_808, operations: 0 };
 
     /// All that the new process does.
     pub fn print(&self) -> Result<()> {
@@ -51,5 +39,21 @@ impl FirstToken {
         let options = Options::default().temperature(0.0).max_tokens(1);
         print!("{}", model.generate(self.prompt, &options)?.finish()?.text);
         Ok(())
+    }
+}
+
+impl Subject for FirstToken {
+    /// The method's warm-up fills the hub's cache and the page cache.
+    fn replay(&mut self, _: Side) -> Result<Replay> {
+        let expected = self.expected;
+        Ok(Box::new(move || {
+            let start = Instant::now();
+            let output = Command::new(std::env::current_exe()?).arg("--first-token").output()?;
+            let elapsed = start.elapsed();
+            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+            let text = String::from_utf8_lossy(&output.stdout);
+            ensure!(text == expected, "the token is {text:?}, not {expected:?}");
+            Ok(elapsed)
+        }))
     }
 }

@@ -3,7 +3,7 @@
 //! The DSL's count is a kernel's file up to the next kernel, schedules included. The twin's is its device code alone,
 //! without its launcher or the instruction wrappers that the twins share.
 
-use crate::case::KernelWork;
+use crate::work::KernelWork;
 
 /// The DSL kernel's lines and its twin's, if it has one.
 pub fn count(work: KernelWork) -> Option<[usize; 2]> {
@@ -16,13 +16,13 @@ pub fn count(work: KernelWork) -> Option<[usize; 2]> {
         };
     }
     let sources = match work {
-        KernelWork::Linear { .. } | KernelWork::LinearGelu { .. } => sources!("linear.rs"),
-        KernelWork::Attention { .. } => sources!("attention.rs"),
-        KernelWork::LayerNorm { .. } => sources!("layer_norm.rs"),
-        KernelWork::Gelu { .. } => sources!("gelu.rs"),
-        KernelWork::Softmax { .. } => sources!("softmax.rs"),
-        KernelWork::Matvec { .. } => sources!("matvec.rs"),
-        KernelWork::Transpose { .. } | KernelWork::Gather { .. } | KernelWork::CrossEntropy { .. } => return None,
+        KernelWork::Linear(_) | KernelWork::LinearGelu(_) => sources!("linear.rs"),
+        KernelWork::Attention(_) => sources!("attention.rs"),
+        KernelWork::LayerNorm(_) => sources!("layer_norm.rs"),
+        KernelWork::Gelu(_) => sources!("gelu.rs"),
+        KernelWork::Softmax(_) => sources!("softmax.rs"),
+        KernelWork::Matvec(_) => sources!("matvec.rs"),
+        _ => return None,
     };
     Some(sources.map(|source| {
         let first_kernel = source.match_indices("#[kernel(").nth(1).map_or(source, |(second, _)| &source[..second]);

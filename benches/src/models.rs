@@ -2,13 +2,16 @@
 //!
 //! Prefill and decode reach the same logits through different kernels, so each case is checked against another pass.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use tile_runtime::Device;
 use tilegpt::Dtype;
 use tilegpt::engine::{Gpt2Config, LlamaConfig, RandomWeights, Sampling, Session, Slots, Transformer, f16};
 
-use crate::case::{Family, Model, ModelWork, Pass, Work};
-use crate::timing::{Method, Timing};
+use crate::subject::{Side, Subject};
+use crate::timing::{Method, Replay, replay_of};
+use crate::work::{Family, Model, ModelWork, Pass};
 
 const POSITIONS: usize = 1024;
 const SAMPLING: Sampling = Sampling { temperature: 0.8, top_k: 50, top_p: 0.95, ..Sampling::GREEDY };
@@ -20,24 +23,11 @@ pub struct ModelBench {
     method: Method,
     work: ModelWork,
     model: Transformer<f16>,
+    weight_bytes: usize,
 }
 
-impl ModelBench {
-    pub fn new(device: &Device, work: ModelWork) -> Result<Self> {
-        let Model { family, layers, heads, key_heads, width, inner, vocabulary } = work.model;
-        let weights = RandomWeights { seed: rand::random() };
-        let blueprint = match family {
-            Family::Gpt2 => Gpt2Config::new(layers, heads, width, vocabulary, POSITIONS).blueprint(),
-            Family::Llama => {
-                let options = LlamaConfig { head_width: width / heads, tied_head: true, ..LlamaConfig::LLAMA };
-                LlamaConfig { layers, heads, key_heads, width, inner, vocabulary, ..options }.blueprint()
-            }
-        }?;
-        let model = Transformer::load(device, &blueprint, Dtype::F16, &weights)?;
-        Ok(Self { device: device.clone(), method: Method::new(device, &Work::Model(work)), work, model })
-    }
-
-    pub fn measure(&self) -> Result<Timing> {
+impl Subject for ModelBench {
+    fn replay(&mut self, _: Side) -> Result<Replay> {
         match self.work.kind {
             Pass::Decode => self.decode(),
             Pass::Prefill => self.prefill(),
@@ -45,8 +35,28 @@ impl ModelBench {
         }
     }
 
+    fn weight_bytes(&self) -> Option<usize> {
+        Some(self.weight_bytes)
+    }
+}
+
+impl ModelBench {
+    pub fn new(device: &Device, work: ModelWork, method: Method) -> Result<Self> {
+        let Model { family, layers, heads, key_heads, width, inner, vocabulary } = work.model;
+        let blueprint = match family {
+            Family::Gpt2 => Gpt2Config::new(layers, heads, width, vocabulary, POSITIONS).blueprint(),
+            Family::Llama => {
+                let options = LlamaConfig { head_width: width / heads, tied_head: true, ..LlamaConfig::LLAMA };
+                LlamaConfig { layers, heads, key_heads, width, inner, vocabulary, ..options }.blueprint()
+            }
+        }?;
+        let bytes_before = device.allocated_bytes();
+        let model = Transformer::load(device, &blueprint, Dtype::F16, &RandomWeights { seed: rand::random() })?;
+        Ok(Self { device: device.clone(), method, work, model, weight_bytes: device.allocated_bytes() - bytes_before })
+    }
+
     /// Each step sees one more position than the last, so a replay starts half its steps short of the case's context.
-    fn decode(&self) -> Result<Timing> {
+    fn decode(&self) -> Result<Replay> {
         let steps = self.method.launches;
         let mut sequences = self.random_prompts(self.work.context - steps / 2);
         let start = sequences[0].len();
@@ -65,13 +75,15 @@ impl ModelBench {
         }
         self.check(&session, &self.prefilled_logits(&sequences)?)?;
 
-        Method { launches: bursts * session.burst_steps(), ..self.method }.time(|| {
+        let (device, steps_run) = (self.device.clone(), bursts * session.burst_steps());
+        Ok(Box::new(move || {
             session.set_position(start)?;
-            (0..bursts).map(|_| Ok(self.device.time(&burst)?)).sum()
-        })
+            let elapsed = (0..bursts).map(|_| device.time(&burst)).sum::<Result<Duration, _>>()?;
+            Ok(elapsed * steps as u32 / steps_run as u32)
+        }))
     }
 
-    fn prefill(&self) -> Result<Timing> {
+    fn prefill(&self) -> Result<Replay> {
         let prompts = self.random_prompts(self.work.context);
         let mut session = self.session(&prompts, self.work.context)?;
         let graph = self.device.capture(|| (0..self.method.launches).try_for_each(|_| session.prefill()))?;
@@ -86,11 +98,11 @@ impl ModelBench {
         in_two_parts.prefill()?;
         self.check(&session, &in_two_parts.logits()?)?;
 
-        self.method.time(|| Ok(self.device.time(&graph)?))
+        Ok(replay_of(&self.device, graph))
     }
 
     /// The logits are f16, as the peers' are.
-    fn forward(&self) -> Result<Timing> {
+    fn forward(&self) -> Result<Replay> {
         let ModelWork { batch, context, model: Model { vocabulary, .. }, .. } = self.work;
         let prompts = self.random_prompts(context);
         let mut session = self.session(&prompts, context)?;
@@ -100,7 +112,7 @@ impl ModelBench {
 
         let last_rows = logits.split(0, [batch, context])?.select(1, context - 1)?.to_vec()?;
         agree(&last_rows.into_iter().map(f16::to_f32).collect::<Vec<_>>(), &self.prefilled_logits(&prompts)?)?;
-        self.method.time(|| Ok(self.device.time(&graph)?))
+        Ok(replay_of(&self.device, graph))
     }
 
     fn sampling(&self) -> Sampling {

@@ -13,7 +13,7 @@ use tile_runtime::Device;
 use crate::row::Entry;
 use crate::timing::{Method, Timing};
 
-pub const NAMES: [&str; 8] = ["cublas", "cudnn", "flash", "eager", "compile", "triton", "cupy", "transformers"];
+pub const NAMES: [&str; 9] = ["cublas", "cudnn", "flash", "flex", "eager", "compile", "triton", "cupy", "transformers"];
 
 /// Carried in the executable, so that it runs from anywhere. Triton needs its kernels in real files.
 const SCRIPTS: [(&str, &str); 7] = [

@@ -1,4 +1,5 @@
-//! The file that keeps a device's latest row for each case. All the figures in one row come from one run.
+//! The file that keeps a device's latest ceilings, and its latest row for each case. All the figures in one row come
+//! from one run.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -8,13 +9,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use crate::ceilings::Ceilings;
+use crate::cost::Cost;
 use crate::row::Row;
+use crate::work::Work;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Results {
     #[serde(skip)]
     path: PathBuf,
     device: String,
+    #[serde(default)]
+    ceilings: BTreeMap<String, f64>,
     rows: Vec<Record>,
 }
 
@@ -26,26 +32,49 @@ struct Record {
     handwritten_us: Option<f64>,
     peers: BTreeMap<String, f64>,
     floor_us: Option<f64>,
+    /// What places a kernel on the roofline chart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kernel: Option<Cost>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weight_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<BaselineRecord>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct BaselineRecord {
+    name: String,
+    dsl_us: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    weight_bytes: Option<usize>,
+}
+
+/// The file in `folder` that is named for `device` and ends in `suffix`. The folder is made if need be.
+pub fn path(folder: &Path, device: &str, suffix: &str) -> Result<PathBuf> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+    let words = device.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    Ok(folder.join(words.collect::<Vec<_>>().join("-").to_lowercase() + suffix))
 }
 
 impl Results {
     pub fn open(folder: &Path, device: &str) -> Result<Self> {
-        fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        let words = device.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let path = folder.join(words.collect::<Vec<_>>().join("-").to_lowercase() + ".json");
+        let path = path(folder, device, ".json")?;
         let unreadable = || format!("cannot read {}", path.display());
-        let rows = match fs::read(&path) {
-            Ok(bytes) => serde_json::from_slice::<Self>(&bytes).with_context(unreadable)?.rows,
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        let earlier = match fs::read(&path) {
+            Ok(bytes) => serde_json::from_slice(&bytes).with_context(unreadable)?,
+            Err(error) if error.kind() == ErrorKind::NotFound => Self::default(),
             Err(error) => return Err(error).with_context(unreadable),
         };
-        Ok(Self { path, device: device.to_owned(), rows })
+        Ok(Self { path, device: device.to_owned(), ..earlier })
+    }
+
+    pub fn set_ceilings(&mut self, ceilings: &Ceilings) {
+        self.ceilings.extend(ceilings.rates().map(|(name, rate)| (name.to_owned(), rounded(rate))));
     }
 
     /// Replaces or adds the case's row, and saves the file. A case whose DSL side failed keeps its last row.
     pub fn merge(&mut self, row: &Row, floor_us: Option<f64>) -> Result<()> {
         let Ok(dsl) = &row.dsl else { return Ok(()) };
-        let rounded = |micros: f64| (micros * 100.0).round() / 100.0;
         let record = Record {
             case: row.case.name.clone(),
             commit: tilegpt::engine::COMMIT.to_owned(),
@@ -53,6 +82,13 @@ impl Results {
             handwritten_us: row.handwritten.iter().flatten().next().map(|twin| rounded(twin.median_us)),
             peers: row.peer_timings().map(|(name, timing)| (name.to_owned(), rounded(timing.median_us))).collect(),
             floor_us: floor_us.map(rounded),
+            kernel: matches!(row.case.work, Work::Kernel(_)).then(|| row.case.work.cost()),
+            weight_bytes: row.weight_bytes,
+            baseline: row.baseline.as_ref().map(|baseline| BaselineRecord {
+                name: baseline.name.to_owned(),
+                dsl_us: rounded(baseline.timing.median_us),
+                weight_bytes: baseline.weight_bytes,
+            }),
         };
         match self.rows.iter_mut().find(|old| old.case == record.case) {
             Some(old) => *old = record,
@@ -61,4 +97,8 @@ impl Results {
         let text = serde_json::to_string_pretty(self)? + "\n";
         fs::write(&self.path, text).with_context(|| format!("cannot write {}", self.path.display()))
     }
+}
+
+fn rounded(figure: f64) -> f64 {
+    (figure * 100.0).round() / 100.0
 }

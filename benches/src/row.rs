@@ -1,18 +1,14 @@
 //! Everything measured for one case.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result};
 use tile_runtime::Device;
 
-use crate::case::{Case, Work};
-use crate::kernels::{KernelBench, Side};
-use crate::models::ModelBench;
+use crate::case::Case;
+use crate::environment::{VARIANT, gpu_for, with_variable};
 use crate::peers::Peers;
+use crate::subject::{self, Side, Subject};
 use crate::timing::{Method, Timing};
-
-/// The runtime prefers the variants whose entry names hold one of this variable's comma-separated parts.
-const VARIANT: &str = "TILE_VARIANT";
-/// A GPU that is opened while this variable is set runs the code for that target.
-const TARGET: &str = "TILE_TARGET";
+use crate::work::Work;
 
 /// A peer or a variant, and how it fared.
 pub struct Entry {
@@ -20,10 +16,18 @@ pub struct Entry {
     pub timing: Result<Timing>,
 }
 
+/// Our own code without the case's saving of bytes or arithmetic.
+pub struct Baseline {
+    pub name: &'static str,
+    pub timing: Timing,
+    pub weight_bytes: Option<usize>,
+}
+
 pub struct Row<'a> {
     pub case: &'a Case,
     pub dsl: Result<Timing>,
-    /// Models, the example kernels and forced targets have no twin.
+    pub weight_bytes: Option<usize>,
+    pub baseline: Option<Baseline>,
     pub handwritten: Option<Result<Timing>>,
     pub variants: Vec<Entry>,
     pub peers: Vec<Entry>,
@@ -31,35 +35,38 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub fn measure(device: &Device, case: &'a Case, variants: &[String], peers: &mut Peers) -> Self {
-        let mut row = Self::measure_ours(device, case, variants).unwrap_or_else(|error| Self {
+        let method = Method::new(device, &case.work);
+        let mut row = Self::measure_ours(device, case, method, variants).unwrap_or_else(|error| Self {
             case,
-            dsl: Err(anyhow!("setting up: {error:#}")),
+            dsl: Err(error.context("setting up")),
+            weight_bytes: None,
+            baseline: None,
             handwritten: None,
             variants: Vec::new(),
             peers: Vec::new(),
         });
-        row.peers = peers.measure(device, &case.work, Method::new(device, &case.work));
+        row.peers = peers.measure(device, &case.work, method);
         row
     }
 
-    fn measure_ours(device: &Device, case: &'a Case, variants: &[String]) -> Result<Self> {
-        let forced = case.target.map(|target| with_variable(TARGET, target, || Device::cuda(0))).transpose()?;
+    fn measure_ours(device: &Device, case: &'a Case, method: Method, variants: &[String]) -> Result<Self> {
+        let forced = case.target.map(gpu_for).transpose()?;
         let device = forced.as_ref().unwrap_or(device);
-        let (dsl, handwritten, variants) = match case.work {
-            Work::Kernel(work) => {
-                let mut bench = KernelBench::new(device, work)?;
-                let side = |name: &str| if name.starts_with("handwritten") { Side::Handwritten } else { Side::Dsl };
-                let dsl = bench.measure(Side::Dsl);
-                let handwritten = (work.has_twin() && forced.is_none()).then(|| bench.measure(Side::Handwritten));
-                (dsl, handwritten, each_variant(variants, |name| bench.measure(side(name))))
-            }
-            Work::FirstToken(work) => (work.measure(Method::new(device, &case.work)), None, Vec::new()),
-            Work::Model(work) => {
-                let bench = ModelBench::new(device, work)?;
-                (bench.measure(), None, each_variant(variants, |_| bench.measure()))
-            }
+        let mut subject = subject::new(device, case.work, method)?;
+        let (dsl, baseline) = match beside_baseline(device, case.work, method, &mut *subject) {
+            Ok((timing, baseline)) => (Ok(timing), baseline),
+            Err(error) => (Err(error), None),
         };
-        Ok(Self { case, dsl, handwritten, variants, peers: Vec::new() })
+
+        let mut measure = |side| method.time(subject.replay(side)?);
+        let has_twin = forced.is_none() && matches!(case.work, Work::Kernel(work) if work.has_twin());
+        let handwritten = has_twin.then(|| measure(Side::Twin));
+        let variant = |name: &String| {
+            let side = if name.starts_with("handwritten") { Side::Twin } else { Side::Dsl };
+            Entry { name: name.clone(), timing: with_variable(VARIANT, &name.replace('+', ","), || measure(side)) }
+        };
+        let variants = variants.iter().map(variant).collect();
+        Ok(Self { case, dsl, weight_bytes: subject.weight_bytes(), baseline, handwritten, variants, peers: Vec::new() })
     }
 
     /// The peers that ran, by name.
@@ -74,28 +81,16 @@ impl<'a> Row<'a> {
     }
 }
 
-fn each_variant(names: &[String], mut measure: impl FnMut(&str) -> Result<Timing>) -> Vec<Entry> {
-    let entry = |name: &String| Entry {
-        name: name.clone(),
-        timing: with_variable(VARIANT, &name.replace('+', ","), || measure(name)),
-    };
-    names.iter().map(entry).collect()
-}
-
-fn with_variable<T>(name: &str, value: &str, body: impl FnOnce() -> T) -> T {
-    let original = std::env::var(name).ok();
-    set_variable(name, Some(value));
-    let result = body();
-    set_variable(name, original.as_deref());
-    result
-}
-
-fn set_variable(name: &str, value: Option<&str>) {
-    // SAFETY: between measurements the other threads, rayon's and the driver's, are idle, so none reads a variable.
-    unsafe {
-        match value {
-            Some(value) => std::env::set_var(name, value),
-            None => std::env::remove_var(name),
-        }
-    }
+/// Times `subject`, which does `work`, and that work's baseline if it has one.
+fn beside_baseline(
+    device: &Device,
+    work: Work,
+    method: Method,
+    subject: &mut dyn Subject,
+) -> Result<(Timing, Option<Baseline>)> {
+    let replay = subject.replay(Side::Dsl)?;
+    let Some((name, work)) = work.baseline() else { return Ok((method.time(replay)?, None)) };
+    let mut baseline = subject::new(device, work, method).context("its baseline")?;
+    let [ours, timing] = method.compare(replay, baseline.replay(Side::Dsl).context("its baseline")?)?;
+    Ok((ours, Some(Baseline { name, timing, weight_bytes: baseline.weight_bytes() })))
 }

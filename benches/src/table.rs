@@ -3,16 +3,18 @@
 use anyhow::Result;
 use tile_runtime::Device;
 
-use crate::case::Work;
 use crate::ceilings::Ceilings;
 use crate::lines;
-use crate::row::Row;
+use crate::row::{Baseline, Row};
 use crate::timing::Timing;
+use crate::work::Work;
+
+/// The width of the first column.
+const CASE: usize = 31;
 
 pub fn print_heading(device: &Device, ceilings: &Ceilings) {
-    let copy = cell(ceilings.bytes_per_us, |rate| format!("{:.0}", rate / 1e3));
-    let matmul = cell(ceilings.flops_per_us, |rate| format!("{:.2}", rate / 1e6));
-    println!("{} at {}: copy {copy} GB/s, matmul {matmul} TFLOP/s", device.name(), tilegpt::engine::COMMIT);
+    let rates: Vec<_> = ceilings.rates().map(|(name, rate)| format!("{name} {rate:.2}")).collect();
+    println!("{} at {}: {}", device.name(), tilegpt::engine::COMMIT, rates.join(", "));
     println!("Medians in µs ± half the interquartile range. Lines of code are the DSL's / the twin's.");
     print_line(["case", "DSL", "twin", "vs peer", "vs twin", "roofline", "lines", "peers, fastest first"]);
 }
@@ -36,6 +38,12 @@ pub fn print_row(row: &Row, floor_us: Option<f64>) {
         &cell(lines, |[dsl, twin]| format!("{dsl}/{twin}")),
         &peers.iter().map(|(name, timing)| format!("{name} {}", time(timing))).collect::<Vec<_>>().join(", "),
     ]);
+    if let Some(Baseline { name, timing, weight_bytes }) = &row.baseline {
+        let memory = row.weight_bytes.zip(*weight_bytes).map(|(ours, its)| (ours as f64 / 1e6, its as f64 / 1e6));
+        let memory = memory.map(|(ours, its)| format!(", in {:.2}x its weights: {ours:.0} of {its:.0} MB", ours / its));
+        let (name, gain) = (format!("  beside our {name}"), speed(Some(timing)));
+        println!("{name:<CASE$}{:>16}  {gain} its speed{}", time(timing), memory.unwrap_or_default());
+    }
     for variant in &row.variants {
         print_line([&format!("  {}", variant.name), &outcome(&variant.timing), "", "", "", "", "", ""]);
     }
@@ -50,8 +58,8 @@ pub fn print_row(row: &Row, floor_us: Option<f64>) {
 }
 
 fn print_line([case, dsl, twin, over_peer, over_twin, roofline, lines, peers]: [&str; 8]) {
-    let line = format!("{case:<26}{dsl:>16}{twin:>14}{over_peer:>9}{over_twin:>9}{roofline:>10}{lines:>8}  {peers}");
-    println!("{}", line.trim_end());
+    let figures = format!("{dsl:>16}{twin:>14}{over_peer:>9}{over_twin:>9}{roofline:>10}{lines:>8}  {peers}");
+    println!("{case:<CASE$}{}", figures.trim_end());
 }
 
 fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {

@@ -4,9 +4,18 @@ use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
-use tile_runtime::Device;
+use tile_runtime::{Device, Graph};
 
-use crate::case::{Cost, Pass, Work};
+use crate::cost::Cost;
+use crate::work::{Pass, Work};
+
+/// Does some work that has been checked, [`Method::launches`] times, and says how long that took.
+pub type Replay = Box<dyn FnMut() -> Result<Duration>>;
+
+pub fn replay_of(device: &Device, graph: Graph) -> Replay {
+    let device = device.clone();
+    Box::new(move || Ok(device.time(&graph)?))
+}
 
 /// Launch the work `launches` times in one graph, replay it once to warm up, pause, then time `replays` replays.
 #[derive(Clone, Copy, Serialize)]
@@ -17,40 +26,63 @@ pub struct Method {
     pub replays: usize,
     /// Lets the chip cool, so that no side pays in clock speed for the side before it.
     pub pause_ms: u64,
+    /// Whether a case and its baseline take turns, replay by replay, so that other programs slow both alike. On a GPU
+    /// they do not: twice the replays without a pause would reach the power limit.
+    #[serde(skip)]
+    alternates: bool,
 }
 
 /// Three times Hopper's largest L2 cache.
 const ROTATED_BYTES: usize = 180 << 20;
 /// A graph does about this much of one or the other. That takes a few milliseconds: long beside the cost of starting
 /// it, and too short for the chip to reach its power limit, where the clock wanders.
-const GRAPH: Cost = Cost { bytes: 4 << 30, flops: 3 << 40 };
+const GRAPH: Cost = Cost { bytes: 4 << 30, operations: 3 << 40 };
 
 impl Method {
+    /// The method for `work` and for its baseline.
     pub fn new(device: &Device, work: &Work) -> Self {
-        let pause_ms = 100;
+        let (pause_ms, baseline) = (100, work.baseline().map(|(_, baseline)| baseline));
         if !device.is_gpu() {
             let decodes = matches!(work, Work::Model(model) if model.kind == Pass::Decode);
-            return Self { sets: 1, launches: if decodes { 8 } else { 1 }, replays: 5, pause_ms };
+            let (launches, replays) = (if decodes { 8 } else { 1 }, if baseline.is_some() { 21 } else { 5 });
+            return Self { sets: 1, launches, replays, pause_ms, alternates: true };
         }
         let (sets, launches) = match work {
             Work::Model(model) => (1, if model.kind == Pass::Prefill { 2 } else { 8 }),
             Work::FirstToken(_) => (1, 1),
             Work::Kernel(kernel) => {
-                let Cost { bytes, flops } = kernel.cost();
-                let launches = (GRAPH.bytes / bytes).min(GRAPH.flops / flops.max(1)).clamp(1, 100);
-                let sets = ROTATED_BYTES.div_ceil(bytes);
+                let Cost { bytes, operations } = baseline.unwrap_or(*work).cost();
+                let launches = (GRAPH.bytes / bytes).min(GRAPH.operations / operations).clamp(1, 100);
+                let sets = ROTATED_BYTES.div_ceil(kernel.cost().bytes);
                 (sets, launches.next_multiple_of(sets))
             }
         };
-        Self { sets, launches, replays: 9, pause_ms }
+        Self { sets, launches, replays: 9, pause_ms, alternates: false }
     }
 
-    /// Times `replay`, which returns how long its `self.launches` launches took.
-    pub fn time(&self, mut replay: impl FnMut() -> Result<Duration>) -> Result<Timing> {
-        replay()?;
+    pub fn time(&self, replay: Replay) -> Result<Timing> {
+        self.time_in_turns([replay]).map(|[timing]| timing)
+    }
+
+    /// Times a case and its baseline.
+    pub fn compare(&self, case: Replay, baseline: Replay) -> Result<[Timing; 2]> {
+        if self.alternates {
+            self.time_in_turns([case, baseline])
+        } else {
+            Ok([self.time(case)?, self.time(baseline)?])
+        }
+    }
+
+    fn time_in_turns<const SIDES: usize>(&self, mut sides: [Replay; SIDES]) -> Result<[Timing; SIDES]> {
+        sides.iter_mut().try_for_each(|replay| replay().map(drop))?;
         std::thread::sleep(Duration::from_millis(self.pause_ms));
-        let micros = (0..self.replays).map(|_| Ok(replay()?.as_secs_f64() * 1e6 / self.launches as f64));
-        Ok(Timing::of(micros.collect::<Result<_>>()?))
+        let mut micros = [const { Vec::new() }; SIDES];
+        for _ in 0..self.replays {
+            for (replay, micros) in sides.iter_mut().zip(&mut micros) {
+                micros.push(replay()?.as_secs_f64() * 1e6 / self.launches as f64);
+            }
+        }
+        Ok(micros.map(Timing::of))
     }
 }
 

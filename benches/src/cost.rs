@@ -1,0 +1,113 @@
+//! What no implementation can avoid: reading each input and writing each output once, and the arithmetic.
+
+use serde::{Deserialize, Serialize};
+
+use crate::first_token::FirstToken;
+use crate::work::{BLOCK, Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Work, blocks_meet};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Cost {
+    pub bytes: usize,
+    /// Where there are products, two for each that is not skipped, and nothing else.
+    pub operations: usize,
+}
+
+impl Work {
+    pub fn cost(&self) -> Cost {
+        match self {
+            Self::Kernel(work) => work.cost(),
+            Self::Model(work) => work.cost(),
+            Self::FirstToken(_) => FirstToken::COST,
+        }
+    }
+
+    /// Whether both sides of its products are 8-bit, which doubles the tensor cores' rate.
+    pub fn multiplies_bytes(&self) -> bool {
+        matches!(self, Self::Kernel(KernelWork::LinearFp8(_) | KernelWork::LinearInt8(_)))
+    }
+}
+
+impl KernelWork {
+    pub fn cost(&self) -> Cost {
+        match *self {
+            Self::Linear(product) | Self::LinearGelu(product) | Self::Matvec(product) => product.cost([16, 16, 16]),
+            Self::LinearFp8(product) => product.cost([8, 8, 16]),
+            Self::LinearInt8(product) => product.cost([8, 8, 32]),
+            // Four weights take two values and four bits of positions.
+            Self::LinearSparse(product) => Cost { operations: product.count(), ..product.cost([16, 9, 16]) },
+            Self::Attention(heads) => heads.cost(causal_pairs(heads.length)),
+            Self::AttentionSparse(heads) => {
+                let blocks = heads.length / BLOCK;
+                let whole =
+                    (0..blocks).flat_map(|queries| (0..queries).filter(move |&keys| blocks_meet(queries, keys)));
+                heads.cost(whole.count() * BLOCK.pow(2) + blocks * causal_pairs(BLOCK))
+            }
+            // Sum, centre, square, sum, scale, gain and bias.
+            Self::LayerNorm(rows) => rows.cost(7),
+            // Four for the cubic, the tanh, and three for what follows it.
+            Self::Gelu(rows) => rows.cost(8),
+            // Peak, shift, exponential, sum and division.
+            Self::Softmax(rows) => rows.cost(5),
+            // Softmax without its division, and one result for each row.
+            Self::CrossEntropy(Rows { rows, columns }) => {
+                Cost { bytes: 2 * (rows * columns + rows), operations: 4 * rows * columns }
+            }
+            // These do no arithmetic. A move counts as an operation, so that they have a place on logarithmic axes.
+            Self::Transpose(rows) | Self::Gather(rows) => rows.cost(1),
+        }
+    }
+}
+
+impl Product {
+    fn count(self) -> usize {
+        self.m * self.n * self.k
+    }
+
+    /// Given the bits of an input, a weight and an output.
+    fn cost(self, [input, weight, output]: [usize; 3]) -> Cost {
+        let Self { m, n, k } = self;
+        Cost { bytes: (m * k * input + n * k * weight + m * n * output) / 8, operations: 2 * self.count() }
+    }
+}
+
+impl Heads {
+    /// Given the pairs of a query and a key in one head.
+    fn cost(self, pairs: usize) -> Cost {
+        let columns = self.batch * self.heads * self.width;
+        Cost { bytes: 2 * 4 * columns * self.length, operations: 2 * 2 * columns * pairs }
+    }
+}
+
+impl Rows {
+    /// Given the operations on each element.
+    fn cost(self, operations: usize) -> Cost {
+        let elements = self.rows * self.columns;
+        Cost { bytes: 2 * 2 * elements, operations: operations * elements }
+    }
+}
+
+impl ModelWork {
+    fn cost(&self) -> Cost {
+        let Self { kind, model, batch, context, .. } = *self;
+        let Model { family, layers, heads, key_heads, width, inner, vocabulary } = model;
+        let (key_width, mlp_matrices) = (width / heads * key_heads, if family == Family::Llama { 3 } else { 2 });
+        let (body, head) = (layers * width * (2 * width + 2 * key_width + mlp_matrices * inner), vocabulary * width);
+        // For each sequence: new tokens, pairs of a query and a key, and rows of logits.
+        let (tokens, pairs, scored) = match kind {
+            Pass::Decode => (1, context, 1),
+            Pass::Prefill => (context, causal_pairs(context), 1),
+            Pass::Forward => (context, causal_pairs(context), context),
+        };
+        // A forward pass owes its caller the logits; the others read or leave a cache.
+        let per_sequence = match kind {
+            Pass::Forward => 2 * scored * vocabulary,
+            Pass::Decode | Pass::Prefill => 2 * (2 * layers * context * key_width),
+        };
+        let products = tokens * body + scored * head + 2 * layers * pairs * width;
+        Cost { bytes: 2 * (body + head) + batch * per_sequence, operations: 2 * batch * products }
+    }
+}
+
+fn causal_pairs(length: usize) -> usize {
+    length * (length + 1) / 2
+}

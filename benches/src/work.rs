@@ -1,0 +1,136 @@
+//! What a case computes. Peers receive it as JSON.
+
+use serde::Serialize;
+
+use crate::first_token::FirstToken;
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(untagged)]
+pub enum Work {
+    Kernel(KernelWork),
+    Model(ModelWork),
+    FirstToken(FirstToken),
+}
+
+/// One launch, on bf16 tensors unless its name says otherwise.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum KernelWork {
+    Linear(Product),
+    LinearGelu(Product),
+    /// Its output is bf16.
+    LinearFp8(Product),
+    /// Its output is i32.
+    LinearInt8(Product),
+    /// Two of every four weights are zero.
+    LinearSparse(Product),
+    Matvec(Product),
+    Attention(Heads),
+    /// Of the causal blocks, only every fourth diagonal.
+    AttentionSparse(Heads),
+    LayerNorm(Rows),
+    Gelu(Rows),
+    Softmax(Rows),
+    Transpose(Rows),
+    Gather(Rows),
+    CrossEntropy(Rows),
+}
+
+/// `m` inputs of width `k`, times `n` rows of weights.
+#[derive(Clone, Copy, Serialize)]
+pub struct Product {
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Heads {
+    pub batch: usize,
+    pub heads: usize,
+    pub length: usize,
+    pub width: usize,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Rows {
+    pub rows: usize,
+    pub columns: usize,
+}
+
+/// One pass through a model with random weights.
+#[derive(Clone, Copy, Serialize)]
+pub struct ModelWork {
+    pub kind: Pass,
+    #[serde(flatten)]
+    pub model: Model,
+    pub batch: usize,
+    /// The positions that the last token attends to, its own included.
+    pub context: usize,
+    /// Whether tokens are drawn with top-k and top-p. Otherwise they are the likeliest.
+    pub sampled: bool,
+}
+
+/// A model's family and sizes. Its head is its token table.
+#[derive(Clone, Copy, Serialize)]
+pub struct Model {
+    pub family: Family,
+    pub layers: usize,
+    pub heads: usize,
+    pub key_heads: usize,
+    pub width: usize,
+    pub inner: usize,
+    pub vocabulary: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Family {
+    Gpt2,
+    Llama,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pass {
+    /// One token on top of a cache, and the pick of the next.
+    Decode,
+    /// The whole context, the last position's logits, and the pick.
+    Prefill,
+    /// The whole context, and every position's logits.
+    Forward,
+}
+
+impl Work {
+    /// If this saves bytes or arithmetic, our own work that does not, and its name.
+    pub fn baseline(self) -> Option<(&'static str, Self)> {
+        use KernelWork::{Attention, AttentionSparse, Linear, LinearFp8, LinearInt8, LinearSparse};
+        match self {
+            Self::Kernel(LinearFp8(product) | LinearInt8(product)) => Some(("bf16", Self::Kernel(Linear(product)))),
+            Self::Kernel(LinearSparse(product)) => Some(("dense", Self::Kernel(Linear(product)))),
+            Self::Kernel(AttentionSparse(heads)) => Some(("dense", Self::Kernel(Attention(heads)))),
+            _ => None,
+        }
+    }
+}
+
+impl KernelWork {
+    pub fn has_twin(&self) -> bool {
+        use KernelWork::{Attention, Gelu, LayerNorm, Linear, LinearGelu, Matvec, Softmax};
+        matches!(self, Linear(_) | LinearGelu(_) | Matvec(_) | Attention(_) | LayerNorm(_) | Gelu(_) | Softmax(_))
+    }
+}
+
+impl Product {
+    pub const fn cube(side: usize) -> Self {
+        Self { m: side, n: side, k: side }
+    }
+}
+
+/// The queries, or the keys, in a block of sparse attention.
+pub const BLOCK: usize = gpu_kernels::ATTENTION_BLOCK as usize;
+
+/// Whether, in [`KernelWork::AttentionSparse`], this block of queries meets that block of keys.
+pub fn blocks_meet(queries: usize, keys: usize) -> bool {
+    keys <= queries && (queries - keys).is_multiple_of(4)
+}
