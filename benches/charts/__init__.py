@@ -1,0 +1,1 @@
+"""The charts in the docs, as SVG that needs no library to draw."""
