@@ -81,7 +81,7 @@ impl<T: Weight> Projection<T> {
             _ => {
                 self.apply_normed(device, &mut a.gated, &a.x, norm, &mut a.normed, Epilogue::Store)?;
                 let (gate, up) = halves(&a.gated, 1)?;
-                Ok(swiglu(device, &mut a.hidden, &gate, None, &up, None)?)
+                Ok(swiglu(device, &mut a.hidden, &gate, &up)?)
             }
         }
     }
