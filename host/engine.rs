@@ -21,12 +21,18 @@
 
 pub use half::{bf16, f16};
 
+pub use crate::dtype::Half;
 pub use crate::gpt2::Gpt2Config;
 pub use crate::llama::LlamaConfig;
-pub use crate::network::{Network, Slots};
+pub use crate::network::{Network, Slots, SparseRule};
 pub use crate::sampling::Sampling;
-pub use crate::transformer::{Blueprint, Session, Transformer};
+pub use crate::transformer::{Blueprint, Session, Transformer, sparse_is_faster};
 pub use crate::weights::{RandomWeights, Weight, WeightSource};
 
 /// The commit that this crate was built from, or `unknown`.
 pub const COMMIT: &str = env!("TILEGPT_COMMIT");
+
+/// A loaded checkpoint's weights.
+pub fn network(model: &mut crate::Model) -> &mut dyn Network {
+    &mut *model.network
+}

@@ -65,7 +65,15 @@ impl<'a> Inventory<'a> {
     fn projection(&mut self, stored: &StoredProjection) -> Result<()> {
         for part in &stored.parts {
             let shape = if stored.transposed { [stored.inputs, part.outputs] } else { [part.outputs, stored.inputs] };
-            self.tensor(&format!("{}.weight", part.module), &shape, self.dtype.activations().size())?;
+            let (name, count) = (format!("{}.weight", part.module), part.outputs * stored.inputs);
+            if self.dtype.is_quantised() {
+                self.weights.check(&name, &shape)?;
+                // A weight takes a byte, and an output a scale. They are made from a copy in `f32`.
+                let bytes = count + part.outputs * size_of::<f32>();
+                self.add(bytes, bytes + count * size_of::<f32>());
+            } else {
+                self.tensor(&name, &shape, self.dtype.activations().size())?;
+            }
             if stored.has_bias {
                 self.tensor(&format!("{}.bias", part.module), &[part.outputs], size_of::<f32>())?;
             }
@@ -76,9 +84,13 @@ impl<'a> Inventory<'a> {
     fn tensor(&mut self, name: &str, stored_shape: &[usize], element_bytes: usize) -> Result<()> {
         self.weights.check(name, stored_shape)?;
         let bytes = stored_shape.iter().product::<usize>() * element_bytes;
-        self.bytes += bytes;
-        self.staging_bytes = self.staging_bytes.max(bytes);
+        self.add(bytes, bytes);
         Ok(())
+    }
+
+    fn add(&mut self, bytes: usize, staging_bytes: usize) {
+        self.bytes += bytes;
+        self.staging_bytes = self.staging_bytes.max(staging_bytes);
     }
 
     fn check_fits(&self, device: &Device) -> Result<()> {

@@ -5,6 +5,9 @@ use tile_runtime::Graph;
 use crate::error::Result;
 use crate::sampling::Sampling;
 
+/// Whether a product of `rows` with an (`outputs`, `inputs`) matrix that is 2:4 takes the sparse path.
+pub type SparseRule = fn(rows: usize, outputs: usize, inputs: usize) -> bool;
+
 /// Weights on a device.
 pub trait Network: Send + Sync {
     /// How many tokens it knows.
@@ -15,6 +18,10 @@ pub trait Network: Send + Sync {
 
     /// The device memory that each token of a slot's capacity takes.
     fn cache_bytes_per_token(&self) -> usize;
+
+    /// Adds packed copies of the layers' 16-bit matrices that are 2:4, as far as `spare_bytes` go. Slots made from now
+    /// on use them where `rule` says.
+    fn pack_sparse(&mut self, rule: SparseRule, spare_bytes: usize) -> Result<()>;
 
     /// Allocates all that `batch` sequences of up to `capacity` tokens need.
     fn slots(&self, batch: usize, capacity: usize) -> Result<Box<dyn Slots>>;

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tilegpt::{Device, Dtype, Model};
 
 use crate::device::DeviceChoice;
@@ -21,9 +20,17 @@ pub struct ModelArguments {
     #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto")]
     device: DeviceChoice,
 
-    /// The type of the weights on the device
-    #[arg(long, default_value = "f16", value_parser = dtype())]
-    dtype: Dtype,
+    /// The type of the weights on the device; int8 and fp8 quantise the layers' matrices as they load
+    #[arg(long, default_value = "f16")]
+    dtype: DtypeChoice,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum DtypeChoice {
+    F16,
+    Bf16,
+    Int8,
+    Fp8,
 }
 
 pub struct Loaded {
@@ -36,13 +43,15 @@ impl ModelArguments {
     /// GPT-2 has no chat template, so a chat has a default model of its own.
     pub fn load(&self, for_chat: bool) -> Result<Loaded, Failure> {
         let default = if for_chat { "HuggingFaceTB/SmolLM2-135M-Instruct" } else { "openai-community/gpt2" };
+        let dtype = match self.dtype {
+            DtypeChoice::F16 => Dtype::F16,
+            DtypeChoice::Bf16 => Dtype::Bf16,
+            DtypeChoice::Int8 => Dtype::Int8,
+            DtypeChoice::Fp8 => Dtype::Fp8,
+        };
         let start = Instant::now();
         let device = self.device.open()?;
-        let model = Model::load(self.model.as_deref().unwrap_or(default.as_ref()), &device, self.dtype)?;
+        let model = Model::load(self.model.as_deref().unwrap_or(default.as_ref()), &device, dtype)?;
         Ok(Loaded { model, device, load_time: start.elapsed() })
     }
-}
-
-fn dtype() -> impl TypedValueParser<Value = Dtype> {
-    PossibleValuesParser::new(["f16", "bf16"]).map(|name| if name == "f16" { Dtype::F16 } else { Dtype::Bf16 })
 }

@@ -35,7 +35,7 @@ pub struct OptionArguments {
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     stop: Vec<String>,
 
-    /// Open a chat with this system message; implies --chat
+    /// Open a chat with this system message; in generate, it implies --chat
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub system: Option<String>,
 }

@@ -3,12 +3,12 @@
 use tile_runtime::Tensor;
 
 use super::{Activation, Transformer};
+use crate::dtype::Half;
 use crate::error::Result;
-use crate::weights::Weight;
 
 /// The residual stream, and the scratch that every layer reuses. Each has a row for each token.
 #[derive(Clone)]
-pub(super) struct Activations<T: Weight> {
+pub(super) struct Activations<T: Half> {
     pub x: Tensor<f32>,
     pub normed: Tensor<T>,
     /// A prompt's queries, and after them its keys and values, if those go to no cache.
@@ -19,7 +19,7 @@ pub(super) struct Activations<T: Weight> {
     pub hidden: Tensor<T>,
 }
 
-impl<T: Weight> Activations<T> {
+impl<T: Half> Activations<T> {
     pub fn new(model: &Transformer<T>, rows: usize) -> Result<Self> {
         let Transformer { device, shape, activation, .. } = model;
         Ok(Self {

@@ -11,14 +11,14 @@ use super::caches::{Cache, Caches, Turns};
 use super::parameters::Layer;
 use super::prompt::Prompt;
 use super::{Shape, Transformer};
+use crate::dtype::Half;
 use crate::error::Result;
-use crate::weights::Weight;
 
 /// With more heads than this in a step, attention is bound by bandwidth, not latency. The copy engine then reads the
 /// cache so much faster than threads do that it pays for a separate launch to append.
 const FEW_HEADS: usize = 264;
 
-impl<T: Weight> Transformer<T> {
+impl<T: Half> Transformer<T> {
     /// Puts a prompt's keys and values in the cache, and leaves its normalised rows in `a`.
     pub(super) fn fill_cache(
         &self,
@@ -129,7 +129,7 @@ impl<T: Weight> Transformer<T> {
 
 impl Shape {
     /// Sees rows of queries as (.., H, G, D).
-    fn groups<T: Weight>(&self, rows: &Tensor<T>) -> Result<Tensor<T>> {
+    fn groups<T: Half>(&self, rows: &Tensor<T>) -> Result<Tensor<T>> {
         let last = rows.shape().len() - 1;
         Ok(rows
             .split(last, [self.heads, self.head_width])?
@@ -137,7 +137,7 @@ impl Shape {
     }
 
     /// Sees the keys and the values that rows end with as (.., H, D).
-    pub(super) fn keys_and_values<T: Weight>(&self, rows: &Tensor<T>) -> Result<(Tensor<T>, Tensor<T>)> {
+    pub(super) fn keys_and_values<T: Half>(&self, rows: &Tensor<T>) -> Result<(Tensor<T>, Tensor<T>)> {
         let (last, width) = (rows.shape().len() - 1, self.key_width());
         let ending_at = |end| rows.slice(last, end - width..end)?.split(last, [self.key_heads, self.head_width]);
         Ok((ending_at(rows.shape()[last] - width)?, ending_at(rows.shape()[last])?))

@@ -5,11 +5,11 @@ use std::ops::Range;
 use tile_runtime::Tensor;
 
 use super::{Positions, Shape, Transformer};
+use crate::dtype::Half;
 use crate::error::Result;
-use crate::weights::Weight;
 
 /// Every layer's cache.
-pub(super) struct Caches<T: Weight> {
+pub(super) struct Caches<T: Half> {
     shape: Shape,
     /// (L, B, S, 2HD): a token's keys, then its values, which is how one projection writes them.
     rows: Tensor<T>,
@@ -20,7 +20,7 @@ pub(super) struct Caches<T: Weight> {
 }
 
 /// One layer's part of [`Caches`], for some of the sequences.
-pub(super) struct Cache<T: Weight> {
+pub(super) struct Cache<T: Half> {
     /// (B, S, 2HD).
     pub rows: Tensor<T>,
     /// (B, H, S, D), a view of `rows`.
@@ -39,7 +39,7 @@ pub(super) struct Turns {
     pub sin: Tensor<f32>,
 }
 
-impl<T: Weight> Caches<T> {
+impl<T: Half> Caches<T> {
     pub fn new(model: &Transformer<T>, batch: usize, capacity: usize) -> Result<Self> {
         let (Transformer { device, shape, .. }, layers) = (model, model.layers.len());
         let rows = device.zeros(&[layers, batch, capacity, 2 * shape.key_width()])?;

@@ -8,11 +8,12 @@ use super::activations::Activations;
 use super::parameters::Layer;
 use super::sampler::Choice;
 use super::{Activation, Positions, Session, Transformer};
+use crate::dtype::Half;
 use crate::error::Result;
 use crate::network::Slots;
 use crate::weights::Weight;
 
-impl<T: Weight> Session<T> {
+impl<T: Half> Session<T> {
     /// Runs the prompt into the caches, computes its last row's logits and picks each sequence's next token.
     pub fn prefill(&mut self) -> Result<()> {
         let (x, slots) = (self.fill_caches()?.x, self.prompt.slots.clone());
@@ -79,7 +80,7 @@ impl<T: Weight> Session<T> {
     }
 }
 
-impl<T: Weight> Transformer<T> {
+impl<T: Half> Transformer<T> {
     fn embed(&self, x: &mut Tensor<f32>, tokens: &Tensor<i32>, start: &Tensor<i32>) -> Result<()> {
         let position_table = match &self.positions {
             Positions::Learned(table) => Some(table),

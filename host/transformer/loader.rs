@@ -4,13 +4,13 @@ use tile_runtime::{Device, Tensor};
 
 use super::norm::Norm;
 use super::parameters::Layer;
-use super::projection::Projection;
+use super::projection::{Matrix, Projection};
 use super::{Blueprint, HEAD, Part, Positions, Shape, StoredLayer, StoredNorm, StoredProjection, Transformer};
-use crate::dtype::Dtype;
+use crate::dtype::{Dtype, Half};
 use crate::error::Result;
-use crate::weights::{Weight, WeightSource};
+use crate::weights::{Quantised, Weight, WeightSource, quantise};
 
-impl<T: Weight> Transformer<T> {
+impl<T: Half> Transformer<T> {
     /// Copies a model's weights from `source` to `device`, as `dtype`.
     ///
     /// # Panics
@@ -18,7 +18,7 @@ impl<T: Weight> Transformer<T> {
     pub fn load(device: &Device, blueprint: &Blueprint, dtype: Dtype, source: &impl WeightSource) -> Result<Self> {
         assert_eq!(T::TYPE, dtype.activations(), "the activations of {dtype:?}");
         let shape @ Shape { width, vocabulary, context, .. } = blueprint.shape;
-        let loader = Loader { device, source, shape };
+        let loader = Loader { device, source, shape, dtype };
         let token_table = loader.tensor(blueprint.token_table_in(source), &[vocabulary, width])?;
         let head = if blueprint.tied_head { token_table.clone() } else { loader.tensor(HEAD, &[vocabulary, width])? };
         Ok(Self {
@@ -32,7 +32,7 @@ impl<T: Weight> Transformer<T> {
             activation: blueprint.activation,
             layers: blueprint.layers.iter().map(|layer| loader.layer(layer)).collect::<Result<_>>()?,
             final_norm: loader.norm(&blueprint.final_norm)?,
-            head: Projection { weight: head, bias: None },
+            head: Projection { matrix: Matrix::Wide(head), scales: None, bias: None, packed: None },
         })
     }
 }
@@ -41,10 +41,11 @@ struct Loader<'a, Source> {
     device: &'a Device,
     source: &'a Source,
     shape: Shape,
+    dtype: Dtype,
 }
 
 impl<Source: WeightSource> Loader<'_, Source> {
-    fn layer<T: Weight>(&self, stored: &StoredLayer) -> Result<Layer<T>> {
+    fn layer<T: Half>(&self, stored: &StoredLayer) -> Result<Layer<T>> {
         Ok(Layer {
             attention_norm: self.norm(&stored.attention_norm)?,
             qkv: self.projection(&stored.qkv)?,
@@ -61,16 +62,33 @@ impl<Source: WeightSource> Loader<'_, Source> {
         Ok(Norm { gain: row("weight")?, bias: has_bias.then(|| row("bias")).transpose()?, epsilon: *epsilon })
     }
 
-    fn projection<T: Weight>(&self, stored: &StoredProjection) -> Result<Projection<T>> {
-        Ok(Projection { weight: self.matrix(stored)?, bias: stored.has_bias.then(|| self.bias(stored)).transpose()? })
+    fn projection<T: Half>(&self, stored: &StoredProjection) -> Result<Projection<T>> {
+        let (matrix, scales) = match self.dtype {
+            Dtype::F16 | Dtype::Bf16 => (Matrix::Wide(self.wide(stored)?), None),
+            Dtype::Int8 => self.quantised(stored).map(|(matrix, scales)| (Matrix::Int8(matrix), Some(scales)))?,
+            Dtype::Fp8 => self.quantised(stored).map(|(matrix, scales)| (Matrix::Fp8(matrix), Some(scales)))?,
+        };
+        Ok(Projection { matrix, scales, bias: stored.has_bias.then(|| self.bias(stored)).transpose()?, packed: None })
     }
 
-    fn matrix<T: Weight>(&self, stored: &StoredProjection) -> Result<Tensor<T>> {
+    fn wide<T: Weight>(&self, stored: &StoredProjection) -> Result<Tensor<T>> {
         let matrix = self.device.zeros(&[stored.outputs(), stored.inputs])?;
         for (part, outputs) in stored.placed_parts() {
             matrix.slice(0, outputs)?.write(&self.rows(stored, part)?)?;
         }
         Ok(matrix)
+    }
+
+    /// The matrix and its scales.
+    fn quantised<Q: Quantised>(&self, stored: &StoredProjection) -> Result<(Tensor<Q>, Tensor<f32>)> {
+        let matrix = self.device.zeros(&[stored.outputs(), stored.inputs])?;
+        let scales = self.device.zeros(&[stored.outputs()])?;
+        for (part, outputs) in stored.placed_parts() {
+            let (part_weights, part_scales) = quantise(&self.rows(stored, part)?, stored.inputs);
+            matrix.slice(0, outputs.clone())?.write(&part_weights)?;
+            scales.slice(0, outputs)?.write(&part_scales)?;
+        }
+        Ok((matrix, scales))
     }
 
     fn bias(&self, stored: &StoredProjection) -> Result<Tensor<f32>> {

@@ -14,6 +14,7 @@ mod sampler;
 mod session;
 mod shape;
 mod slots;
+mod sparse;
 
 pub use blueprint::Blueprint;
 pub(crate) use blueprint::{HEAD, Part, StoredLayer, StoredNorm, StoredProjection};
@@ -21,3 +22,4 @@ pub use parameters::Transformer;
 pub(crate) use parameters::{Activation, Positions};
 pub use session::Session;
 pub(crate) use shape::Shape;
+pub use sparse::sparse_is_faster;

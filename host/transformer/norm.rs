@@ -3,8 +3,8 @@
 use gpu_kernels::{layer_norm, rms_norm};
 use tile_runtime::{Device, Tensor};
 
+use crate::dtype::Half;
 use crate::error::Result;
-use crate::weights::Weight;
 
 #[derive(Clone)]
 pub(super) struct Norm {
@@ -15,7 +15,7 @@ pub(super) struct Norm {
 }
 
 impl Norm {
-    pub fn apply<T: Weight>(&self, device: &Device, y: &mut Tensor<T>, x: &Tensor<f32>) -> Result<()> {
+    pub fn apply<T: Half>(&self, device: &Device, y: &mut Tensor<T>, x: &Tensor<f32>) -> Result<()> {
         Ok(match &self.bias {
             Some(bias) => layer_norm(device, y, x, &self.gain, bias, self.epsilon),
             None => rms_norm(device, y, x, &self.gain, self.epsilon),

@@ -7,11 +7,11 @@ use tile_runtime::{Device, Tensor};
 use super::Shape;
 use super::norm::Norm;
 use super::projection::Projection;
-use crate::weights::Weight;
+use crate::dtype::Half;
 
-/// A model on a device, with matrices of `T`. A clone shares its weights.
+/// A model on a device, with activations of `T`. A clone shares its weights.
 #[derive(Clone)]
-pub struct Transformer<T: Weight> {
+pub struct Transformer<T: Half> {
     pub(super) device: Device,
     pub(super) shape: Shape,
     pub(super) token_table: Tensor<T>,
@@ -40,7 +40,8 @@ pub(crate) enum Activation {
     SwiGlu,
 }
 
-pub(super) struct Layer<T: Weight> {
+#[derive(Clone)]
+pub(super) struct Layer<T: Half> {
     pub attention_norm: Norm,
     /// Queries, then keys, then values.
     pub qkv: Projection<T>,

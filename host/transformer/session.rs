@@ -9,9 +9,9 @@ use super::activations::Activations;
 use super::caches::Caches;
 use super::prompt::Prompt;
 use super::sampler::Sampler;
+use crate::dtype::Half;
 use crate::error::{Error, Result};
 use crate::network::Slots;
-use crate::weights::Weight;
 
 /// A GPU's decode step is so short that a round trip to the host after each one would show in the rate.
 const GPU_BURST_STEPS: usize = 8;
@@ -23,7 +23,7 @@ pub(super) const RELEASED: i32 = i32::MIN;
 ///
 /// [`prefill`](Self::prefill), [`forward`](Self::forward) and [`burst`](Self::burst) only launch kernels, and can be
 /// captured. The first two change nothing that they read, so every replay of them does the same work.
-pub struct Session<T: Weight> {
+pub struct Session<T: Half> {
     pub(super) model: Transformer<T>,
     pub(super) caches: Caches<T>,
     pub(super) prompt: Prompt,
@@ -37,7 +37,7 @@ pub struct Session<T: Weight> {
     pub(super) capacity: usize,
 }
 
-impl<T: Weight> Session<T> {
+impl<T: Half> Session<T> {
     /// Makes room for `batch` sequences of up to `capacity` tokens, all fed at once by prompts of up to `length`.
     ///
     /// Call [`set_prompt`](Self::set_prompt) before the first pass.

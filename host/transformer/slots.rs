@@ -5,17 +5,17 @@ use tile_runtime::Graph;
 
 use super::session::RELEASED;
 use super::{Session, Transformer};
+use crate::dtype::Half;
 use crate::error::{Error, Result};
-use crate::network::{Network, Slots};
+use crate::network::{Network, Slots, SparseRule};
 use crate::sampling::Sampling;
-use crate::weights::Weight;
 
 /// The most tokens that one pass takes. It is enough to fill the tensor cores, and bounds the scratch.
-const CHUNK: usize = 1024;
+pub(super) const CHUNK: usize = 1024;
 /// The most tokens whose logits are held at once while scoring.
 const SCORED_ROWS: usize = 256;
 
-impl<T: Weight> Network for Transformer<T> {
+impl<T: Half> Network for Transformer<T> {
     fn vocabulary(&self) -> usize {
         self.shape.vocabulary
     }
@@ -28,12 +28,16 @@ impl<T: Weight> Network for Transformer<T> {
         self.layers.len() * 2 * self.shape.key_width() * size_of::<T>()
     }
 
+    fn pack_sparse(&mut self, rule: SparseRule, spare_bytes: usize) -> Result<()> {
+        self.pack_layers(rule, spare_bytes)
+    }
+
     fn slots(&self, batch: usize, capacity: usize) -> Result<Box<dyn Slots>> {
         Ok(Box::new(Session::with_rows(self, batch, capacity.min(CHUNK), capacity)?))
     }
 }
 
-impl<T: Weight> Slots for Session<T> {
+impl<T: Half> Slots for Session<T> {
     fn set_sampling(&mut self, sampling: Sampling) -> Result<()> {
         self.sampler.configure(sampling)
     }

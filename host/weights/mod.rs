@@ -3,6 +3,7 @@
 mod convert;
 mod file;
 mod mapped;
+mod quantise;
 mod random;
 
 use half::slice::HalfFloatSliceExt;
@@ -12,6 +13,7 @@ use tile_dsl::Float;
 use crate::error::Result;
 
 pub(crate) use mapped::MappedWeights;
+pub(crate) use quantise::{Quantised, quantise};
 pub use random::RandomWeights;
 
 /// A type that weights are held in.

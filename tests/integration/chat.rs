@@ -53,7 +53,9 @@ fn each_line_of_stdin_is_a_turn() {
         command.args(["--system", "S", "--max-tokens", "2", "--temperature", "0"]).input("hi\r\n\nyo");
         command
     };
-    assert_eq!(chat().succeeds().0, "..\n..\n");
+    for dtype in ["f16", "int8", "fp8"] {
+        assert_eq!(chat().args(["--dtype", dtype]).succeeds().0, "..\n..\n");
+    }
     let stdout = chat().arg("--json").succeeds().0;
     let prompts: Vec<_> =
         stdout.lines().map(|line| serde_json::from_str::<Report>(line).unwrap().prompt_tokens).collect();

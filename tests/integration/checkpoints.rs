@@ -3,8 +3,8 @@
 use std::fs;
 
 use serde_json::json;
+use tilegpt::Device;
 use tilegpt::engine::{Gpt2Config, f16};
-use tilegpt::{Device, Dtype, Model};
 
 use crate::fixtures::parameters::Parameters;
 use crate::fixtures::plain;
@@ -15,7 +15,7 @@ use crate::fixtures::tiny::{CONFIG, Tiny, tokens};
 fn assert_computes(parameters: &Parameters, change: impl FnOnce(&mut Tiny)) {
     let mut tiny = Tiny::new(parameters);
     change(&mut tiny);
-    let model = Model::load(tiny.save(), &Device::cpu().unwrap(), Dtype::F16).unwrap();
+    let model = tiny.load(&Device::cpu().unwrap());
     let prompt = "a tiny prompt";
     let expected = plain::logits(parameters, &prompt.bytes().map(i32::from).collect::<Vec<_>>());
     plain::assert_close::<f16>(&model.logits(prompt).unwrap(), expected.last().unwrap(), &tiny.config.to_string());

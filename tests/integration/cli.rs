@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use tempfile::TempDir;
-use tilegpt::{Device, Options};
+use tilegpt::{Device, Dtype, Options};
 
 use crate::fixtures::program::{Run, generate, generate_on, marked_encodings, subcommand, tilegpt};
 use crate::fixtures::tiny::{END, Tiny, tokens};
@@ -15,7 +15,7 @@ fn greeter() -> TempDir {
 
 #[test]
 fn stdout_is_exactly_the_text() {
-    for dtype in ["f16", "bf16"] {
+    for dtype in ["f16", "bf16", "int8", "fp8"] {
         let (stdout, stderr) = generate(greeter().path()).args(["x", "--dtype", dtype]).succeeds();
         assert_eq!(stdout, "héllo");
         assert!(stderr.contains("tokens/s"), "{stderr}");
@@ -57,6 +57,16 @@ fn flags_reach_the_library() {
     let expected = tiny.load(&Device::cpu().unwrap()).generate("x", &options).unwrap().finish().unwrap().tokens;
     assert_eq!(subcommand("generate", tiny.save().path()).args(flags.split(' ')).report().tokens, expected);
     assert_eq!(generate(greeter().path()).args(["x", "--stop", "-", "--stop", "llo"]).succeeds().0, "hé");
+}
+
+#[test]
+fn each_dtype_reaches_the_library() {
+    let (tiny, text) = (Tiny::random(), "Each type rounds in its own way.");
+    for (name, dtype) in [("f16", Dtype::F16), ("bf16", Dtype::Bf16), ("int8", Dtype::Int8), ("fp8", Dtype::Fp8)] {
+        let expected = tiny.load_as(&Device::cpu().unwrap(), dtype).score(text).unwrap().mean_nll;
+        let (stdout, _) = subcommand("score", tiny.save().path()).args(["-", "--dtype", name]).input(text).succeeds();
+        assert!(stdout.contains(&format!("mean_nll {expected:.6}")), "{name}: {stdout}");
+    }
 }
 
 #[test]
@@ -138,7 +148,7 @@ fn bad_arguments_are_refused() {
         (["--stop", ""], "empty"),
         (["--prompts", "-"], "cannot be used with"),
         (["--device", "cuda:x"], "cuda:N"),
-        (["--dtype", "f32"], "bf16"),
+        (["--dtype", "f32"], "f16, bf16, int8, fp8"),
         (["--max-tokens", "-1"], "--max-tokens"),
         (["--prompt-file", "-"], "cannot be used with"),
     ];

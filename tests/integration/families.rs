@@ -1,49 +1,18 @@
-//! Tiny checkpoints with each option of each family, against transformers. `tests/reference/families.py` makes the values.
+//! Each option of each family, against transformers.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tempfile::TempDir;
+use serde_json::json;
 use tilegpt::engine::{bf16, f16};
 use tilegpt::{Device, Dtype, Model};
 
-use crate::fixtures::expected::Greedy;
-use crate::fixtures::parameters::Array;
+use crate::fixtures::family::Case;
 use crate::fixtures::plain::assert_close;
 use crate::fixtures::program::{Run, generate_on};
-use crate::fixtures::tiny::Tiny;
-
-#[derive(Deserialize)]
-struct Case {
-    name: String,
-    config: Value,
-    shapes: BTreeMap<String, Vec<usize>>,
-    seed: u64,
-    prompt: String,
-    /// The first few that follow the prompt.
-    logits: Vec<f64>,
-    #[serde(flatten)]
-    greedy: Greedy,
-}
-
-impl Case {
-    fn all() -> Vec<Self> {
-        serde_json::from_str(include_str!("../reference/families.json")).unwrap()
-    }
-
-    fn save(&self) -> TempDir {
-        let array =
-            |(name, shape): (&String, &Vec<usize>)| (name.clone(), Array::random::<f16>(self.seed, name, shape));
-        Tiny { config: self.config.clone(), tensors: self.shapes.iter().map(array).collect(), ..Tiny::random() }.save()
-    }
-}
 
 on_both_devices!(every_option_matches_transformers);
 
 fn every_option_matches_transformers(device: &Device) {
     for case in Case::all() {
-        let (folder, name) = (case.save(), &case.name);
+        let (folder, name) = (case.tiny().save(), &case.name);
         let logits = |dtype| Model::load(folder.path(), device, dtype).unwrap().logits(&case.prompt).unwrap();
         assert_close::<f16>(&logits(Dtype::F16)[..case.logits.len()], &case.logits, name);
         assert_close::<bf16>(&logits(Dtype::Bf16)[..case.logits.len()], &case.logits, name);
@@ -84,7 +53,8 @@ fn keys_that_change_the_maths_are_refused_by_name() {
     for (change, cause) in changes {
         let mut case = Case::all().remove(0);
         case.config.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
-        let error = Model::load(case.save().path(), &Device::cpu().unwrap(), Dtype::F16).unwrap_err().to_string();
+        let error =
+            Model::load(case.tiny().save().path(), &Device::cpu().unwrap(), Dtype::F16).unwrap_err().to_string();
         assert!(error.contains(cause), "{change} gave: {error}");
     }
 }

@@ -1,6 +1,6 @@
 //! Random-weight models against the plain forward pass, by every route from tokens to logits.
 
-use tilegpt::engine::{Gpt2Config, Session, Slots, Transformer, Weight, bf16, f16};
+use tilegpt::engine::{Gpt2Config, Half, Session, Slots, Transformer, Weight, bf16, f16};
 use tilegpt::{Device, Dtype};
 
 use crate::fixtures::parameters::Parameters;
@@ -9,11 +9,15 @@ use crate::fixtures::plain::{self, assert_close, tolerance};
 const VOCABULARY: usize = 331;
 const SECOND_PROMPT: usize = 5;
 const DECODE_STEPS: usize = 16;
+/// The types whose activations are `f16`.
+const WITH_F16: [Dtype; 3] = [Dtype::F16, Dtype::Int8, Dtype::Fp8];
 
 on_both_devices!(shape_3x3x48, shape_6x4x128, shape_2x25x1600, one_layer_and_one_token, too_wide_for_one_row_kernels);
 
 fn shape_3x3x48(device: &Device) {
-    check::<f16>(device, Dtype::F16, Gpt2Config::new(3, 3, 48, VOCABULARY, 160), 67);
+    for dtype in WITH_F16 {
+        check::<f16>(device, dtype, Gpt2Config::new(3, 3, 48, VOCABULARY, 160), 67);
+    }
     check::<bf16>(device, Dtype::Bf16, Gpt2Config::new(3, 3, 48, VOCABULARY, 160), 67);
 }
 
@@ -22,7 +26,9 @@ fn shape_6x4x128(device: &Device) {
 }
 
 fn shape_2x25x1600(device: &Device) {
-    check::<f16>(device, Dtype::F16, Gpt2Config::new(2, 25, 1600, VOCABULARY, 160), 19);
+    for dtype in WITH_F16 {
+        check::<f16>(device, dtype, Gpt2Config::new(2, 25, 1600, VOCABULARY, 160), 19);
+    }
 }
 
 fn one_layer_and_one_token(device: &Device) {
@@ -31,17 +37,16 @@ fn one_layer_and_one_token(device: &Device) {
 
 fn too_wide_for_one_row_kernels(device: &Device) {
     let (width, inner) = (gpu_kernels::NORM_MATVEC_MAX + 128, gpu_kernels::MATVEC_MAX + 8);
-    check::<f16>(
-        device,
-        Dtype::F16,
-        Gpt2Config { inner, ..Gpt2Config::new(1, width / 128, width, VOCABULARY, 160) },
-        2,
-    );
+    let config = Gpt2Config { inner, ..Gpt2Config::new(1, width / 128, width, VOCABULARY, 160) };
+    for dtype in [Dtype::F16, Dtype::Int8] {
+        check::<f16>(device, dtype, config, 2);
+    }
 }
 
-fn check<T: Weight>(device: &Device, dtype: Dtype, config: Gpt2Config, first_prompt: usize) {
+fn check<T: Half>(device: &Device, dtype: Dtype, config: Gpt2Config, first_prompt: usize) {
     let parameters = Parameters::random::<T>(config, 2);
     let model = Transformer::<T>::load(device, &config.blueprint().unwrap(), dtype, &parameters).unwrap();
+    let parameters = parameters.held_as(dtype);
     for batch in [1, 3] {
         let length = first_prompt + SECOND_PROMPT;
         let token = |row: usize, position: usize| ((row * 101 + position * position * 7 + 3) % VOCABULARY) as i32;
@@ -60,7 +65,7 @@ fn check<T: Weight>(device: &Device, dtype: Dtype, config: Gpt2Config, first_pro
 }
 
 /// A batch of prompts, each fed in two parts so that the second goes on top of a cache.
-struct Case<'a, T: Weight> {
+struct Case<'a, T: Half> {
     device: &'a Device,
     parameters: &'a Parameters,
     model: &'a Transformer<T>,
@@ -73,7 +78,7 @@ type Span = std::ops::Range<usize>;
 /// By sequence, position and token.
 type Logits = Vec<Vec<Vec<f64>>>;
 
-impl<T: Weight> Case<'_, T> {
+impl<T: Half> Case<'_, T> {
     /// Returns the plain logits, which cannot be computed until decoding has picked its tokens.
     fn check_prefill_and_decode(&self) -> Logits {
         let (mut session, mut sequences) = (self.session(), self.prompts.clone());

@@ -1,4 +1,4 @@
-//! Refusals that must not wait for a large model or file to be read. The files are sparse, and take no space.
+//! Refusals that must not wait for a large model or file to be read. The files are holes, and take no space.
 //!
 //! Reading one would take minutes, or more memory than the program is given here.
 
@@ -18,7 +18,7 @@ use crate::fixtures::tiny::{CONFIG, Tiny};
 on_both_devices!(a_model_too_large_for_the_device_is_refused);
 
 /// A checkpoint of zeros whose MLPs are `inner` wide, and which lacks the tensor called `missing`.
-fn sparse_checkpoint(layers: usize, inner: usize, missing: &str) -> TempDir {
+fn hollow_checkpoint(layers: usize, inner: usize, missing: &str) -> TempDir {
     let small = Gpt2Config { layers, heads: 1, width: 2, inner: 5, ..CONFIG };
     let mut tiny = Tiny::new(&Parameters::random::<f16>(small, 1));
     (tiny.config["n_embd"], tiny.config["n_head"], tiny.config["n_inner"]) = (json!(4096), json!(32), json!(inner));
@@ -50,15 +50,19 @@ fn confined(command: &Command) -> Command {
 }
 
 fn a_model_too_large_for_the_device_is_refused(device: &Device) {
-    let folder = sparse_checkpoint(512, 1 << 19, "");
-    let refusal = Model::load(folder.path(), device, Dtype::F16).unwrap_err();
-    assert!(matches!(refusal, Error::TooLarge { needed, .. } if needed > 4 << 40), "{refusal}");
+    let folder = hollow_checkpoint(512, 1 << 19, "");
+    // The MLPs have nearly all of the weights.
+    for (dtype, bytes) in [(Dtype::F16, 4 << 40), (Dtype::Int8, 2 << 40), (Dtype::Fp8, 2 << 40)] {
+        let refusal = Model::load(folder.path(), device, dtype).unwrap_err();
+        let Error::TooLarge { needed, .. } = refusal else { panic!("{refusal}") };
+        assert!((bytes..bytes + bytes / 32).contains(&needed), "{dtype:?}: {refusal}");
+    }
     confined(&generate(folder.path())).fails_with(&["too large for cpu", "GB"]);
 }
 
 #[test]
 fn a_large_models_last_tensor_is_missed_before_its_first_is_read() {
-    let folder = sparse_checkpoint(32, 1 << 14, "h.31.mlp.c_proj.bias");
+    let folder = hollow_checkpoint(32, 1 << 14, "h.31.mlp.c_proj.bias");
     confined(&generate(folder.path())).fails_with(&["h.31.mlp.c_proj.bias", "missing"]);
 }
 

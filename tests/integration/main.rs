@@ -38,7 +38,9 @@ mod kernels;
 #[cfg(target_os = "linux")]
 mod limits;
 mod memory;
+mod quantised;
 mod reference;
 mod sampler;
 mod score;
 mod slots;
+mod sparse;

@@ -19,6 +19,9 @@ const SMOLLM2: Published = ("HuggingFaceTB/SmolLM2-135M-Instruct", "TILEGPT_SMOL
 /// What its template makes of a prompt.
 const SMOLLM2_CHAT: &str = "<|im_start|>system\nYou are a helpful AI assistant named SmolLM, trained by Hugging Face\
     <|im_end|>\n<|im_start|>user\nPROMPT<|im_end|>\n<|im_start|>assistant\n";
+/// How much quantising may add to the mean negative log-likelihood of a text of over [`LONG_TEXT`] tokens.
+const QUANTISED_RISES: [(Dtype, f64); 2] = [(Dtype::Int8, 0.02), (Dtype::Fp8, 0.05)];
+const LONG_TEXT: usize = 100;
 /// How far the difference between two logits may be from transformers'.
 const TOLERANCE: f32 = 0.1;
 
@@ -102,9 +105,29 @@ fn check_model(device: &Device, published: Published) {
     for (case, batched) in cases.iter().zip(batch.map(Result::unwrap)) {
         check_continuation(case, &batched.prompt_tokens, &batched.tokens, &batched.text);
     }
+    let mut long_texts = Vec::new();
     for case in &scores {
         let score = model.score(&case.text).unwrap();
         check_score(case, score.tokens, score.mean_nll);
+        long_texts.extend((case.tokens > LONG_TEXT).then_some((case, score.mean_nll)));
+    }
+    drop(model);
+    check_quantised(device, published, &long_texts);
+}
+
+/// Each case comes with its score in `f16`. `--nocapture` shows the rises.
+fn check_quantised(device: &Device, published: Published, cases: &[(&ScoreCase, f64)]) {
+    assert!(!cases.is_empty());
+    for (dtype, limit) in QUANTISED_RISES {
+        let model = Model::load(location(published), device, dtype).unwrap();
+        for (ScoreCase { name, text, mean_nll: reference, .. }, in_f16) in cases {
+            let mean_nll = model.score(text).unwrap().mean_nll;
+            let [over_f16, over_reference] = [in_f16, reference].map(|base| mean_nll - base);
+            println!(
+                "{name} as {dtype:?} on {device}: {over_f16:+.4} over f16, {over_reference:+.4} over transformers"
+            );
+            assert!(over_f16 <= limit && over_reference <= limit, "{name} as {dtype:?} rises to {mean_nll}");
+        }
     }
 }
 

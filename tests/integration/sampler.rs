@@ -3,6 +3,8 @@
 use tilegpt::engine::{Gpt2Config, Network, Sampling, Slots, Transformer, Weight, WeightSource, f16};
 use tilegpt::{Device, Dtype, Error};
 
+use crate::fixtures::routes::decode;
+
 /// Enough for two parts, and no multiple of a group.
 const VOCABULARY: usize = 8209;
 const WIDTH: usize = 8;
@@ -61,12 +63,7 @@ fn slots(device: &Device, logits: &[f32], sampling: Sampling) -> Box<dyn Slots> 
 /// What follows `prompt` in each slot, with that slot's seed.
 fn generate(slots: &mut dyn Slots, prompt: &[u32], seeds: [u64; BATCH], steps: usize) -> Vec<Vec<i32>> {
     (0..).zip(seeds).for_each(|(slot, seed)| slots.prefill_slot(slot, prompt, 0, seed).unwrap());
-    let (burst, mut picks) = (slots.capture_burst().unwrap(), slots.latest_tokens().unwrap());
-    while picks.len() < steps * BATCH {
-        burst.replay().unwrap();
-        picks.extend(slots.tokens().unwrap());
-    }
-    (0..BATCH).map(|slot| picks.iter().copied().skip(slot).step_by(BATCH).take(steps).collect()).collect()
+    decode(slots, steps - 1)
 }
 
 /// The tokens that can be drawn, likeliest first, with their probabilities.

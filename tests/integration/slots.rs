@@ -4,6 +4,7 @@ use tilegpt::engine::{Gpt2Config, LlamaConfig, Network, RandomWeights, Session, 
 use tilegpt::{Device, Dtype};
 
 use crate::fixtures::plain::assert_close;
+use crate::fixtures::routes::decode;
 
 const VOCABULARY: usize = 331;
 /// Longer than a chunk of a prompt.
@@ -39,16 +40,11 @@ fn one_pass(device: &Device, model: &Transformer<f16>, tokens: &[u32]) -> Vec<Ve
 }
 
 /// Decodes on from sequences that have just been prefilled or decoded, and compares the logits before and after.
-fn decode(device: &Device, model: &Transformer<f16>, slots: &mut dyn Slots, sequences: &mut [Vec<u32>]) {
-    let (before, burst) = (slots.logits().unwrap(), slots.capture_burst().unwrap());
-    let mut picks = slots.latest_tokens().unwrap();
-    for _ in 0..STEPS / slots.burst_steps() {
-        burst.replay().unwrap();
-        picks.extend(slots.tokens().unwrap());
-    }
+fn check_decode(device: &Device, model: &Transformer<f16>, slots: &mut dyn Slots, sequences: &mut [Vec<u32>]) {
+    let (before, picks) = (slots.logits().unwrap(), decode(slots, STEPS));
     let (after, batch) = (slots.logits().unwrap(), before.len() / VOCABULARY);
     for (slot, tokens) in sequences.iter_mut().enumerate() {
-        tokens.extend(picks.iter().skip(slot).step_by(batch).take(STEPS).map(|token| token.cast_unsigned()));
+        tokens.extend(picks[slot][..STEPS].iter().map(|token| token.cast_unsigned()));
         let (expected, what) = (one_pass(device, model, tokens), format!("slot {slot} of {batch}"));
         assert_close::<f16>(&before[slot * VOCABULARY..][..VOCABULARY], &expected[tokens.len() - 1 - STEPS], &what);
         assert_close::<f16>(&after[slot * VOCABULARY..][..VOCABULARY], &expected[tokens.len() - 1], &what);
@@ -62,18 +58,18 @@ fn a_sequence_does_not_depend_on_its_slot(device: &Device) {
             let mut slots = model.slots(batch, CONTEXT).unwrap();
             let mut sequences: Vec<_> = lengths.iter().copied().map(prompt).collect();
             (0..).zip(&sequences).for_each(|(slot, tokens)| slots.prefill_slot(slot, tokens, 0, 0).unwrap());
-            decode(device, &model, &mut *slots, &mut sequences);
+            check_decode(device, &model, &mut *slots, &mut sequences);
 
             // A shorter prompt takes the first slot, while the others go on.
             sequences[0] = prompt(5);
             slots.prefill_slot(0, &sequences[0], 0, 0).unwrap();
-            decode(device, &model, &mut *slots, &mut sequences);
+            check_decode(device, &model, &mut *slots, &mut sequences);
 
             // It then gets a second turn, on top of its cache.
             let cached = sequences[0].len();
             sequences[0].extend(prompt(9));
             slots.prefill_slot(0, &sequences[0], cached, 0).unwrap();
-            decode(device, &model, &mut *slots, &mut sequences);
+            check_decode(device, &model, &mut *slots, &mut sequences);
         }
     }
 }

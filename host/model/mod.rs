@@ -1,24 +1,16 @@
 //! A checkpoint loaded onto a device.
 
-use std::path::Path;
+mod load;
 
-use half::{bf16, f16};
-use tile_dsl::ElementType;
 use tile_runtime::Device;
 
 use crate::chat::{Chat, Template};
-use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards, TOKENIZER};
 use crate::completion::Completion;
-use crate::dtype::Dtype;
 use crate::error::{Error, Result};
-use crate::family::Family;
 use crate::generation::{Batch, Generation, Options};
-use crate::inventory;
 use crate::network::{Network, Slots};
 use crate::score::Score;
 use crate::text::Tokenizer;
-use crate::transformer::Transformer;
-use crate::weights::MappedWeights;
 
 /// A language model and its tokenizer, ready to run on a device.
 pub struct Model {
@@ -35,49 +27,6 @@ pub struct Model {
 }
 
 impl Model {
-    /// Loads a checkpoint as transformers saves it. `name` is its folder, its `.safetensors` file, or else its id on
-    /// the Hugging Face hub.
-    ///
-    /// Downloads go to the hub's standard cache, with a progress bar if stderr is a terminal, and a cached model needs
-    /// no network. `HF_HOME`, `HF_HUB_CACHE`, `HF_TOKEN`, `HF_ENDPOINT` and `HF_HUB_OFFLINE` are honoured.
-    ///
-    /// # Errors
-    /// If a file is missing or damaged, the model is not supported, or it does not fit the device.
-    pub fn load(name: impl AsRef<Path>, device: &Device, dtype: Dtype) -> Result<Self> {
-        let checkpoint = Checkpoint::locate(name.as_ref())?;
-        // The weights come last, so that a model that cannot run is refused before they are downloaded.
-        let settings = Settings::read(checkpoint.file(CONFIG)?)?;
-        let Family { mut blueprint, tensor_prefix, usual_start, usual_end } = Family::read(&settings)?;
-        let overrides = checkpoint.optional_settings("generation_config.json")?;
-        let start_tokens = special_tokens("bos_token_id", overrides.as_ref(), &settings, usual_start)?;
-        let end_tokens = special_tokens("eos_token_id", overrides.as_ref(), &settings, usual_end)?;
-        let (tokenizer_file, template) = (checkpoint.file(TOKENIZER)?, Template::read(&checkpoint)?);
-        let weights = MappedWeights::open(Shards::find(&checkpoint)?, tensor_prefix)?;
-        inventory::verify(&mut blueprint, dtype, &weights, device)?;
-
-        let load = || -> Result<Box<dyn Network>> {
-            Ok(match dtype.activations() {
-                ElementType::Bf16 => Box::new(Transformer::<bf16>::load(device, &blueprint, dtype, &weights)?),
-                _ => Box::new(Transformer::<f16>::load(device, &blueprint, dtype, &weights)?),
-            })
-        };
-        let (network, tokenizer) = rayon::join(load, || Tokenizer::read(&tokenizer_file));
-        let (network, tokenizer) = (network?, tokenizer?);
-        // The other half is left for activations, and for everybody else.
-        let cache_tokens = (device.available_bytes()? / 2 / network.cache_bytes_per_token()).max(1);
-        let (context, start_token) = (network.context().min(cache_tokens), start_tokens.first().copied());
-        Ok(Self {
-            device: device.clone(),
-            network,
-            tokenizer,
-            template,
-            end_tokens,
-            start_token,
-            cache_tokens,
-            context,
-        })
-    }
-
     /// Runs `prompt`, and returns its continuation as a stream. An empty prompt starts from the model's start token.
     ///
     /// # Errors
@@ -162,11 +111,4 @@ impl std::fmt::Debug for Model {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Model").field("device", &self.device.name()).finish_non_exhaustive()
     }
-}
-
-/// The tokens that `generation_config.json` names, or else those of `config.json`.
-fn special_tokens(key: &str, overrides: Option<&Settings>, config: &Settings, usual: Option<u32>) -> Result<Vec<u32>> {
-    let configured = config.tokens(key)?.unwrap_or_else(|| usual.into_iter().collect());
-    let overriding = overrides.map_or(Ok(None), |overrides| overrides.tokens(key))?;
-    Ok(overriding.filter(|tokens| !tokens.is_empty()).unwrap_or(configured))
 }
