@@ -3,7 +3,7 @@
 use tile_dsl::{Float, In, Out, kernel};
 
 /// `y = xᵀ`.
-#[kernel(types(bf16, f32), tile(M = 64, N = 64))]
+#[kernel(types(i8, bf16, f32), tile(M = 64, N = 64))]
 pub fn transpose<T: Float>(y: Out<T, (N, M)>, x: In<T, (M, N)>) {
     y.store(x.load().t());
 }

@@ -1,14 +1,10 @@
 //! `cache[b, length[b]] = row[b]`, and nothing else changes.
 
-use half::{bf16, f16};
-use tile_dsl::Float;
+use test_rig::{Number, Placement, Placement::Framed, exactly};
+use tile_dsl::{Float, bf16, f16};
 use tile_runtime::Result;
 
-use crate::{
-    array::{Placement, Placement::Framed},
-    bound::{Bound, Number},
-    rig::{Rig, describe},
-};
+use crate::rig::{Rig, describe};
 
 const CAPACITY: usize = 5;
 /// The first and the last place, and two past the end.
@@ -29,7 +25,7 @@ fn run<T: Number + Float>(
     cache.check(&case, |index| {
         let (sequence, place) = (index / CAPACITY, index % CAPACITY);
         let values = if place as f64 == LENGTHS[sequence] { row.row(sequence) } else { cache.row(index) };
-        values.iter().copied().map(Bound::exact).collect()
+        exactly(values)
     })
 }
 

@@ -1,12 +1,9 @@
 //! The first index of each row's maximum, and the step of the position that goes with it.
 
+use test_rig::{Placement, Placement::Framed, exactly};
 use tile_runtime::Result;
 
-use crate::{
-    array::{Placement, Placement::Framed},
-    bound::Bound,
-    rig::{Rig, describe},
-};
+use crate::rig::{Rig, describe};
 
 fn reference(scores: &[f64]) -> f64 {
     if scores.iter().any(|&score| score.is_nan() || score == f64::INFINITY) {
@@ -27,10 +24,9 @@ fn run(rig: &Rig, shape @ [batch, _]: [usize; 2], values: &[f64], placements: [P
             (rig.output::<i32>(&[batch], best_at)?, rig.state(&[batch], position_at, &starts)?);
         let given = advance.map(|_| &mut position.tensor);
         gpu_kernels::argmax(&rig.device, &mut best.tensor, &scores.tensor, given, advance.unwrap_or(1))?;
-        best.check(&case, |_| (0..batch).map(|row| Bound::exact(reference(scores.row(row)))).collect())?;
+        best.check(&case, |_| exactly((0..batch).map(|row| reference(scores.row(row)))))?;
         let step = f64::from(advance.unwrap_or(0));
-        position
-            .check(&format!("{case}, position"), |_| starts.iter().map(|start| Bound::exact(start + step)).collect())?;
+        position.check(&format!("{case}, position"), |_| exactly(starts.iter().map(|start| start + step)))?;
     }
     Ok(())
 }

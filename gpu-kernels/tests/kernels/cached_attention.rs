@@ -1,15 +1,13 @@
 //! One new query attends to a cache and to its own key and value, which then join the cache.
 
-use half::{bf16, f16};
 use rand::Rng;
-use tile_dsl::Float;
+use test_rig::{Number, Placement, Placement::Framed, exactly};
+use tile_dsl::{Float, bf16, f16};
 use tile_runtime::Result;
 
 use crate::{
-    array::{Placement, Placement::Framed},
-    attention::{HEAD_SIZES, Scores, poison, reference},
-    bound::{Bound, Number},
     rig::{Rig, describe},
+    scores::{HEAD_SIZES, Scores, attend, poison},
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -57,13 +55,13 @@ impl<'a> Case<'a> {
         out.check(&case, |head| {
             let cached = head * capacity..head * capacity + lengths[head / heads].min(capacity);
             let seen = cached.map(|key| (keys.row(key), values.row(key))).chain([(k.row(head), v.row(head))]);
-            reference::<T>(q.row(head), &seen.collect::<Vec<_>>(), scale)
+            attend::<T>(q.row(head), &seen.collect::<Vec<_>>(), scale)
         })?;
         for (name, cache, new) in [("keys", &keys, &k), ("values", &values, &v)] {
             cache.check(&format!("{case}, {name}"), |row| {
                 let (head, index) = (row / capacity, row % capacity);
                 let wanted = if index == lengths[head / heads] { new.row(head) } else { cache.row(row) };
-                wanted.iter().copied().map(Bound::exact).collect()
+                exactly(wanted)
             })?;
         }
         Ok(())

@@ -4,13 +4,13 @@ use gpu_kernels::{
     Epilogue::{Add, Gelu, Store},
     argmax, attention, cached_attention, embedding, gelu, layer_norm, linear, matvec, norm_matvec,
 };
-use half::f16;
+use test_rig::{Placement::Alone, index_of};
+use tile_dsl::f16;
 use tile_runtime::{Device, Result, Tensor};
 
 use crate::{
-    array::{Array, Placement::Alone, index_of},
+    layer::Layer,
     layer_norm::EPSILON,
-    linear::Layer,
     rig::{Rig, describe},
 };
 
@@ -168,7 +168,7 @@ pub fn weights_written_by_an_earlier_launch(rig: &mut Rig) -> Result<()> {
                 }
             })?;
             assert!(w.to_vec()?.iter().all(|weight| weight.is_finite()), "{case}: the weights were not written");
-            let layer = Layer { y, w: Array::snapshot(&w)?, bias: None, epilogue: Store };
+            let layer = Layer::of(y, &w)?;
             layer.y.check(&case, |row| layer.reference(device, row, x.row(row), &[]))?;
         }
     }

@@ -1,28 +1,25 @@
 //! The copies that every other test relies on, and which the GPU does with code of its own.
 
-use half::f16;
+use test_rig::{Number, Placement};
+use tile_dsl::f16;
 use tile_runtime::{Error, Result};
 
-use crate::{
-    array::Placement,
-    bound::{Bound, Number},
-    rig::{Rig, describe},
-};
+use crate::rig::{Rig, describe};
+
+fn copy<T: Number>(rig: &mut Rig, shape: &[usize], placement: Placement) -> Result<()> {
+    let case = describe!("copy {} {shape:?} {placement:?}", T::TYPE);
+    let (source, mut destination) = (rig.noise::<T>(shape, placement, 40.0)?, rig.output::<T>(shape, placement)?);
+    let values = source.tensor.to_vec()?;
+    assert_eq!(Vec::from_iter(values.iter().copied().map(T::to_f64)), source.values, "{case}");
+    destination.tensor.write(&values)?;
+    destination.equals(|index| source.values[index])
+}
 
 pub fn copies_follow_any_view(rig: &mut Rig) -> Result<()> {
     for shape in [&[0][..], &[1], &[13], &[3, 0], &[5, 1], &[4, 16], &[3, 5, 7], &[2, 3, 2, 5, 9]] {
         for placement in Placement::ALL {
-            let case = describe!("copy {shape:?} {placement:?}");
-            let source = rig.noise::<f16>(shape, placement, 1.0)?;
-            let mut destination = rig.output::<f16>(shape, placement)?;
-            let values = source.tensor.to_vec()?;
-            assert_eq!(
-                values.iter().map(|&value| Number::to_f64(value)).collect::<Vec<_>>(),
-                source.values(),
-                "{case}"
-            );
-            destination.tensor.write(&values)?;
-            destination.check(&case, |row| source.row(row).iter().copied().map(Bound::exact).collect())?;
+            copy::<f16>(rig, shape, placement)?;
+            copy::<i8>(rig, shape, placement)?;
         }
     }
     Ok(())

@@ -1,12 +1,9 @@
 //! `loss = ln(sum(exp(logits))) - logits[target]`.
 
+use test_rig::{Bound, Number, Placement, Placement::Framed, sum_error};
 use tile_runtime::Result;
 
-use crate::{
-    array::{Placement, Placement::Framed},
-    bound::{Bound, Number, sum_error},
-    rig::{Rig, describe},
-};
+use crate::rig::{Rig, describe};
 
 /// The first row's target is its first token, the second's its last, and the last two rows are not finite.
 fn run(rig: &mut Rig, length: usize, mean: f64, at: [Placement; 3]) -> Result<()> {

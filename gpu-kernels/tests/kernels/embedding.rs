@@ -1,15 +1,11 @@
 //! `x = token_table[token] + position_table[start + row]`.
 
-use half::{bf16, f16};
 use rand::Rng;
-use tile_dsl::Float;
+use test_rig::{Array, Bound, Number, Placement, Placement::Framed};
+use tile_dsl::{Float, bf16, f16};
 use tile_runtime::Result;
 
-use crate::{
-    array::{Array, Placement, Placement::Framed},
-    bound::{Bound, Number},
-    rig::{Rig, describe},
-};
+use crate::rig::{Rig, describe};
 
 const VOCABULARY: usize = 37;
 const POSITIONS: usize = 150;

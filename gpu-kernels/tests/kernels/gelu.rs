@@ -2,13 +2,11 @@
 
 use std::f64::consts::FRAC_2_PI;
 
-use half::{bf16, f16};
-use tile_dsl::Float;
+use test_rig::{Array, Bound, Number, Placement, Placement::Framed};
+use tile_dsl::{Float, bf16, f16};
 use tile_runtime::{Device, Result};
 
 use crate::{
-    array::{Array, Placement, Placement::Framed},
-    bound::{Bound, Number},
     layer_norm::COLUMNS,
     rig::{Rig, describe, launch},
 };

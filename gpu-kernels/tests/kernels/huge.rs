@@ -3,14 +3,13 @@
 use std::ops::Range;
 
 use gpu_kernels::Epilogue::Store;
-use half::f16;
+use test_rig::{Array, Number, Placement::Alone, exactly};
+use tile_dsl::f16;
 use tile_runtime::{Result, Tensor};
 
 use crate::{
-    array::{Array, Placement::Alone},
-    bound::{Bound, Number},
     gelu,
-    linear::Layer,
+    layer::Layer,
     rig::{Rig, describe},
 };
 
@@ -53,7 +52,7 @@ pub fn huge_tensors(rig: &mut Rig) -> Result<()> {
     let outputs = windows(rig, &sums, 1, f64::NAN)?;
     gpu_kernels::matvec(device, &mut sums, &vector.tensor, &x, None, None, Store)?;
     for ((y, w), rows) in outputs.into_iter().zip(&inputs).zip(WINDOWS) {
-        let layer = Layer { y, w: Array::snapshot(&w.tensor)?, bias: None, epilogue: Store };
+        let layer = Layer::of(y, &w.tensor)?;
         layer.y.check(&format!("{case}, rows {rows:?}"), |row| layer.reference(device, row, vector.row(row), &[]))?;
     }
 
@@ -62,7 +61,7 @@ pub fn huge_tensors(rig: &mut Rig) -> Result<()> {
     let (positions, start) = (device.zeros(&[WINDOWS.len(), COLUMNS])?, device.zeros(&[1])?);
     let mut rows = rig.output::<f32>(&[WINDOWS.len(), COLUMNS], Alone)?;
     gpu_kernels::embedding(device, &mut rows.tensor, &tokens, &x, Some(&positions), &start)?;
-    rows.check(&case, |window| inputs[window].row(3).iter().copied().map(Bound::exact).collect())
+    rows.check(&case, |window| exactly(inputs[window].row(3)))
 }
 
 /// Runs `linear` from `x`, whose windows are `inputs`.
@@ -72,7 +71,7 @@ fn product(rig: &mut Rig, y: &mut Tensor<f16>, x: &Tensor<f16>, inputs: &[Array<
     let outputs = windows(rig, y, 0, f64::NAN)?;
     gpu_kernels::linear(&rig.device, y, x, &w.tensor, None, None, Store)?;
     for ((y, x), rows) in outputs.into_iter().zip(inputs).zip(WINDOWS) {
-        let layer = Layer { y, w: Array::snapshot(&w.tensor)?, bias: None, epilogue: Store };
+        let layer = Layer::of(y, &w.tensor)?;
         layer.y.check(&format!("{case}, rows {rows:?}"), |row| layer.reference(&rig.device, row, x.row(row), &[]))?;
     }
     Ok(())

@@ -1,14 +1,10 @@
 //! `y = (x - mean) / sqrt(variance + epsilon) * gain + bias`.
 
-use half::{bf16, f16};
-use tile_dsl::Float;
+use test_rig::{Bound, Number, Placement, Placement::Framed, sum_error};
+use tile_dsl::{Float, bf16, f16};
 use tile_runtime::{Error, Result};
 
-use crate::{
-    array::{Placement, Placement::Framed},
-    bound::{Bound, Number, sum_error},
-    rig::{Rig, describe, launch},
-};
+use crate::rig::{Rig, describe, launch};
 
 pub const EPSILON: f32 = 1e-5;
 
@@ -45,7 +41,7 @@ fn run<Y: Number + Float, X: Number + Float>(
     let mut y = rig.output::<Y>(&shape, y_at)?;
     launch!(rig, layer_norm, y.tensor, [x.tensor], &gain.tensor, &bias.tensor, EPSILON)?;
     y.check(&case, |row| {
-        reference(x.row(row), gain.values(), bias.values()).into_iter().map(Bound::rounded::<Y>).collect()
+        reference(x.row(row), &gain.values, &bias.values).into_iter().map(Bound::rounded::<Y>).collect()
     })
 }
 

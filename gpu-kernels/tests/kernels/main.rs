@@ -1,14 +1,14 @@
 //! One table of tests, run on the CPU and on the GPU against plain f64 references.
 //!
 //! Inputs lie among NaNs, so that a stray read shows. Outputs start as NaN among markers that must survive. Each
-//! tolerance is a bound worked out from the rounding of the types involved: see [`bound`].
+//! tolerance is a [`test_rig::Bound`], worked out from the rounding of the types involved.
 //!
 //! The GPU's half is ignored by default. Run it with `--ignored`; `--skip huge` leaves out 9 GB of tensors.
 //! With the `handwritten` feature, it also runs the bf16 cases on the handwritten twins.
 
-mod array;
-mod bound;
+mod layer;
 mod rig;
+mod scores;
 
 mod append;
 mod argmax;
@@ -23,58 +23,64 @@ mod huge;
 mod layer_norm;
 mod linear;
 mod matvec;
+mod norm_matvec;
+mod norm_swiglu;
 mod rms_norm;
 mod rotary;
 mod sampling;
 mod softmax;
+mod sparse_attention;
 mod swiglu;
 
-macro_rules! table {
-    (both { $($both:tt)* } gpu { $($gpu:tt)* } twins { $($twins:tt)* }) => {
-        mod cpu {
-            table!(@tests cpu [] $($both)*);
-        }
-        mod gpu {
-            table!(@tests gpu [#[ignore = "needs a GPU"]] $($both)* $($gpu)*);
-        }
-        #[cfg(feature = "handwritten")]
-        mod twins {
-            table!(@tests twins [#[ignore = "needs a Hopper GPU"]] $($twins)*);
-        }
-    };
-    (@tests $device:ident $attributes:tt $($module:ident: $($name:ident),+;)*) => {
-        $($(table!(@test $device $attributes $module $name);)+)*
-    };
-    (@test $device:ident [$($attribute:tt)*] $module:ident $name:ident) => {
-        #[test]
-        $($attribute)*
-        fn $name() -> tile_runtime::Result<()> {
-            crate::$module::$name(&mut crate::rig::Rig::$device(stringify!($name)))
-        }
-    };
-}
+use rig::Rig;
+use tile_dsl::{Sparse, bf16, e4m3, f16};
 
-table! {
+test_rig::table! {
+    Rig::new;
     both {
         copies: copies_follow_any_view, huge_allocations_are_refused;
         embedding: embedding_edges, embedding_views, embedding_ids_out_of_range;
         layer_norm: layer_norm_edges, layer_norm_views, layer_norm_large_mean, layer_norm_refuses_long_rows;
-        gelu: gelu_edges, gelu_views, gelu_extremes;
+        rms_norm: rms_norm_edges, rms_norm_views;
+        gelu: gelu_edges, gelu_views, gelu_extremes, exact_gelu_edges_and_views;
+        swiglu: swiglu_edges, swiglu_views;
         softmax: softmax_edges, softmax_views, softmax_negative_scores, softmax_masked_rows, softmax_refuses_long_rows;
-        linear: linear_edges, linear_epilogues, linear_batches, linear_views;
-        matvec: matvec_edges, matvec_epilogues, matvec_views, matvec_refuses_long_rows;
-        matvec: norm_matvec_edges, norm_matvec_epilogues, norm_matvec_views, norm_matvec_large_mean;
+
+        linear_f16 = linear<f16, f16>: edges, epilogues, batches, views;
+        linear_bf16 = linear<bf16, bf16>: edges, epilogues, batches, views;
+        linear_int8 = linear<f16, i8>: edges, epilogues, batches, views;
+        linear_fp8 = linear<f16, e4m3>: edges, epilogues, batches, views;
+        linear_sparse_f16 = linear<f16, Sparse<f16>>: edges, epilogues, batches, views;
+        linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: edges, epilogues, batches, views;
+        matvec_f16 = matvec<f32, f16, f16>: edges, epilogues, views, refuses_long_rows;
+        matvec_bf16 = matvec<f32, bf16, bf16>: edges, epilogues, views, refuses_long_rows;
+        matvec_to_bf16 = matvec<bf16, bf16, bf16>: edges, epilogues, views, refuses_long_rows;
+        matvec_int8 = matvec<f32, f16, i8>: edges, epilogues, views, refuses_long_rows;
+        matvec_fp8 = matvec<f32, f16, e4m3>: edges, epilogues, views, refuses_long_rows;
+        norm_matvec_f16 = norm_matvec<f16, f16>:
+            edges, epilogues, views, large_mean, without_a_shift, refuses_long_rows;
+        norm_matvec_bf16 = norm_matvec<bf16, bf16>:
+            edges, epilogues, views, large_mean, without_a_shift, refuses_long_rows;
+        norm_matvec_int8 = norm_matvec<f16, i8>:
+            edges, epilogues, views, large_mean, without_a_shift, refuses_long_rows;
+        norm_matvec_fp8 = norm_matvec<f16, e4m3>:
+            edges, epilogues, views, large_mean, without_a_shift, refuses_long_rows;
+        norm_swiglu_f16 = norm_swiglu<f16, f16>: edges, scales, views;
+        norm_swiglu_bf16 = norm_swiglu<bf16, bf16>: edges, scales, views;
+        norm_swiglu_int8 = norm_swiglu<f16, i8>: edges, scales, views;
+        norm_swiglu_fp8 = norm_swiglu<f16, e4m3>: edges, scales, views;
+
         attention: attention_edges, attention_head_sizes, attention_on_a_cache, attention_masked_rows;
-        attention: attention_negative_scores, attention_views, attention_refuses_long_heads;
+        attention: attention_negative_scores, attention_views, attention_refuses_long_heads, attention_in_groups;
+        sparse_attention_f16 = sparse_attention<f16>:
+            full_tables, random_tables, head_sizes, empty_rows_and_columns, tables_of_other_sizes, long_rows, views;
+        sparse_attention_bf16 = sparse_attention<bf16>: random_tables, empty_rows_and_columns;
         cached_attention: cached_attention_edges, cached_attention_head_sizes, cached_attention_full_cache;
         cached_attention: cached_attention_negative_scores, cached_attention_views;
         append: append_edges, append_views;
-        argmax: argmax_edges, argmax_negative_scores, argmax_ties_and_nan, argmax_views;
-        attention: attention_in_groups;
-        gelu: exact_gelu_edges_and_views;
-        rms_norm: rms_norm_edges, rms_norm_views, norm_matvec_without_a_shift;
-        swiglu: swiglu_edges, swiglu_views, norm_swiglu_edges;
         rotary: rotary_edges, rotary_views, rotary_attention_edges, rotary_attention_views;
+
+        argmax: argmax_edges, argmax_negative_scores, argmax_ties_and_nan, argmax_views;
         cross_entropy: cross_entropy_edges, cross_entropy_views;
         sampling: penalise_edges, shortlist_edges, sample_cuts_exactly, sample_ties_and_infinities, sampling_views;
         chains: decode_repeats_bit_for_bit, prefill_repeats_bit_for_bit, weights_written_by_an_earlier_launch;
@@ -83,19 +89,34 @@ table! {
         layer_norm: layer_norm_many_rows;
         gelu: gelu_many_rows;
         softmax: softmax_many_rows;
-        linear: linear_large_tiles, linear_large_epilogues;
-        matvec: matvec_model_sizes;
+        large_linear_f16 = linear<f16, f16>: large_tiles, large_epilogues;
+        large_linear_bf16 = linear<bf16, bf16>: large_tiles, large_epilogues;
+        large_linear_int8 = linear<f16, i8>: large_tiles, large_epilogues;
+        large_linear_fp8 = linear<f16, e4m3>: large_tiles, large_epilogues;
+        large_linear_sparse_f16 = linear<f16, Sparse<f16>>: large_tiles, large_epilogues;
+        large_linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: large_tiles, large_epilogues;
+        large_matvec_f16 = matvec<f32, f16, f16>: model_sizes;
+        large_matvec_to_bf16 = matvec<bf16, bf16, bf16>: model_sizes;
+        large_matvec_int8 = matvec<f32, f16, i8>: model_sizes;
+        large_matvec_fp8 = matvec<f32, f16, e4m3>: model_sizes;
+        large_norm_matvec_f16 = norm_matvec<f16, f16>: model_sizes;
+        large_norm_matvec_int8 = norm_matvec<f16, i8>: model_sizes;
+        large_norm_matvec_fp8 = norm_matvec<f16, e4m3>: model_sizes;
         attention: attention_large_tiles, attention_large_on_a_cache;
+        large_sparse_attention_bf16 = sparse_attention<bf16>: large_grids;
         cached_attention: cached_attention_large_batch;
         huge: huge_tensors;
     }
-    twins {
+}
+
+#[cfg(feature = "handwritten")]
+test_rig::table! {
+    mod twins, gpu, Rig::twins, [#[ignore = "needs a Hopper GPU"]] {
         layer_norm: layer_norm_edges, layer_norm_views, layer_norm_large_mean, layer_norm_many_rows;
         gelu: gelu_edges, gelu_views, gelu_extremes, gelu_many_rows;
         softmax: softmax_edges, softmax_views, softmax_negative_scores, softmax_masked_rows, softmax_many_rows;
-        linear: linear_edges, linear_epilogues, linear_batches, linear_views;
-        linear: linear_large_tiles, linear_large_epilogues;
-        matvec: matvec_edges, matvec_epilogues, matvec_views, matvec_model_sizes;
+        linear_bf16 = linear<bf16, bf16>: edges, epilogues, batches, views, large_tiles, large_epilogues;
+        matvec_to_bf16 = matvec<bf16, bf16, bf16>: edges, epilogues, views, model_sizes;
         attention: attention_edges, attention_head_sizes, attention_on_a_cache, attention_masked_rows;
         attention: attention_negative_scores, attention_views, attention_large_tiles, attention_large_on_a_cache;
     }

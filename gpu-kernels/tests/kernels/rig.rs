@@ -1,21 +1,9 @@
 //! A device and a source of random arrays, for one test.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    sync::LazyLock,
-};
-
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{Rng, rngs::StdRng};
 use rand_distr::StandardNormal;
+use test_rig::{Array, Number, Placement};
 use tile_runtime::{Device, Result};
-
-use crate::{
-    array::{Array, Placement},
-    bound::Number,
-};
-
-/// What surrounds an output. It is finite, so that a stray store shows even if it stores NaN, and exact in every type.
-const MARKER: f64 = -7168.0;
 
 pub struct Rig {
     pub device: Device,
@@ -25,32 +13,18 @@ pub struct Rig {
 }
 
 impl Rig {
-    pub fn cpu(test: &str) -> Self {
-        static CPU: LazyLock<Result<Device>> = LazyLock::new(Device::cpu);
-        Self::new(&CPU, test)
-    }
-
-    /// Tests share a device, so that the driver compiles each variant once.
-    pub fn gpu(test: &str) -> Self {
-        static GPU: LazyLock<Result<Device>> = LazyLock::new(|| Device::cuda(0));
-        Self::new(&GPU, test)
+    pub fn new(device: Device, random: StdRng) -> Self {
+        Self { device, random, twins: false }
     }
 
     #[cfg(feature = "handwritten")]
-    pub fn twins(test: &str) -> Self {
-        Self { twins: true, ..Self::gpu(test) }
-    }
-
-    fn new(device: &Result<Device>, test: &str) -> Self {
-        let mut seed = DefaultHasher::new();
-        test.hash(&mut seed);
-        let device = device.clone().unwrap_or_else(|error| panic!("{error}"));
-        Self { device, random: StdRng::seed_from_u64(seed.finish()), twins: false }
+    pub fn twins(device: Device, random: StdRng) -> Self {
+        Self { device, random, twins: true }
     }
 
     /// Moves to a device of its own, where no other test's work comes between its launches.
     pub fn isolate(&mut self) -> Result<()> {
-        self.device = if self.device.is_gpu() { Device::cuda(0)? } else { Device::cpu()? };
+        self.device = test_rig::reopen(&self.device)?;
         Ok(())
     }
 
@@ -61,7 +35,7 @@ impl Rig {
     }
 
     pub fn input<T: Number>(&self, shape: &[usize], placement: Placement, values: &[f64]) -> Result<Array<T>> {
-        Array::new(&self.device, shape, placement, values, f64::NAN)
+        Array::input(&self.device, shape, placement, values)
     }
 
     /// An input of normally distributed values around zero.
@@ -72,7 +46,7 @@ impl Rig {
 
     /// An output that the kernel also reads.
     pub fn state<T: Number>(&self, shape: &[usize], placement: Placement, values: &[f64]) -> Result<Array<T>> {
-        Array::new(&self.device, shape, placement, values, MARKER)
+        Array::state(&self.device, shape, placement, values)
     }
 
     /// An output full of NaN.
@@ -93,9 +67,9 @@ pub(crate) use describe;
 
 /// Launches a kernel or its twin, given its output, its inputs of the output's kind, and its other arguments.
 ///
-/// The twins take only bf16, so for them a case of another type ends here.
+/// The twins take only bf16, so for them a case of another type ends here. They take no `scales`.
 macro_rules! launch {
-    ($rig:ident, $kernel:ident, $output:expr, [$($input:expr),+] $([$scales:expr])? $(, $rest:expr)*) => {
+    ($rig:ident, $kernel:ident, $output:expr, [$($input:expr),+] $(scaled by $scales:expr)? $(, $rest:expr)*) => {
         match $rig.twins {
             #[cfg(feature = "handwritten")]
             true => gpu_kernels::handwritten::$kernel(
@@ -105,7 +79,7 @@ macro_rules! launch {
         }
     };
     (@bf16 $tensor:expr) => {
-        match <dyn std::any::Any>::downcast_ref::<tile_runtime::Tensor<half::bf16>>(&$tensor) {
+        match <dyn std::any::Any>::downcast_ref::<tile_runtime::Tensor<tile_dsl::bf16>>(&$tensor) {
             Some(tensor) => tensor.clone(),
             None => return Ok(()),
         }

@@ -1,14 +1,11 @@
-//! `y = x / sqrt(mean(x^2) + epsilon) * gain`, alone and in front of a product.
+//! `y = x / sqrt(mean(x^2) + epsilon) * gain`.
 
-use half::{bf16, f16};
-use tile_dsl::Float;
+use test_rig::{Bound, Number, Placement, Placement::Framed, dot, sum_error};
+use tile_dsl::{Float, bf16, f16};
 use tile_runtime::Result;
 
 use crate::{
-    array::{Placement, Placement::Framed},
-    bound::{Bound, Number, dot, sum_error},
     layer_norm::{COLUMNS, EPSILON},
-    linear::{Layer, Options},
     rig::{Rig, describe},
 };
 
@@ -24,7 +21,7 @@ fn run<T: Number + Float>(rig: &mut Rig, shape: [usize; 2], deviation: f64, plac
         (rig.noise::<f32>(&shape, placements[1], deviation)?, rig.noise::<f32>(&shape[1..], placements[2], 1.0)?);
     let mut y = rig.output::<T>(&shape, placements[0])?;
     gpu_kernels::rms_norm(&rig.device, &mut y.tensor, &x.tensor, &gain.tensor, EPSILON)?;
-    y.check(&case, |row| reference(x.row(row), gain.values()).into_iter().map(Bound::rounded::<T>).collect())
+    y.check(&case, |row| reference(x.row(row), &gain.values).into_iter().map(Bound::rounded::<T>).collect())
 }
 
 pub fn rms_norm_edges(rig: &mut Rig) -> Result<()> {
@@ -38,32 +35,4 @@ pub fn rms_norm_edges(rig: &mut Rig) -> Result<()> {
 
 pub fn rms_norm_views(rig: &mut Rig) -> Result<()> {
     Placement::mixes().try_for_each(|placements| run::<f16>(rig, [7, 131], 2.0, placements))
-}
-
-pub fn norm_matvec_without_a_shift(rig: &mut Rig) -> Result<()> {
-    for k in [1, 17, 576, 769, 2048] {
-        let (case, values) = (describe!("norm_matvec of an RMSNorm of {k}"), rig.normal(&[2, k], 1.0, 1.0));
-        let (x, gain) = (rig.input::<f32>(&[2, k], Framed, &values)?, rig.noise::<f32>(&[k], Framed, 1.0)?);
-        let mut layer = Layer::<f16, f16>::new(rig, &[2, 37], k, Options::PLAIN, Framed)?;
-        let Layer { y, w, bias, epilogue } = &mut layer;
-        let (y, bias) = (&mut y.tensor, bias.as_ref().map(|bias| &bias.tensor));
-        gpu_kernels::norm_matvec(
-            &rig.device,
-            y,
-            &x.tensor,
-            &gain.tensor,
-            None,
-            EPSILON,
-            &w.tensor,
-            None,
-            bias,
-            *epilogue,
-        )?;
-        layer.y.check(&case, |row| {
-            let (values, errors): (Vec<_>, Vec<_>) =
-                reference(x.row(row), gain.values()).iter().map(|x| (x.value, x.error)).unzip();
-            layer.reference(&rig.device, row, &values, &errors)
-        })?;
-    }
-    Ok(())
 }

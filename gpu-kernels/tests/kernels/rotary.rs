@@ -1,14 +1,12 @@
 //! Rotary positions: in place, on the way into a cache, and inside grouped-query attention.
 
-use half::{bf16, f16};
-use tile_dsl::Float;
+use test_rig::{Array, Bound, Number, Placement, Placement::Framed, exactly};
+use tile_dsl::{Float, bf16, f16};
 use tile_runtime::Result;
 
 use crate::{
-    array::{Array, Placement, Placement::Framed},
-    attention::{self, poison},
-    bound::{Bound, Number},
     rig::{Rig, describe},
+    scores::{self, poison},
 };
 
 const HEAD_SIZES: [usize; 8] = [0, 2, 16, 30, 64, 66, 80, 128];
@@ -70,7 +68,6 @@ fn append<T: Number + Float>(rig: &mut Rig, width: usize, at: [Placement; 3]) ->
     )?;
 
     let is_new = |row: usize| row % capacity == lengths[row / capacity / heads % lengths.len()];
-    let exactly = |row: &[f64]| row.iter().copied().map(Bound::exact).collect();
     keys.check(&case, |row| {
         if is_new(row) { turns.rounded::<T>(k.row(row / capacity), row % capacity) } else { exactly(keys.row(row)) }
     })?;
@@ -111,7 +108,7 @@ fn attend<T: Number + Float>(rig: &mut Rig, lengths: &[usize], sizes: [usize; 4]
         let [query, key] =
             [q.row(row), k.row(head)].map(|x| turns.apply(x, length).iter().map(|x| x.value).collect::<Vec<_>>());
         let seen = (head * capacity..head * capacity + length).map(|key| (keys.row(key), values.row(key)));
-        attention::reference::<T>(&query, &seen.chain([(&key[..], v.row(head))]).collect::<Vec<_>>(), scale)
+        scores::attend::<T>(&query, &seen.chain([(&key[..], v.row(head))]).collect::<Vec<_>>(), scale)
     })
 }
 

@@ -2,19 +2,12 @@
 
 use gpu_kernels::{GROUP_WIDTH, SAMPLE_MAX};
 use rand::Rng;
+use test_rig::{Array, Bound, Number, Placement, Placement::Framed, exactly};
 use tile_runtime::Result;
 
-use crate::{
-    array::{Array, Placement, Placement::Framed},
-    bound::{Bound, Number},
-    rig::{Rig, describe},
-};
+use crate::rig::{Rig, describe};
 
 const PENALTY: f32 = 1.7;
-
-fn exactly(values: impl IntoIterator<Item = f64>) -> Vec<Bound> {
-    values.into_iter().map(Bound::exact).collect()
-}
 
 fn penalise(rig: &mut Rig, groups: usize, has_seen: bool, at: [Placement; 3]) -> Result<()> {
     let (case, shape) = (describe!("penalise {groups} groups, seen {has_seen} {at:?}"), [2, groups, GROUP_WIDTH]);
@@ -38,7 +31,7 @@ fn penalise(rig: &mut Rig, groups: usize, has_seen: bool, at: [Placement; 3]) ->
     let mark = |place: usize| if has_seen && place + 1 == marks.len() { 1.0 } else { marks[place] };
     let score = |place: usize| {
         let (logit, penalty) =
-            (logits.values()[place], if has_seen && mark(place) == 1.0 { PENALTY.into() } else { 1.0 });
+            (logits.values[place], if has_seen && mark(place) == 1.0 { PENALTY.into() } else { 1.0 });
         let value = (logit * penalty).min(logit / penalty);
         Bound { value, error: 3.0 * f32::UNIT * value.abs() }
     };
@@ -67,7 +60,7 @@ fn shortlist(rig: &mut Rig, groups: usize, count: usize, at: [Placement; 3]) -> 
     let rank = |batch: usize, group| orders[batch].iter().position(|&found| found == group).unwrap() as f64;
     let group = |row: usize| orders[row / count][row % count];
     ranks.check(&case, |batch| exactly((0..groups).map(|group| rank(batch, group))))?;
-    best.check(&case, |row| exactly(scores.row(row / count * groups + group(row)).iter().copied()))?;
+    best.check(&case, |row| exactly(scores.row(row / count * groups + group(row))))?;
     tokens.check(&case, |row| exactly((0..GROUP_WIDTH).map(|member| (group(row) * GROUP_WIDTH + member) as f64)))
 }
 
@@ -85,7 +78,7 @@ fn drawn(rig: &Rig, scores: &[f64], parts: usize, (top_k, top_p): (i32, f32), at
     gpu_kernels::sample(&rig.device, picks, &scores.tensor, &tokens.tensor, &seeds.tensor, next, 2, 0.5, top_k, top_p)?;
     position.check(&case, |_| exactly([7.0; DRAWS]))?;
     let place = |&token: &f64| if token < 0.0 { token as i32 } else { last - token as i32 };
-    let mut places: Vec<_> = Array::snapshot(&picked.tensor)?.values().iter().map(place).collect();
+    let mut places: Vec<_> = Array::snapshot(&picked.tensor)?.values.iter().map(place).collect();
     places.sort_unstable();
     places.dedup();
     Ok(places)

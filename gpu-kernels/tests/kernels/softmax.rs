@@ -1,12 +1,10 @@
 //! `y = exp(x - max) / sum`, along each row.
 
-use half::{bf16, f16};
-use tile_dsl::Float;
+use test_rig::{Bound, Number, Placement, Placement::Framed, sum_error};
+use tile_dsl::{Float, bf16, f16};
 use tile_runtime::{Error, Result};
 
 use crate::{
-    array::{Placement, Placement::Framed},
-    bound::{Bound, Number, sum_error},
     layer_norm::COLUMNS,
     rig::{Rig, describe, launch},
 };

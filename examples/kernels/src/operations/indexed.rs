@@ -1,12 +1,18 @@
 //! Gathers and atomic additions.
 
-use tile_dsl::{Atomic, In, Out, kernel};
+use tile_dsl::{Atomic, Float, In, Out, kernel};
 
 /// `y[r, c] = own[r, indices[r, c]] + shared[indices[r, c]]`.
 #[kernel(tile(Row = 3, C = 48))]
 pub fn gather_elements(y: Out<i32, (Row, C)>, own: In<i32, (Row, V)>, shared: In<i32, V>, indices: In<i32, (Row, C)>) {
     let indices = indices.load();
     y.store(own.gather(indices) + shared.gather(indices));
+}
+
+/// `y[r, c] = table[indices[r, c]]`.
+#[kernel(types(i8, e4m3), tile(Row = 3, C = 48))]
+pub fn look_up<T: Float>(y: Out<f32, (Row, C)>, table: In<T, V>, indices: In<i32, (Row, C)>) {
+    y.store(table.gather(indices.load()));
 }
 
 /// Adds each row of `x` to the row of `table` that its index names, and counts the indices.

@@ -1,9 +1,10 @@
 //! The examples that neither normalise nor multiply. Sums are of small whole numbers, and so exact.
 
-use tile_dsl::bf16;
+use test_rig::Number;
+use tile_dsl::{Float, bf16};
 use tile_runtime::Result;
 
-use crate::rig::{CASES, Number, Rig, UNIT, place};
+use crate::rig::{CASES, Rig, UNIT, place};
 
 pub fn column_sums(rig: &mut Rig) -> Result<()> {
     for _ in 0..CASES {
@@ -16,7 +17,7 @@ pub fn column_sums(rig: &mut Rig) -> Result<()> {
 }
 
 pub fn cross_entropy(rig: &mut Rig) -> Result<()> {
-    fn check<T: Number + tile_dsl::Float>(rig: &mut Rig, rows: usize, columns: usize) -> Result<()> {
+    fn check<T: Number + Float>(rig: &mut Rig, rows: usize, columns: usize) -> Result<()> {
         // `exp` of these overflows unless the peak is taken out.
         let (logits, targets) = (rig.uniform::<T>(&[rows, columns], 90.0..=110.0)?, rig.indices(&[rows], columns)?);
         let mut loss = rig.output(&[rows])?;
@@ -51,7 +52,7 @@ pub fn cumulative_sum(rig: &mut Rig) -> Result<()> {
 pub fn histogram(rig: &mut Rig) -> Result<()> {
     for _ in 0..CASES {
         let [count, bins] = rig.case([20_000, 40]);
-        let mut values = rig.whole::<f32>(&[count], -30..=130)?.values;
+        let mut values = rig.whole_numbers(count, -30..=130);
         values.extend([f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 1e30]);
         let (x, mut counts) = (rig.array(&[values.len()], &values)?, rig.whole(&[bins], 0..=0)?);
         example_kernels::histogram(&rig.device, &mut counts.tensor, &x.tensor, -8.0, 4.0)?;
@@ -73,11 +74,16 @@ pub fn squared_distances(rig: &mut Rig) -> Result<()> {
 }
 
 pub fn transpose(rig: &mut Rig) -> Result<()> {
-    fn check<T: Number + tile_dsl::Float>(rig: &mut Rig) -> Result<()> {
+    fn check<T: Number + Float>(rig: &mut Rig) -> Result<()> {
         let [m, n] = rig.case([270, 270]);
         let (x, mut y) = (rig.uniform::<T>(&[m, n], -99.0..=99.0)?, rig.output(&[n, m])?);
         example_kernels::transpose(&rig.device, &mut y.tensor, &x.tensor)?;
         y.equals(|i| x.row(i % m)[i / m])
     }
-    (0..CASES).try_for_each(|_| check::<bf16>(rig).and_then(|()| check::<f32>(rig)))
+    for _ in 0..CASES {
+        check::<f32>(rig)?;
+        check::<bf16>(rig)?;
+        check::<i8>(rig)?;
+    }
+    Ok(())
 }

@@ -1,15 +1,16 @@
 //! Gathers and atomic additions, with indices in and far out of range. Sums are of small whole numbers, and so exact.
 
 use example_kernels::operations;
-use tile_dsl::bf16;
+use test_rig::Number;
+use tile_dsl::Float;
 use tile_runtime::Result;
 
 use crate::rig::{CASES, Rig, place};
 
-pub fn gather_rows(rig: &mut Rig) -> Result<()> {
+pub fn gather_rows<T: Number + Float>(rig: &mut Rig) -> Result<()> {
     for _ in 0..CASES {
         let [rows, entries, columns] = rig.case([20, 30, 1700]);
-        let (table, indices) = (rig.uniform::<bf16>(&[entries, columns], 1.0..=9.0)?, rig.indices(&[rows], entries)?);
+        let (table, indices) = (rig.uniform::<T>(&[entries, columns], 1.0..=99.0)?, rig.indices(&[rows], entries)?);
         let mut y = rig.output(&[rows, columns])?;
         example_kernels::gather_rows(&rig.device, &mut y.tensor, &table.tensor, &indices.tensor)?;
         y.equals(|i| place(indices.values[i / columns], entries).map_or(0.0, |entry| table.row(entry)[i % columns]))?;

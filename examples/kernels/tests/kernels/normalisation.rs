@@ -1,8 +1,9 @@
 //! LayerNorm, forwards and backwards.
 
+use test_rig::dot;
 use tile_runtime::Result;
 
-use crate::rig::{CASES, Rig, UNIT, dot};
+use crate::rig::{CASES, Rig, UNIT};
 
 const EPSILON: f32 = 0.25;
 
@@ -58,7 +59,7 @@ pub fn layer_norm_backward(rig: &mut Rig) -> Result<()> {
             let mut moved = x.row(row).to_vec();
             moved[column] += step;
             let y: Vec<f64> = standardise(&moved).iter().zip(&gain.values).map(|(x, gain)| x * gain).collect();
-            dot(&y, dy.row(row))
+            dot(&y, dy.row(row)).0
         };
         let slope = |row, column| (objective(row, column, 1e-4) - objective(row, column, -1e-4)) / 2e-4;
         dx.close_to(|i| (slope(i / columns, i % columns), error))?;

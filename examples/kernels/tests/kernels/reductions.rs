@@ -1,9 +1,10 @@
 //! Reductions and scans. They work on integers, so any order of combining that is allowed gives the same bits.
 
 use example_kernels::operations;
+use test_rig::Array;
 use tile_runtime::Result;
 
-use crate::rig::{Array, Rig};
+use crate::rig::Rig;
 
 const CHOICES: i32 = 7;
 
@@ -25,8 +26,8 @@ fn reduced(line: &[i32], choice: i32) -> i32 {
 
 /// Odd numbers, whose products never wrap to zero. In two of three rounds they have one sign, so a dead zero would show.
 fn input(rig: &mut Rig, shape: [usize; 2], round: i32) -> Result<Array<i32>> {
-    let halves = rig.whole::<i32>(&shape, [-20..=20, -40..=-1, 1..=40][round as usize % 3].clone())?;
-    rig.array(&shape, &halves.values.iter().map(|half| 2.0 * half + 1.0).collect::<Vec<_>>())
+    let halves = rig.whole_numbers(shape[0] * shape[1], [-20..=20, -40..=-1, 1..=40][round as usize % 3].clone());
+    rig.array(&shape, &halves.iter().map(|half| 2.0 * half + 1.0).collect::<Vec<_>>())
 }
 
 pub fn along_columns(rig: &mut Rig) -> Result<()> {

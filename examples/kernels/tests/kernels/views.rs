@@ -1,30 +1,32 @@
 //! Loads and stores through any view, and bounds that come from a tensor.
 
 use example_kernels::operations::{add_transposed, convert, count_up, ragged_sums};
+use test_rig::{Number, Placement};
+use tile_dsl::{Float, f16};
 use tile_runtime::{Error, Result};
 
-use crate::rig::{CASES, Placement, Rig};
+use crate::rig::{CASES, Rig};
 
-fn copy(rig: &mut Rig, shape: &[usize]) -> Result<()> {
-    let (x, mut y) = (rig.uniform(shape, -99.0..=99.0)?, rig.output(shape)?);
+fn copy<Y: Number + Float, X: Number + Float>(rig: &mut Rig, shape: &[usize]) -> Result<()> {
+    let (x, mut y) = (rig.uniform::<X>(shape, -150.0..=150.0)?, rig.output::<Y>(shape)?);
     convert(&rig.device, &mut y.tensor, &x.tensor)?;
     y.equals(|i| x.values[i])
 }
 
-pub fn rank_five_views(rig: &mut Rig) -> Result<()> {
+pub fn rank_five_views<Y: Number + Float, X: Number + Float>(rig: &mut Rig) -> Result<()> {
     for omitted in (0..5).cycle().take(2 * CASES) {
         let shape = rig.case([2, 3, 2, 5, 400]);
-        copy(rig, &shape[omitted..])?;
+        copy::<Y, X>(rig, &shape[omitted..])?;
     }
     Ok(())
 }
 
-pub fn awkward_views(rig: &mut Rig) -> Result<()> {
+pub fn awkward_views<Y: Number + Float, X: Number + Float>(rig: &mut Rig) -> Result<()> {
     let cases: [(&[usize], usize, usize); 4] =
         [(&[5, 470], 0, 512), (&[5, 511], 1, 512), (&[70_000, 1, 1, 1, 3], 0, 8), (&[2, 70_000, 1, 1, 3], 1, 8)];
     for (shape, start, pitch) in cases {
         rig.placement = Placement::Columns { start, pitch };
-        copy(rig, shape)?;
+        copy::<Y, X>(rig, shape)?;
     }
     Ok(())
 }
@@ -33,14 +35,14 @@ pub fn broadcast_views(rig: &mut Rig) -> Result<()> {
     for axis in (0..3).cycle().take(CASES) {
         let shape = rig.case([3, 5, 400]);
         let (length, inner) = (shape[axis], shape[axis + 1..].iter().product::<usize>());
-        let x = rig.uniform(&[&shape[..axis], &shape[axis + 1..]].concat(), -99.0..=99.0)?;
-        let (repeated, mut y) = (x.tensor.broadcast(axis, length)?, rig.output(&shape)?);
+        let x = rig.uniform::<f32>(&[&shape[..axis], &shape[axis + 1..]].concat(), -99.0..=99.0)?;
+        let (repeated, mut y) = (x.tensor.broadcast(axis, length)?, rig.output::<f16>(&shape)?);
         let expected = |i: usize| x.values[i / inner / length * inner + i % inner];
         convert(&rig.device, &mut y.tensor, &repeated)?;
         y.equals(expected)?;
         assert!(repeated.to_vec()?.into_iter().enumerate().all(|(i, value)| f64::from(value) == expected(i)));
     }
-    let (x, mut y) = (rig.device.zeros(&[2, 3])?, rig.device.zeros(&[3])?.broadcast(0, 2)?);
+    let (x, mut y) = (rig.device.zeros::<f32>(&[2, 3])?, rig.device.zeros::<f16>(&[3])?.broadcast(0, 2)?);
     assert_eq!(convert(&rig.device, &mut y, &x), Err(Error::BroadcastOutput { kernel: "convert", output: "y" }));
     assert_eq!(y.write(&[Default::default(); 6]), Err(Error::Broadcast { shape: vec![2, 3] }));
     assert!(matches!(x.broadcast(3, 1), Err(Error::NoSuchAxis { .. })));
@@ -48,13 +50,12 @@ pub fn broadcast_views(rig: &mut Rig) -> Result<()> {
     Ok(())
 }
 
-pub fn update_in_place(rig: &mut Rig) -> Result<()> {
+pub fn update_in_place<X: Number + Float>(rig: &mut Rig) -> Result<()> {
     for _ in 0..CASES {
         let [rows, columns] = rig.case([150, 200]);
-        let (x, mut y) = (rig.whole(&[columns, rows], -999..=999)?, rig.whole(&[rows, columns], -999..=999)?);
-        let before = y.values.clone();
+        let (x, mut y) = (rig.whole::<X>(&[columns, rows], -128..=127)?, rig.whole(&[rows, columns], -999..=999)?);
         add_transposed(&rig.device, &mut y.tensor, &x.tensor)?;
-        y.equals(|i| before[i] + x.row(i % columns)[i / columns])?;
+        y.equals(|i| y.values[i] + x.row(i % columns)[i / columns])?;
     }
     Ok(())
 }
