@@ -31,6 +31,8 @@ fn refusals_name_the_cause() {
         (quote!(sm_80(M = 64, N = 64, K = 64, cluster = 2)), product.clone(), "neither `cluster` nor `prefetch`"),
         (quote!(sm_80(M = 128, N = 256, K = 64, stages = 3)), product.clone(), "on sm_80 a block has 101376"),
         (quote!(gpu(M = 128, N = 256, K = 256)), product, "bytes of shared memory"),
+        (quote!(types(f32), tile(C = 8), types(i8)), quote! { fn f<T>(y: Out<T, C>) {} }, "schedules of their own"),
+        (quote!(tile(C = 8)), quote! { fn f(y: Out<Sparse<i8>, C>) {} }, "only `f16` and `bf16` can be sparse"),
     ];
     for (attribute, function, cause) in cases {
         let message = super::expand(attribute.clone(), function).expect_err(cause).to_string();
