@@ -34,7 +34,7 @@ pub trait Slots: Send {
     /// Sets how every slot's tokens are chosen, which is greedily at first. Do so before any prefill or capture.
     fn set_sampling(&mut self, sampling: Sampling) -> Result<()>;
 
-    /// Makes `slot` hold `tokens`, of which its cache already has the first `cached`, and launches the pick of the next.
+    /// Makes `slot` hold `tokens`, whose first `cached` are in its cache already, and launches the pick of the next.
     ///
     /// That pick replaces the slot's latest token, so read a burst's [`tokens`](Self::tokens) first. `seed` and a
     /// token's position decide each draw.

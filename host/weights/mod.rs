@@ -16,7 +16,7 @@ pub(crate) use mapped::MappedWeights;
 pub(crate) use quantise::{Quantised, quantise};
 pub use random::RandomWeights;
 
-/// A type that weights are held in.
+/// A type that a source's tensors are read as.
 pub trait Weight: Float {
     /// Rounds `values` into `weights`, which is as long, with vector instructions where the processor has them.
     fn round(weights: &mut [Self], values: &[f32]);
