@@ -1,7 +1,8 @@
 //! What an author sees of a mistake: each file in `mistakes/` is built as a kernel crate, with its build script.
 //!
 //! A comment `//~ words` says that its line has an error whose headline or label holds those words. There must be no
-//! other errors, and none twice, although every kernel has several variants.
+//! other errors, and none twice, although every kernel has several variants. `//~? words` is for an assertion of the
+//! DSL's, which rustc places in `core` and not at the line that fails it.
 
 use std::path::Path;
 use std::process::Command;
@@ -32,11 +33,28 @@ fn reduction_along_a_grid_axis() -> io::Result<()> {
     check("grid_reduction")
 }
 
+#[test]
+fn wrong_eight_bit_products() -> io::Result<()> {
+    check("eight_bits")
+}
+
+#[test]
+fn wrong_uses_of_a_sparse_matrix() -> io::Result<()> {
+    check("sparsity")
+}
+
+#[test]
+fn blocks_that_tiles_do_not_divide() -> io::Result<()> {
+    check("block_size")
+}
+
 fn check(case: &str) -> io::Result<()> {
     let source = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/mistakes/{case}.rs")))?;
     let output = build(case, &source)?;
     let numbered = source.lines().zip(1..);
-    let expected: Vec<_> = numbered.filter_map(|(line, number)| Some((number, line.split_once("//~ ")?.1))).collect();
+    let comments = numbered.filter_map(|(line, number)| Some((number, line.split_once("//~")?.1.split_once(' ')?)));
+    let expected: Vec<_> =
+        comments.map(|(number, (mark, words))| (if mark == "?" { 0 } else { number }, words)).collect();
     let found = errors(&output);
     assert!(found.iter().map(|error| error.0).eq(expected.iter().map(|error| error.0)), "{output}");
     for ((_, error), (number, words)) in found.iter().zip(expected) {

@@ -23,7 +23,7 @@ pub fn unknown(
 pub fn product(
     y: Out<f32, (M, N)>,
     x: In<bf16, (M, K)>,
-    w: In<f16, (N, K)>, //~ a product's sides hold one type, but `x` holds `bf16` and `w` holds `f16`
+    w: In<f16, (N, K)>, //~ a product cannot multiply `x`, which holds `bf16`, by `w`, which holds `f16`
 ) {
     y.store(matmul(x, w.t()));
 }

@@ -1,0 +1,30 @@
+#![no_std]
+use tile_dsl::{In, Out, kernel, matmul};
+
+#[kernel(tile(M = 64, N = 64, K = 128))]
+pub fn two_kinds(
+    y: Out<f32, (M, N)>,
+    x: In<i8, (M, K)>,
+    w: In<e4m3, (N, K)>, //~ a product cannot multiply `x`, which holds `i8`, by `w`, which holds `e4m3`
+) {
+    y.store(matmul(x, w.t()));
+}
+
+#[kernel(tile(M = 64, N = 64, K = 128))]
+pub fn sum_is_whole(y: Out<f32, (M, N)>, x: In<i8, (M, K)>, w: In<i8, (N, K)>) {
+    y.store(matmul(x, w.t())); //~ expected `Tile<M, N>`, found `Tile<M, N, i32>`
+}
+
+#[kernel(tile(M = 64, N = 64, K = 64))]
+pub fn shallow_tile(
+    y: Out<f32, (M, N)>,
+    x: In<f16, (M, K)>,
+    w: In<i8, (N, K)>, //~ a multiple of 128 columns
+) {
+    y.store(matmul(x, w.t()));
+}
+
+#[kernel(tile(M = 64, N = 48, K = 128))] //~ a product's rows go to one to four warpgroups
+pub fn narrow_side_takes_the_rows(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<i8, (N, K)>) {
+    y.store(matmul(x, w.t()));
+}
