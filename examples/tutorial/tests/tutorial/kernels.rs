@@ -2,7 +2,7 @@
 
 use tile_dsl::f16;
 use tile_runtime::{Device, Result};
-use tutorial::{add, attention, matmul_relu, softmax};
+use tutorial::{add, attention, matmul_relu, quantise, quantised_linear, softmax};
 
 use crate::eighths;
 
@@ -23,7 +23,7 @@ macro_rules! on_both_devices {
     )+};
 }
 
-on_both_devices!(adds, normalises_rows, multiplies, attends);
+on_both_devices!(adds, normalises_rows, multiplies, multiplies_by_bytes, attends);
 
 fn adds(device: Device) -> Result<()> {
     let a = device.tensor(&[3], &[1.0, 2.0, 3.0])?;
@@ -62,6 +62,29 @@ fn multiplies(device: Device) -> Result<()> {
     for (place, found) in c.to_vec()?.into_iter().enumerate() {
         let sum: f32 = (0..k).map(|i| a[place / n * k + i].to_f32() * b[i * n + place % n].to_f32()).sum();
         assert_eq!(found, f16::from_f32(sum.max(0.0)), "at {place}");
+    }
+    Ok(())
+}
+
+fn multiplies_by_bytes(device: Device) -> Result<()> {
+    let (m, n, k) = (70, 130, 200);
+    // Each row has a size of its own, and the first is zero.
+    let sized = |(place, value): (usize, f16)| value * f16::from_f32((place / k) as f32);
+    let (x, full) = (eighths(m * k, 0), Vec::from_iter(eighths(n * k, 7).into_iter().enumerate().map(sized)));
+    let (mut w, mut scales, mut y) = (device.zeros(&[n, k])?, device.zeros(&[n])?, device.zeros(&[m, n])?);
+    quantise(&device, &mut w, &mut scales, &device.tensor(&[n, k], &full)?)?;
+    quantised_linear(&device, &mut y, &device.tensor(&[m, k], &x)?, &w, &scales)?;
+
+    let (w, scales) = (w.to_vec()?, scales.to_vec()?);
+    for (row, (bytes, full)) in w.chunks(k).zip(full.chunks(k)).enumerate() {
+        assert_eq!(bytes.iter().map(|byte| byte.unsigned_abs()).max(), Some(if row == 0 { 0 } else { 127 }));
+        let is_nearest =
+            |(&byte, full): (&i8, &f16)| (f32::from(byte) * scales[row] - full.to_f32()).abs() <= 0.501 * scales[row];
+        assert!(bytes.iter().zip(full).all(is_nearest), "row {row}");
+    }
+    for (place, found) in y.to_vec()?.into_iter().enumerate() {
+        let sum: f32 = (0..k).map(|i| x[place / n * k + i].to_f32() * f32::from(w[place % n * k + i])).sum();
+        assert_eq!(found, f16::from_f32(sum * scales[place % n]), "at {place}");
     }
     Ok(())
 }
