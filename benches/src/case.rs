@@ -1,5 +1,7 @@
 //! The cases, in the order in which they run.
 
+use tilegpt::Dtype;
+
 use crate::first_token::FirstToken;
 use crate::work::{Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Work};
 
@@ -27,10 +29,14 @@ pub fn gpu_cases() -> Vec<Case> {
         model("decode-124m-b1", Pass::Decode, GPT2_124M, 1, 256),
         model("decode-124m-b1-sampled", Pass::Decode, GPT2_124M, 1, 256),
         model("decode-1558m-b1", Pass::Decode, GPT2_1558M, 1, 256),
+        model("decode-1558m-b1-int8", Pass::Decode, GPT2_1558M, 1, 256),
+        model("decode-1558m-b1-fp8", Pass::Decode, GPT2_1558M, 1, 256),
         model("decode-124m-b64", Pass::Decode, GPT2_124M, 64, 256),
+        model("decode-124m-b64-int8", Pass::Decode, GPT2_124M, 64, 256),
         model("decode-smollm2-135m-b1", Pass::Decode, SMOLLM2_135M, 1, 256),
         model("decode-llama-1b-b1", Pass::Decode, LLAMA_1B, 1, 256),
         model("prefill-124m-8x1024", Pass::Prefill, GPT2_124M, 8, 1024),
+        model("prefill-124m-8x1024-int8", Pass::Prefill, GPT2_124M, 8, 1024),
         model("forward-6x128-8x128", Pass::Forward, gpt2(6, 4, 128), 8, 128),
     ];
     let [huge, large] = [8192, 4096].map(Product::cube);
@@ -64,13 +70,21 @@ pub fn gpu_cases() -> Vec<Case> {
 pub fn cpu_cases() -> Vec<Case> {
     vec![
         model("cpu-decode-124m", Pass::Decode, GPT2_124M, 1, 256),
+        model("cpu-decode-124m-int8", Pass::Decode, GPT2_124M, 1, 256),
         model("cpu-prefill-124m-512", Pass::Prefill, GPT2_124M, 1, 512),
         Case { name: "cpu-first-token-124m".to_owned(), work: Work::FirstToken(FirstToken::GPT2_124M), target: None },
     ]
 }
 
+/// The last word of the name may ask for sampling or for quantised weights.
 fn model(name: &str, kind: Pass, model: Model, batch: usize, context: usize) -> Case {
-    let work = ModelWork { kind, model, batch, context, sampled: name.ends_with("-sampled") };
+    let (sampled, dtype) = match name.rsplit('-').next() {
+        Some("sampled") => (true, Dtype::F16),
+        Some("int8") => (false, Dtype::Int8),
+        Some("fp8") => (false, Dtype::Fp8),
+        _ => (false, Dtype::F16),
+    };
+    let work = ModelWork { kind, model, batch, context, sampled, dtype };
     Case { name: name.to_owned(), work: Work::Model(work), target: None }
 }
 

@@ -104,7 +104,10 @@ impl ModelWork {
             Pass::Decode | Pass::Prefill => 2 * (2 * layers * context * key_width),
         };
         let products = tokens * body + scored * head + 2 * layers * pairs * width;
-        Cost { bytes: 2 * (body + head) + batch * per_sequence, operations: 2 * batch * products }
+        // A quantised matrix has an f32 scale for each output. It is widened first, so its arithmetic is 16-bit.
+        let outputs = layers * (3 * width + 2 * key_width + (mlp_matrices - 1) * inner);
+        let body_bytes = if self.is_quantised() { body + 4 * outputs } else { 2 * body };
+        Cost { bytes: body_bytes + 2 * head + batch * per_sequence, operations: 2 * batch * products }
     }
 }
 

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tile_runtime::Device;
-use tilegpt::Dtype;
 use tilegpt::engine::{Gpt2Config, LlamaConfig, RandomWeights, Sampling, Session, Slots, Transformer, f16};
 
 use crate::subject::{Side, Subject};
@@ -51,7 +50,7 @@ impl ModelBench {
             }
         }?;
         let bytes_before = device.allocated_bytes();
-        let model = Transformer::load(device, &blueprint, Dtype::F16, &RandomWeights { seed: rand::random() })?;
+        let model = Transformer::load(device, &blueprint, work.dtype, &RandomWeights { seed: rand::random() })?;
         Ok(Self { device: device.clone(), method, work, model, weight_bytes: device.allocated_bytes() - bytes_before })
     }
 

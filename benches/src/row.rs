@@ -45,7 +45,9 @@ impl<'a> Row<'a> {
             variants: Vec::new(),
             peers: Vec::new(),
         });
-        row.peers = peers.measure(device, &case.work, method);
+        if case.work.has_peers() {
+            row.peers = peers.measure(device, &case.work, method);
+        }
         row
     }
 

@@ -1,6 +1,7 @@
 //! What a case computes. Peers receive it as JSON.
 
 use serde::Serialize;
+use tilegpt::Dtype;
 
 use crate::first_token::FirstToken;
 
@@ -69,6 +70,9 @@ pub struct ModelWork {
     pub context: usize,
     /// Whether tokens are drawn with top-k and top-p. Otherwise they are the likeliest.
     pub sampled: bool,
+    /// The type of the layers' matrices. All else is f16.
+    #[serde(skip)]
+    pub dtype: Dtype,
 }
 
 /// A model's family and sizes. Its head is its token table.
@@ -109,8 +113,16 @@ impl Work {
             Self::Kernel(LinearFp8(product) | LinearInt8(product)) => Some(("bf16", Self::Kernel(Linear(product)))),
             Self::Kernel(LinearSparse(product)) => Some(("dense", Self::Kernel(Linear(product)))),
             Self::Kernel(AttentionSparse(heads)) => Some(("dense", Self::Kernel(Attention(heads)))),
+            Self::Model(work) if work.is_quantised() => {
+                Some(("f16", Self::Model(ModelWork { dtype: Dtype::F16, ..work })))
+            }
             _ => None,
         }
+    }
+
+    /// The peers have no quantised models.
+    pub fn has_peers(&self) -> bool {
+        !matches!(self, Self::Model(work) if work.is_quantised())
     }
 }
 
@@ -118,6 +130,12 @@ impl KernelWork {
     pub fn has_twin(&self) -> bool {
         use KernelWork::{Attention, Gelu, LayerNorm, Linear, LinearGelu, Matvec, Softmax};
         matches!(self, Linear(_) | LinearGelu(_) | Matvec(_) | Attention(_) | LayerNorm(_) | Gelu(_) | Softmax(_))
+    }
+}
+
+impl ModelWork {
+    pub fn is_quantised(&self) -> bool {
+        matches!(self.dtype, Dtype::Int8 | Dtype::Fp8)
     }
 }
 
