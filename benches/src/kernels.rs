@@ -37,6 +37,6 @@ impl Subject for KernelBench {
         let launch = |turn: usize| (sets[turn % method.sets].launch)(device, side);
         let graph = device.capture(|| (0..method.launches).try_for_each(launch))?;
         sets[0].output.check(problem, || graph.replay())?;
-        Ok(replay_of(device, graph))
+        Ok(replay_of(graph))
     }
 }

@@ -74,10 +74,10 @@ impl ModelBench {
         }
         self.check(&session, &self.prefilled_logits(&sequences)?)?;
 
-        let (device, steps_run) = (self.device.clone(), bursts * session.burst_steps());
+        let steps_run = bursts * session.burst_steps();
         Ok(Box::new(move || {
             session.set_position(start)?;
-            let elapsed = (0..bursts).map(|_| device.time(&burst)).sum::<Result<Duration, _>>()?;
+            let elapsed = (0..bursts).map(|_| burst.time()).sum::<Result<Duration, _>>()?;
             Ok(elapsed * steps as u32 / steps_run as u32)
         }))
     }
@@ -97,7 +97,7 @@ impl ModelBench {
         in_two_parts.prefill()?;
         self.check(&session, &in_two_parts.logits()?)?;
 
-        Ok(replay_of(&self.device, graph))
+        Ok(replay_of(graph))
     }
 
     /// The logits are f16, as the peers' are.
@@ -111,7 +111,7 @@ impl ModelBench {
 
         let last_rows = logits.split(0, [batch, context])?.select(1, context - 1)?.to_vec()?;
         agree(&last_rows.into_iter().map(f16::to_f32).collect::<Vec<_>>(), &self.prefilled_logits(&prompts)?)?;
-        Ok(replay_of(&self.device, graph))
+        Ok(replay_of(graph))
     }
 
     fn sampling(&self) -> Sampling {

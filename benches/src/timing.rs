@@ -12,9 +12,8 @@ use crate::work::{Pass, Work};
 /// Does some work that has been checked, [`Method::launches`] times, and says how long that took.
 pub type Replay = Box<dyn FnMut() -> Result<Duration>>;
 
-pub fn replay_of(device: &Device, graph: Graph) -> Replay {
-    let device = device.clone();
-    Box::new(move || Ok(device.time(&graph)?))
+pub fn replay_of(graph: Graph) -> Replay {
+    Box::new(move || Ok(graph.time()?))
 }
 
 /// Launch the work `launches` times in one graph, replay it once to warm up, pause, then time `replays` replays.

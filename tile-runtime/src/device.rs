@@ -7,7 +7,6 @@ use std::{
         Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
-    time::Duration,
 };
 
 use tile_dsl::{
@@ -18,9 +17,9 @@ use tile_dsl::{
 use crate::{
     Error, Graph, Result, Tensor,
     backend::Backend,
+    capture::Captures,
     cpu::Cpu,
     cuda::{Gpu, Stream},
-    graph::Captures,
     launch::{Launch, Target},
     tensor::View,
 };
@@ -47,7 +46,7 @@ impl Device {
 
     /// The GPU with this number. The error says whether the driver or the GPU is missing or unsuitable.
     pub fn cuda(ordinal: usize) -> Result<Self> {
-        Ok(Self::new(Gpu::open(ordinal, Stream::new)?, format!("cuda:{ordinal}")))
+        Self::gpu(ordinal, Stream::new)
     }
 
     /// The GPU with this number, putting its work on another library's `CUstream`; null is the default stream.
@@ -81,7 +80,10 @@ impl Device {
     /// its clones, its tensors and its graphs. The device makes that context current on each thread that uses it.
     pub unsafe fn from_raw_stream(ordinal: usize, stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
-        let stream = || Ok(unsafe { Stream::borrowed(stream.cast()) });
+        Self::gpu(ordinal, || Ok(unsafe { Stream::borrowed(stream.cast()) }))
+    }
+
+    fn gpu(ordinal: usize, stream: impl FnOnce() -> Result<Stream>) -> Result<Self> {
         Ok(Self::new(Gpu::open(ordinal, stream)?, format!("cuda:{ordinal}")))
     }
 
@@ -128,14 +130,7 @@ impl Device {
     /// They are checked as usual. Reading or writing a tensor, replaying and synchronizing are errors meanwhile. The
     /// device stays usable if `launches` fails or panics.
     pub fn capture<E: From<Error>>(&self, launches: impl FnOnce() -> Result<(), E>) -> Result<Graph, E> {
-        let capture = self.0.captures.begin()?;
-        launches()?;
-        Ok(Graph::new(self, capture.finish())?)
-    }
-
-    /// Replays `graph` once, and says how long the device took.
-    pub fn time(&self, graph: &Graph) -> Result<Duration> {
-        graph.time(self)
+        Ok(Graph::new(self, self.0.captures.collect(launches)?)?)
     }
 
     /// Sets whether a GPU launch may start, and fetch its weights, before the one ahead of it ends.

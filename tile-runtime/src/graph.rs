@@ -1,18 +1,8 @@
 //! Launches that are recorded once and replayed many times.
-//!
-//! A capture only makes a list. The backend sees that list once it is complete, so no error or panic in the caller's
-//! closure can leave a CUDA stream half captured.
 
-use std::{
-    collections::{HashMap, hash_map::Entry},
-    fmt,
-    thread::{self, ThreadId},
-    time::Duration,
-};
+use std::{fmt, time::Duration};
 
-use parking_lot::Mutex;
-
-use crate::{Device, Error, Result, backend::Recording, launch::Launch};
+use crate::{Device, Result, backend::Recording, launch::Launch};
 
 /// A sequence of launches, made by [`Device::capture`]. It keeps their tensors alive.
 pub struct Graph {
@@ -34,11 +24,9 @@ impl Graph {
         unsafe { self.recording.replay() }
     }
 
-    pub(crate) fn time(&self, device: &Device) -> Result<Duration> {
-        if !self.device.is(device) {
-            return Err(Error::ForeignGraph);
-        }
-        device.0.captures.forbid("time a graph")?;
+    /// Replays once, waits, and says how long the device took.
+    pub fn time(&self) -> Result<Duration> {
+        self.device.0.captures.forbid("time a graph")?;
         // SAFETY: `self.launches` holds the tensors.
         unsafe { self.recording.time() }
     }
@@ -48,51 +36,5 @@ impl fmt::Debug for Graph {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kernels: Vec<_> = self.launches.iter().map(|launch| launch.call.kernel.name).collect();
         formatter.debug_struct("Graph").field("device", &self.device).field("kernels", &kernels).finish()
-    }
-}
-
-/// The captures in progress on one device, at most one a thread.
-#[derive(Default)]
-pub(crate) struct Captures(Mutex<HashMap<ThreadId, Vec<Launch>>>);
-
-impl Captures {
-    pub fn begin(&self) -> Result<Capture<'_>> {
-        match self.0.lock().entry(thread::current().id()) {
-            Entry::Occupied(_) => return Err(Error::Capturing { action: "begin another capture" }),
-            Entry::Vacant(entry) => entry.insert(Vec::new()),
-        };
-        Ok(Capture(self))
-    }
-
-    /// Keeps `launch` if this thread is capturing, and otherwise hands it back.
-    pub fn intercept(&self, launch: Launch) -> Option<Launch> {
-        let mut captures = self.0.lock();
-        let Some(launches) = captures.get_mut(&thread::current().id()) else { return Some(launch) };
-        launches.push(launch);
-        None
-    }
-
-    /// Refuses `action` if this thread is capturing.
-    pub fn forbid(&self, action: &'static str) -> Result<()> {
-        if self.0.lock().contains_key(&thread::current().id()) { Err(Error::Capturing { action }) } else { Ok(()) }
-    }
-
-    fn end(&self) -> Vec<Launch> {
-        self.0.lock().remove(&thread::current().id()).unwrap_or_default()
-    }
-}
-
-/// This thread's capture, which is abandoned if dropped.
-pub(crate) struct Capture<'a>(&'a Captures);
-
-impl Capture<'_> {
-    pub fn finish(self) -> Vec<Launch> {
-        self.0.end()
-    }
-}
-
-impl Drop for Capture<'_> {
-    fn drop(&mut self) {
-        self.0.end();
     }
 }

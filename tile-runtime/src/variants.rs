@@ -3,9 +3,11 @@
 use std::fmt;
 
 use tile_dsl::{
-    launch::{self, Code, GpuCode},
+    launch::{self, GpuCode},
     listing::{LISTINGS, Listing, Source},
 };
+
+use crate::code;
 
 /// Every variant of every kernel in this program, by the kernel's name and then in the attribute's order.
 ///
@@ -28,7 +30,9 @@ pub fn variants() -> Vec<Variant> {
     listings.into_iter().flat_map(Variant::all_of).collect()
 }
 
-/// A kernel as compiled for one target, one set of element types and one schedule. It displays as a line of a table.
+/// A kernel as compiled for one target, one set of element types and one schedule.
+///
+/// It displays as a line of a table: its target, a block's threads and shared memory, and its name.
 #[derive(Clone, Copy)]
 pub struct Variant {
     kernel: &'static str,
@@ -64,33 +68,20 @@ impl Variant {
         self.source.schedule
     }
 
-    /// The threads in a block.
-    pub fn threads(&self) -> u32 {
-        self.gpu().map_or(1, |code| code.threads)
-    }
-
-    /// A block's shared memory.
-    pub fn shared_bytes(&self) -> u32 {
-        self.gpu().map_or(0, |code| code.shared_bytes)
-    }
-
     /// The complete module that the driver compiles, if this is a GPU variant.
     pub fn ptx(&self) -> Option<String> {
-        String::from_utf8(lz4_flex::decompress_size_prepended(self.gpu()?.ptx).ok()?).ok()
+        self.gpu().and_then(code::ptx)
     }
 
     fn gpu(&self) -> Option<&'static GpuCode> {
-        match &self.compiled.code {
-            Code::Gpu(code) => Some(code),
-            Code::Cpu(_) => None,
-        }
+        code::gpu(self.compiled)
     }
 }
 
 impl fmt::Display for Variant {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (target, threads, shared) = (self.target(), self.threads(), self.shared_bytes());
-        write!(formatter, "{target:<12}  {threads:>4} threads  {shared:>6} B shared  {}", self.name())
+        let (threads, shared) = self.gpu().map_or((1, 0), |code| (code.threads, code.shared_bytes));
+        write!(formatter, "{:<12}  {threads:>4} threads  {shared:>6} B shared  {}", self.target(), self.name())
     }
 }
 

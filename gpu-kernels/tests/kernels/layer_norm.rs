@@ -76,8 +76,8 @@ pub fn layer_norm_large_mean(rig: &mut Rig) -> Result<()> {
 }
 
 pub fn layer_norm_refuses_long_rows(rig: &mut Rig) -> Result<()> {
-    let refusal = Error::TileTooSmall { kernel: "layer_norm", axis: "C", length: 8193, largest: 8192 };
-    assert_eq!(run::<f32, f32>(rig, [1, 8193], (0.0, 1.0), [Framed; 3]), Err(refusal));
+    let refusal = run::<f32, f32>(rig, [1, 8193], (0.0, 1.0), [Framed; 3]);
+    assert!(matches!(refusal, Err(Error::TileTooSmall { axis: "C", length: 8193, largest: 8192, .. })), "{refusal:?}");
     Ok(())
 }
 

@@ -79,8 +79,8 @@ pub fn softmax_masked_rows(rig: &mut Rig) -> Result<()> {
 }
 
 pub fn softmax_refuses_long_rows(rig: &mut Rig) -> Result<()> {
-    let refusal = Error::TileTooSmall { kernel: "softmax", axis: "C", length: 8193, largest: 8192 };
-    assert_eq!(run_random(rig, [1, 8193], 0.0, [Framed; 2]), Err(refusal));
+    let refusal = run_random(rig, [1, 8193], 0.0, [Framed; 2]);
+    assert!(matches!(refusal, Err(Error::TileTooSmall { axis: "C", length: 8193, largest: 8192, .. })), "{refusal:?}");
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::{ffi::c_int, iter, ptr, sync::Arc, time::Duration};
 
 use cust::sys::{self, CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED};
 
-use super::{Gpu, Queue, driver::call, launch::Dispatch, stream::Stream};
+use super::{Gpu, driver::call, launch::Dispatch, queue::Queue, stream::Stream};
 use crate::{Result, backend::Recording, launch::Launch};
 
 /// CUDA 12.3, whose graphs are the first with programmatic dependencies.

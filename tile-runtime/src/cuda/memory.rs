@@ -4,8 +4,12 @@ use std::{ffi::c_int, ptr, sync::Arc};
 
 use cust::sys::{self, CUDA_MEMCPY2D, CUmemorytype::*};
 
-use super::{Gpu, Queue, driver::call};
-use crate::{Error, Result, backend::Memory, tensor::Rows};
+use super::{Gpu, driver::call, queue::Queue};
+use crate::{
+    Error, Result,
+    backend::{Backend, Memory},
+    tensor::Rows,
+};
 
 /// The longest pitch that a two-dimensional copy takes.
 const MAX_PITCH: usize = i32::MAX as usize;
@@ -28,7 +32,7 @@ impl Region {
         }
     }
 
-    pub(super) fn clear(&self, queue: &mut Queue) -> Result<()> {
+    pub fn clear(&self, queue: &mut Queue) -> Result<()> {
         // SAFETY: the range is this region.
         unsafe { call!(cuMemsetD8Async(self.address, 0, self.bytes, queue.interrupt().handle())) }
     }
@@ -137,7 +141,7 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         // Launches in flight may still use the region, and `cuMemFree` does not promise to wait for them.
         if self.region.is_some() {
-            let _ = self.gpu.queue().and_then(|mut queue| queue.synchronize());
+            let _ = self.gpu.synchronize();
         }
     }
 }

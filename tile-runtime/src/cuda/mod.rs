@@ -7,6 +7,7 @@ mod launch;
 mod memory;
 mod module;
 mod overlap;
+mod queue;
 mod stream;
 mod symbols;
 mod tensor_map;
@@ -19,7 +20,7 @@ use cust::{
     sys,
 };
 use parking_lot::{Mutex, MutexGuard};
-use tile_dsl::launch::{Access, Architecture};
+use tile_dsl::launch::Architecture;
 
 use crate::{
     Error, Result,
@@ -30,7 +31,7 @@ use driver::{Driver, call, failed};
 use launch::Dispatch;
 use memory::Region;
 use module::Modules;
-use overlap::Overlap;
+use queue::Queue;
 pub use stream::Stream;
 
 pub struct Gpu {
@@ -132,36 +133,5 @@ impl Drop for Gpu {
     fn drop(&mut self) {
         // Leaves the context current for the fields. A fault has nobody left to be reported to.
         let _ = self.synchronize();
-    }
-}
-
-/// The stream, and what its launches in flight may be writing.
-struct Queue {
-    stream: Stream,
-    overlap: Overlap,
-}
-
-impl Queue {
-    fn new(stream: Stream) -> Self {
-        Self { stream, overlap: Overlap::default() }
-    }
-
-    fn launch(&mut self, dispatch: &Dispatch<'_>, may_overlap: bool) -> Result<()> {
-        if !may_overlap || !dispatch.can_overlap() || self.stream.borrowed {
-            self.overlap.interrupt();
-        }
-        let allocations = |access| dispatch.call.tensors(access).map(|view| view.allocation());
-        let overlaps = self.overlap.admit(allocations(Access::ReadEarly), allocations(Access::Write));
-        dispatch.issue(&self.stream, overlaps).inspect_err(|_| self.overlap.interrupt())
-    }
-
-    /// The stream, for anything but a launch. The next launch will wait for that work to end.
-    fn interrupt(&mut self) -> &Stream {
-        self.overlap.interrupt();
-        &self.stream
-    }
-
-    fn synchronize(&mut self) -> Result<()> {
-        self.interrupt().synchronize()
     }
 }

@@ -16,13 +16,14 @@ use super::{
     driver::{call, check, error_name},
     launch::Config,
 };
-use crate::{Error, Result};
+use crate::{Error, Result, code};
 
 const LOG_BYTES: usize = 16 << 10;
 /// With more blocks than this for each multiprocessor, a large L1 gains more than overlapping other launches does.
 const LONG_GRID: u32 = 100;
 
-/// Modules by the address of their code, and whether they keep L1. Each has a lock of its own, so that compiling one holds up no other.
+/// Modules by the address of their code, and whether they keep L1. Each has a lock of its own, so that compiling one
+/// holds up no other.
 #[derive(Default)]
 pub struct Modules(Mutex<HashMap<(usize, bool), Arc<Slot>>>);
 
@@ -62,9 +63,8 @@ unsafe impl Send for Module {}
 
 impl Module {
     fn compile(gpu: &Gpu, code: &GpuCode) -> Result<Self> {
-        let ptx = lz4_flex::decompress_size_prepended(code.ptx).unwrap_or_default();
-        let ptx =
-            terminated(architecture::fit(&String::from_utf8_lossy(&ptx), architecture::of(code, gpu.architecture)));
+        let ptx = code::ptx(code).unwrap_or_default();
+        let ptx = terminated(architecture::fit(&ptx, architecture::of(code, gpu.architecture)));
         let mut log = vec![0_u8; LOG_BYTES];
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES - 1)];

@@ -68,7 +68,7 @@ pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor>
     check("cuTensorMapEncodeTiled", code).map(|()| descriptor)
 }
 
-/// `CUtensorMapDataType`. Only the types that the engine adds need more than their size.
+/// `CUtensorMapDataType`. Only the types that the copy engine adds up need more than their size.
 fn data_type(element: ElementType) -> u32 {
     match element {
         ElementType::F16 => 6,

@@ -2,9 +2,9 @@
 
 use std::iter;
 
-use tile_dsl::launch::{Access, Argument, Axis, Code, Coverage, Kernel, Parameter, Variant};
+use tile_dsl::launch::{Access, Argument, Axis, Coverage, Kernel, Parameter, Variant};
 
-use crate::{Device, Error, Result, tensor::View};
+use crate::{Device, Error, Result, code, tensor::View};
 
 /// An argument that a launch owns.
 #[derive(Clone)]
@@ -63,10 +63,7 @@ impl Call {
 
     /// The tiles in `variant`'s grid, saturating.
     pub fn tiles(&self, variant: &Variant) -> u64 {
-        let persistent = match &variant.code {
-            Code::Gpu(code) => code.persistent.as_ref(),
-            Code::Cpu(_) => None,
-        };
+        let persistent = code::gpu(variant).and_then(|code| code.persistent.as_ref());
         self.axes(Coverage::Grid).fold(1, |tiles: u64, axis| {
             let cluster = persistent.filter(|blocks| blocks.rows == axis).map_or(1, |blocks| blocks.cluster);
             let along = (self.lengths[axis] as u64).div_ceil(variant.tiles[axis].into());

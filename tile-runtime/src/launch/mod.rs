@@ -7,19 +7,22 @@ mod variant;
 
 use std::{env, sync::atomic::Ordering::Relaxed};
 
-use tile_dsl::launch::{Access, Argument, Code, Coverage, Kernel, Variant};
+use tile_dsl::launch::{Access, Argument, Coverage, Kernel, Variant};
 
-use crate::{Device, Error, Result, tensor::View};
+use crate::{Device, Error, Result, code, tensor::View};
 pub use call::Call;
 use call::Operand;
 pub use variant::Target;
+
+/// The most tiles in a grid, which is the most blocks that a GPU launches along one side.
+const MAX_TILES: u64 = i32::MAX as u64;
 
 /// A checked call and the variant that will run it. It keeps its tensors alive.
 #[derive(Clone)]
 pub struct Launch {
     pub call: Call,
     pub variant: &'static Variant,
-    /// The tiles in the grid: at least one, and under 2^31.
+    /// The tiles in the grid: at least one, and at most [`MAX_TILES`].
     pub tiles: u32,
     /// Whether the device's setting let launches overlap when this one was made.
     pub overlap: bool,
@@ -42,7 +45,7 @@ impl Launch {
         if tiles == 0 || call.tensors(Access::Write).all(|output| output.layout.is_empty()) {
             return Ok(None);
         }
-        if tiles >= 1 << 31 {
+        if tiles > MAX_TILES {
             let grid = kernel.axes.iter().filter(|axis| axis.coverage == Coverage::Grid);
             return Err(Error::GridTooLarge { kernel: kernel.name, axes: grid.map(|axis| axis.name).collect() });
         }
@@ -53,7 +56,7 @@ impl Launch {
     pub fn alternatives(&self, device: &Device) -> Result<Vec<Self>> {
         let with = |variant| {
             let tiles = self.call.tiles(variant);
-            (tiles < 1 << 31).then(|| Self { variant, tiles: tiles as u32, ..self.clone() })
+            (tiles <= MAX_TILES).then(|| Self { variant, tiles: tiles as u32, ..self.clone() })
         };
         Ok(variant::eligible(&self.call, device.0.backend.target())?.into_iter().filter_map(with).collect())
     }
@@ -66,10 +69,7 @@ impl Launch {
                 Operand::Scalar(bits) => words.push(*bits),
                 Operand::Absent => words.extend(std::iter::repeat_n(0, 1 + parameter.axes.len())),
                 Operand::Tensor(view) => {
-                    let vector_axis = match &self.variant.code {
-                        Code::Gpu(code) => code.vector_axes[index],
-                        Code::Cpu(_) => None,
-                    };
+                    let vector_axis = code::gpu(self.variant).and_then(|code| code.vector_axes[index]);
                     // A stride that is never stepped is free, and gets the value that the fastest code expects.
                     let contiguous = vector_axis.or(parameter.axes.last().copied());
                     let stride = |&axis| self.call.stride(index, axis).unwrap_or((Some(axis) == contiguous).into());

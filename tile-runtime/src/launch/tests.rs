@@ -5,7 +5,7 @@ use tile_dsl::{
     bf16, f16,
     launch::{
         Architecture::{Sm80, Sm90a},
-        Axis, GpuCode, Parameter, Persistent, TensorMap,
+        Axis, Code, GpuCode, Parameter, Persistent, TensorMap,
     },
 };
 

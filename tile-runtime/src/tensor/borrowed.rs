@@ -1,10 +1,10 @@
 //! Tensors over memory that another library owns.
 
-use std::{marker::PhantomData, sync::Arc};
+use std::sync::Arc;
 
 use tile_dsl::Element;
 
-use super::{Buffer, Layout, Tensor, VECTOR_BYTES, View};
+use super::{Buffer, Layout, Tensor, VECTOR_BYTES};
 use crate::{Device, Error, Result};
 
 impl Device {
@@ -32,7 +32,6 @@ impl Device {
         // A buffer starts at a multiple of 16 bytes, so that an offset alone says whether a view is aligned.
         let lead = address % VECTOR_BYTES as u64;
         let layout = Layout::strided(lead as usize / size_of::<T>(), shape, strides, size_of::<T>())?;
-        let buffer = Arc::new(Buffer::borrowed(self, address - lead));
-        Ok(Tensor { view: View { buffer, layout, element: T::TYPE }, element: PhantomData })
+        Ok(Tensor::new(Arc::new(Buffer::borrowed(self, address - lead)), layout))
     }
 }

@@ -27,10 +27,7 @@ pub struct Layout {
 impl Layout {
     /// The row-major layout with each row padded to whole vectors, and the bytes to allocate for it (never zero).
     pub fn padded(shape: &[usize], element_bytes: usize) -> Result<(Self, usize)> {
-        let rank = shape.len();
-        if !(1..=MAX_RANK).contains(&rank) {
-            return Err(Error::Rank { rank });
-        }
+        let rank = check_rank(shape.len())?;
         if shape.contains(&0) {
             return Ok((Self::new(0, shape.iter().map(|&length| (length, 0))), VECTOR_BYTES));
         }
@@ -48,9 +45,7 @@ impl Layout {
 
     /// The layout with these strides, if each steps over all that the smaller ones reach.
     pub fn strided(offset: usize, shape: &[usize], strides: &[usize], element_bytes: usize) -> Result<Self> {
-        if !(1..=MAX_RANK).contains(&shape.len()) {
-            return Err(Error::Rank { rank: shape.len() });
-        }
+        check_rank(shape.len())?;
         let refused = || Error::Strides { shape: shape.to_vec(), strides: strides.to_vec() };
         if strides.len() != shape.len() {
             return Err(refused());
@@ -136,9 +131,7 @@ impl Layout {
         if outer.checked_mul(inner) != Some(length) {
             return Err(Error::Split { shape: self.shape().to_vec(), axis, lengths });
         }
-        if self.rank == MAX_RANK {
-            return Err(Error::Rank { rank: MAX_RANK + 1 });
-        }
+        check_rank(self.rank + 1)?;
         Ok(self.replace(axis, 0, &[(outer, inner * stride), (inner, stride)]))
     }
 
@@ -173,6 +166,10 @@ impl Layout {
         let (before, after) = (self.axes().take(axis), self.axes().skip(axis + 1));
         Self::new(self.offset + skip, before.chain(axes.iter().copied()).chain(after))
     }
+}
+
+fn check_rank(rank: usize) -> Result<usize> {
+    if (1..=MAX_RANK).contains(&rank) { Ok(rank) } else { Err(Error::Rank { rank }) }
 }
 
 /// Every offset that `axes`, as lengths and strides, reach from `start`, in row-major order.

@@ -1,12 +1,12 @@
 //! Matrices with at most two nonzeros in each four.
 
-use std::{marker::PhantomData, ops::Range, sync::Arc};
+use std::ops::Range;
 
 use rayon::prelude::*;
 use tile_dsl::launch::{pack_sparse_row, sparse_row_words};
-use tile_dsl::{Float, Sparse, Storage};
+use tile_dsl::{Float, Sparse, Storage, f16};
 
-use super::{Buffer, Layout, Rows, Tensor, View};
+use super::{Tensor, View};
 use crate::{Device, Error, Result};
 
 impl Device {
@@ -18,7 +18,6 @@ impl Device {
     where
         Sparse<T>: Storage,
     {
-        self.0.captures.forbid("write a tensor")?;
         let [rows, columns] = shape;
         if rows.checked_mul(columns) != Some(values.len()) {
             return Err(Error::ValueCount { shape: shape.to_vec(), count: values.len() });
@@ -31,12 +30,9 @@ impl Device {
         });
         refusal.map_or(Ok(()), Err)?;
 
-        let (stored, bytes) = Layout::padded(&[rows, words], size_of::<T>())?;
-        let buffer = Arc::new(Buffer::zeros(self, bytes)?);
-        // SAFETY: the layout is the buffer's, and there is a word for each of its elements.
-        unsafe { buffer.memory.write(&Rows::new(&stored, size_of::<T>()), packed.as_ptr().cast())? };
-        let view = View { buffer, layout: stored.unpacked(columns), element: Sparse::<T>::TYPE };
-        Ok(Tensor { view, element: PhantomData })
+        let packed: Vec<_> = packed.into_iter().map(f16::from_bits).collect();
+        let View { buffer, layout, .. } = self.tensor(&[rows, words], &packed)?.view;
+        Ok(Tensor::new(buffer, layout.unpacked(columns)))
     }
 
     /// Whether a product with a [`Sparse`] matrix can be faster here than with the dense one. It is right everywhere.

@@ -32,18 +32,16 @@ fn overlaps_and_bad_descriptions_are_refused() -> Result<()> {
 
     let mut y = borrow(0, &[8], &[1])?;
     double(&device, &mut y, &borrow(32, &[8], &[1])?)?;
-    let aliased = Error::Aliased { kernel: "double", output: "y", other: "x" };
-    assert_eq!(double(&device, &mut y, &borrow(28, &[8], &[1])?), Err(aliased));
+    let aliased = double(&device, &mut y, &borrow(28, &[8], &[1])?);
+    assert_eq!(aliased.unwrap_err().to_string(), "double: the output `y` may share memory with `x`");
 
     for strides in [&[3, 1][..], &[0, 1], &[1, 1], &[4]] {
-        assert_eq!(
-            borrow(0, &[2, 4], strides).err(),
-            Some(Error::Strides { shape: vec![2, 4], strides: strides.into() })
-        );
+        let refusal = format!("strides {strides:?} do not give each element of shape [2, 4] a place of its own");
+        assert_eq!(borrow(0, &[2, 4], strides).unwrap_err().to_string(), refusal);
     }
     assert!(matches!(borrow(2, &[1], &[1]), Err(Error::Address { .. })));
     assert!(matches!(borrow(0, &[2], &[usize::MAX]), Err(Error::TooLarge { .. })));
-    assert!(matches!(borrow(0, &[], &[]), Err(Error::Rank { rank: 0 })));
+    assert!(matches!(borrow(0, &[], &[]), Err(Error::Rank { rank: 0, .. })));
     Ok(())
 }
 

@@ -45,7 +45,7 @@ fn a_graph_runs_its_launches_in_order_and_only_when_replayed() -> Result<()> {
         drop(b);
         assert_eq!(a.to_vec()?, start);
         graph.replay()?;
-        device.time(&graph)?;
+        graph.time()?;
         assert_eq!(a.to_vec()?, start.iter().map(|i| (i + 200) % length + 200).collect::<Vec<_>>());
     }
     assert_eq!(device.allocated_bytes(), 0);
@@ -60,12 +60,11 @@ fn a_capture_refuses_what_it_cannot_record() -> Result<()> {
     device.capture(|| {
         let (read, write) = (tensor.to_vec().map(drop), tensor.write(&[1]));
         let nested = device.capture(|| Ok(())).map(drop);
-        for result in [read, write, nested, device.synchronize(), empty.replay(), device.time(&empty).map(drop)] {
+        for result in [read, write, nested, device.synchronize(), empty.replay(), empty.time().map(drop)] {
             assert!(matches!(result, Err(Error::Capturing { .. })), "{result:?}");
         }
         Ok::<_, Error>(())
     })?;
-    assert_eq!(Device::cpu()?.time(&empty), Err(Error::ForeignGraph));
     empty.replay()
 }
 

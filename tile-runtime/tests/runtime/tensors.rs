@@ -40,16 +40,16 @@ fn bad_views_are_refused() -> Result<()> {
     assert_eq!(message(counting(&device, &[1; 5])?.split(0, [1, 1])), "a tensor has 1 to 5 axes, not 6");
     assert!(matches!(tensor.split(1, [usize::MAX / 2 + 4, 2]), Err(Error::Split { .. })));
     assert!(matches!(tensor.select(0, usize::MAX), Err(Error::OutOfRange { .. })));
-    assert_eq!(tensor.write(&[0; 11]), Err(Error::ValueCount { shape: vec![2, 6], count: 11 }));
+    assert_eq!(tensor.write(&[0; 11]).unwrap_err().to_string(), "11 values do not make a tensor of shape [2, 6]");
     Ok(())
 }
 
 #[test]
 fn impossible_sizes_are_errors() -> Result<()> {
     let device = Device::cpu()?;
-    assert_eq!(device.zeros::<f32>(&[]).err(), Some(Error::Rank { rank: 0 }));
+    assert!(matches!(device.zeros::<f32>(&[]), Err(Error::Rank { rank: 0, .. })));
     for shape in [[1, usize::MAX], [1 << 40, 1 << 40], [1 << 31, 1 << 30]] {
-        assert_eq!(device.zeros::<f32>(&shape).err(), Some(Error::TooLarge { shape: shape.to_vec() }));
+        assert!(matches!(device.zeros::<f32>(&shape), Err(Error::TooLarge { shape: named, .. }) if named == shape));
     }
     assert!(matches!(device.zeros::<f32>(&[1 << 58]), Err(Error::OutOfMemory { .. })));
     assert_eq!(device.zeros::<f32>(&[usize::MAX, usize::MAX, 0])?.to_vec()?, []);
@@ -71,7 +71,10 @@ fn a_missing_gpu_is_an_error() {
     let error = Device::cuda(usize::MAX).unwrap_err();
     let expected = matches!(
         error,
-        Error::NoDriver { .. } | Error::OldDriver | Error::NoSuchGpu { .. } | Error::Driver { call: "cuInit", .. }
+        Error::NoDriver { .. }
+            | Error::OldDriver { .. }
+            | Error::NoSuchGpu { .. }
+            | Error::Driver { call: "cuInit", .. }
     );
     assert!(expected, "{error}");
 }

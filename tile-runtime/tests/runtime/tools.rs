@@ -16,7 +16,7 @@ fn every_variant_is_listed_in_the_authors_words() {
     let schedules: Vec<_> = variants.iter().map(|variant| variant.schedule()).collect();
     let expected = ["cpu(Row = 1, C <= 8)", "cpu(Row = 4, C <= 8)", "cpu(Row = 1, C <= 64)", "cpu(Row = 4, C <= 64)"];
     assert_eq!(schedules, expected);
-    assert_eq!((variants[0].target(), variants[0].threads(), variants[0].ptx()), ("cpu", 1, None));
+    assert_eq!((variants[0].target(), variants[0].ptx()), ("cpu", None));
 }
 
 #[test]
@@ -35,13 +35,29 @@ fn the_tuner_times_what_fits_and_restores_the_outputs() -> Result<()> {
     Ok(())
 }
 
+#[kernel(types(f32), cpu(N = [8, 64]), types(f16, bf16), cpu(N = [8, 16]))]
+fn negate<T: Float>(x: InOut<T, N>) {
+    let negated = -x.load();
+    x.store(negated);
+}
+
+#[test]
+fn the_tuner_leaves_other_groups_of_types_alone() -> Result<()> {
+    let device = Device::cpu()?;
+    let mut x = device.zeros::<f16>(&[100])?;
+    let tuning = device.tune(|| negate(&device, &mut x))?;
+    let best = tuning.times()[0].0.schedule();
+    assert_eq!(tuning.attribute(), format!("#[kernel(types(f32), cpu(N = 8), cpu(N = 64), types(f16, bf16), {best})]"));
+    Ok(())
+}
+
 #[test]
 fn the_tuner_takes_one_good_launch() -> Result<()> {
     let device = Device::cpu()?;
     let (mut y, x) = (device.zeros::<f32>(&[4])?, device.zeros::<f32>(&[4])?);
-    assert_eq!(device.tune(|| Ok(())).err(), Some(Error::TuningLaunches { count: 0 }));
+    assert!(matches!(device.tune(|| Ok(())), Err(Error::TuningLaunches { count: 0, .. })));
     let twice = || (0..2).try_for_each(|_| accumulate(&device, &mut y, &x));
-    assert_eq!(device.tune(twice).err(), Some(Error::TuningLaunches { count: 2 }));
+    assert!(matches!(device.tune(twice), Err(Error::TuningLaunches { count: 2, .. })));
     let short = x.slice(0, 0..3)?;
     assert!(matches!(device.tune(|| accumulate(&device, &mut y, &short)), Err(Error::LengthMismatch { .. })));
     accumulate(&device, &mut y, &x)

@@ -11,15 +11,17 @@ fn with(value: f16, width: usize, columns: &[usize]) -> Vec<f16> {
 }
 
 pub fn packing_refuses_three_in_a_four(rig: &mut Rig) -> Result<()> {
-    let pack = |value, columns: &[usize]| rig.device.sparse([3, 139], &with(value, 139, columns)).map(|_| ());
-    let refusal = |column| Err(Error::NotSparse { row: 1, column });
-    assert_eq!(pack(f16::ONE, &[0, 1, 2, 3]), refusal(0));
-    assert_eq!(pack(f16::NAN, &[4, 6, 7, 8, 9, 10]), refusal(4));
-    assert_eq!(pack(f16::MIN_POSITIVE_SUBNORMAL, &[136, 137, 138]), refusal(136));
+    let refused_at = |value, columns: &[usize]| match rig.device.sparse([3, 139], &with(value, 139, columns)) {
+        Err(Error::NotSparse { row, column, .. }) => Ok(Some([row, column])),
+        other => other.map(|_| None),
+    };
+    assert_eq!(refused_at(f16::ONE, &[0, 1, 2, 3])?, Some([1, 0]));
+    assert_eq!(refused_at(f16::NAN, &[4, 6, 7, 8, 9, 10])?, Some([1, 4]));
+    assert_eq!(refused_at(f16::MIN_POSITIVE_SUBNORMAL, &[136, 137, 138])?, Some([1, 136]));
     // Only aligned fours count, none runs on into the next row, and a negative zero is a zero.
-    assert_eq!(pack(f16::ONE, &[2, 3, 4, 5]), Ok(()));
-    assert_eq!(pack(f16::ONE, &[0, 1, 137, 138]), Ok(()));
-    assert_eq!(pack(f16::NEG_ZERO, &[0, 1, 2, 3]), Ok(()));
+    assert_eq!(refused_at(f16::ONE, &[2, 3, 4, 5])?, None);
+    assert_eq!(refused_at(f16::ONE, &[0, 1, 137, 138])?, None);
+    assert_eq!(refused_at(f16::NEG_ZERO, &[0, 1, 2, 3])?, None);
     Ok(())
 }
 

@@ -43,8 +43,8 @@ pub fn broadcast_views(rig: &mut Rig) -> Result<()> {
         assert!(repeated.to_vec()?.into_iter().enumerate().all(|(i, value)| f64::from(value) == expected(i)));
     }
     let (x, mut y) = (rig.device.zeros::<f32>(&[2, 3])?, rig.device.zeros::<f16>(&[3])?.broadcast(0, 2)?);
-    assert_eq!(convert(&rig.device, &mut y, &x), Err(Error::BroadcastOutput { kernel: "convert", output: "y" }));
-    assert_eq!(y.write(&[Default::default(); 6]), Err(Error::Broadcast { shape: vec![2, 3] }));
+    assert!(matches!(convert(&rig.device, &mut y, &x), Err(Error::BroadcastOutput { output: "y", .. })));
+    assert!(matches!(y.write(&[Default::default(); 6]), Err(Error::Broadcast { shape, .. }) if shape == [2, 3]));
     assert!(matches!(x.broadcast(3, 1), Err(Error::NoSuchAxis { .. })));
     assert!(matches!(x.broadcast(0, usize::MAX), Err(Error::TooLarge { .. })));
     Ok(())

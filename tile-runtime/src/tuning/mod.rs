@@ -1,5 +1,7 @@
 //! Times each variant that can serve a launch.
 
+mod attribute;
+
 use std::{fmt, ptr, time::Duration};
 
 use tile_dsl::{launch::Access, listing::LISTINGS};
@@ -59,9 +61,7 @@ impl Device {
     /// # Ok::<(), tile_runtime::Error>(())
     /// ```
     pub fn tune(&self, launch: impl FnOnce() -> Result<()>) -> Result<Tuning> {
-        let capture = self.0.captures.begin()?;
-        launch()?;
-        let launches = capture.finish();
+        let launches = self.0.captures.collect(launch)?;
         let [launch] = &launches[..] else { return Err(Error::TuningLaunches { count: launches.len() }) };
         let kernel = launch.call.kernel;
         let listing = LISTINGS.iter().find(|listing| ptr::eq(listing.kernel, kernel));
@@ -77,13 +77,13 @@ impl Device {
             }
         }
 
-        let outputs = launch.call.tensors(Access::Write).map(|view| view.snapshot()).collect::<Result<Vec<_>>>()?;
+        let outputs = || launch.call.tensors(Access::Write);
+        let saved = outputs().map(|output| output.read::<i8>()).collect::<Result<Vec<_>>>()?;
         let times = self.race(&candidates);
-        let restored = outputs.iter().try_for_each(|output| output.restore());
+        let restored = outputs().zip(&saved).try_for_each(|(output, bytes)| output.write(bytes));
         let times = times.and_then(|times| restored.map(|()| times))?;
         let [_, slower @ ..] = &times[..] else { return Err(Error::NoCode { kernel: kernel.name }) };
-        let attribute =
-            attribute(&variants, |variant| slower.iter().all(|(slow, _)| slow.schedule() != variant.schedule()));
+        let attribute = attribute::without(&variants, slower.iter().map(|(variant, _)| variant));
         Ok(Tuning { times, attribute })
     }
 
@@ -93,12 +93,12 @@ impl Device {
         for &(variant, launch) in candidates {
             let once = Graph::new(self, vec![launch.clone()])?;
             once.replay()?;
-            let repeats = (BURST.as_nanos() / self.time(&once)?.as_nanos().max(1)).clamp(1, MAX_REPEATS) as u32;
+            let repeats = (BURST.as_nanos() / once.time()?.as_nanos().max(1)).clamp(1, MAX_REPEATS) as u32;
             bursts.push((variant, Graph::new(self, vec![launch.clone(); repeats as usize])?, repeats, Vec::new()));
         }
         for _ in 0..ROUNDS {
             for (_, graph, repeats, samples) in &mut bursts {
-                samples.push(self.time(graph)? / *repeats);
+                samples.push(graph.time()? / *repeats);
             }
         }
         let median = |mut samples: Vec<Duration>| *samples.select_nth_unstable(ROUNDS / 2).1;
@@ -106,24 +106,4 @@ impl Device {
         times.sort_by_key(|&(_, time)| time);
         Ok(times)
     }
-}
-
-/// The attribute that compiles all of the variants' types, and the schedules that are `kept`.
-fn attribute(variants: &[Variant], kept: impl Fn(&Variant) -> bool) -> String {
-    let types = variants.iter().map(|variant| variant.source.types).filter(|types| !types.is_empty());
-    let types = distinct(types.map(|types| if types.contains(',') { format!("({types})") } else { types.into() }));
-    let types = (!types.is_empty()).then(|| format!("types({types})"));
-    let schedules = variants.iter().filter(|variant| kept(variant)).map(|variant| variant.schedule().into());
-    format!("#[kernel({})]", distinct(types.into_iter().chain(schedules)))
-}
-
-/// Joins the first of each item with commas.
-fn distinct(items: impl Iterator<Item = String>) -> String {
-    let mut seen = Vec::new();
-    for item in items {
-        if !seen.contains(&item) {
-            seen.push(item);
-        }
-    }
-    seen.join(", ")
 }

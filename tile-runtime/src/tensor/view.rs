@@ -1,0 +1,92 @@
+//! What launches and copies see of a tensor.
+
+use std::{fmt, sync::Arc};
+
+use tile_dsl::{Element, ElementType};
+
+use super::{Buffer, Layout, Rows, aliasing};
+use crate::{Device, Error, Result};
+
+/// A tensor whose element type is known only at run time.
+#[derive(Clone)]
+pub struct View {
+    pub(super) buffer: Arc<Buffer>,
+    pub(crate) layout: Layout,
+    pub(crate) element: ElementType,
+}
+
+impl View {
+    pub(crate) fn device(&self) -> &Device {
+        &self.buffer.device
+    }
+
+    /// Tells this view's allocation from every other live one on its device. All borrowed memory counts as one.
+    pub(crate) fn allocation(&self) -> u64 {
+        if self.buffer.is_borrowed() { 0 } else { self.buffer.memory.address() }
+    }
+
+    /// The address of the first element.
+    pub(crate) fn address(&self) -> u64 {
+        self.buffer.memory.address() + (self.layout.offset() * self.element.size()) as u64
+    }
+
+    /// The elements' bytes in row-major order, as values of any type. The view must not be sparse.
+    pub(crate) fn read<T: Element>(&self) -> Result<Vec<T>> {
+        self.device().0.captures.forbid("read a tensor")?;
+        let (mut values, bytes) = (Vec::<T>::new(), self.packed_bytes());
+        let room = values.try_reserve_exact(bytes.div_ceil(size_of::<T>()));
+        room.map_err(|_| Error::OutOfMemory { memory: "host", bytes })?;
+        // SAFETY: a dense view stays within its buffer, the copy fills `bytes` bytes, and any bits make an element.
+        unsafe {
+            self.buffer.memory.read(&self.rows(), values.as_mut_ptr().cast())?;
+            values.set_len(bytes / size_of::<T>());
+        }
+        Ok(values)
+    }
+
+    /// The converse of [`Self::read`].
+    pub(crate) fn write<T: Element>(&self, values: &[T]) -> Result<()> {
+        self.device().0.captures.forbid("write a tensor")?;
+        if self.layout.repeats() {
+            return Err(Error::Broadcast { shape: self.layout.shape().to_vec() });
+        }
+        if size_of_val(values) != self.packed_bytes() {
+            return Err(Error::ValueCount { shape: self.layout.shape().to_vec(), count: values.len() });
+        }
+        // SAFETY: a dense view stays within its buffer, and `values` has the bytes of each element.
+        unsafe { self.buffer.memory.write(&self.rows(), values.as_ptr().cast()) }
+    }
+
+    /// False only if the two have no element in common.
+    pub(crate) fn may_alias(&self, other: &Self) -> bool {
+        // A sparse tensor shares its memory only with other views of its rows, and none can be written.
+        if self.element.is_sparse() || other.element.is_sparse() {
+            return false;
+        }
+        if Arc::ptr_eq(&self.buffer, &other.buffer) {
+            return !aliasing::disjoint(&self.layout, &other.layout);
+        }
+        // Two buffers may borrow the same memory.
+        self.address().max(other.address()) < self.end().min(other.end())
+    }
+
+    fn rows(&self) -> Rows {
+        assert!(!self.element.is_sparse(), "a sparse view's layout does not say where its elements lie");
+        Rows::new(&self.layout, self.element.size())
+    }
+
+    fn packed_bytes(&self) -> usize {
+        self.layout.count() * self.element.size()
+    }
+
+    /// The address after the last element.
+    fn end(&self) -> u64 {
+        self.address() + (self.layout.extent() * self.element.size()) as u64
+    }
+}
+
+impl fmt::Debug for View {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Tensor<{}> {:?} on {}", self.element, self.layout.shape(), self.device())
+    }
+}
