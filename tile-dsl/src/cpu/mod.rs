@@ -65,7 +65,7 @@ pub unsafe fn read_index(address: *mut i32) -> i32 {
 }
 
 /// The caches need no help.
-pub fn stage<P: Parameter, R, C>(_: &View<'_, P, R, C>) {}
+pub fn stage<P: Parameter, R, C>(_: &Block, _: &View<'_, P, R, C>) {}
 
 /// The caches need no help.
-pub fn prefetch<P: Parameter, R, C>(_: &View<'_, P, R, C>) {}
+pub fn prefetch<P: Parameter, R, C>(_: &Block, _: &View<'_, P, R, C>) {}

@@ -2,15 +2,15 @@
 
 use super::layout::{self, capacity, offset};
 use super::memory::unpack_runs;
-use super::ptx;
+use super::{Block, ptx};
 use crate::lowering::{Parameter, Path, Role, Side};
 use crate::view::ValueOf;
 use crate::{Dim, Tile, View};
 
 /// Brings `Weights` closer: a staged tile into shared memory, in rows padded with zeros, and any other into L2.
 #[inline(always)]
-pub fn stage<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) {
-    let Path::Staged { offset: start } = P::PATH else { return prefetch(view) };
+pub fn stage<P: Parameter, R: Dim, C: Dim>(block: &Block, view: &View<'_, P, R, C>) {
+    let Path::Staged { offset: start } = P::PATH else { return prefetch(block, view) };
     let (plan, size) = (P::PLAN, size_of::<P::Element>() as u32);
     let (unit, stride) = if P::VECTOR == Some(C::ID) { (16, 1) } else { (size, view.columns.stride) };
     // A row's units are dealt out over the threads that share the row, and a lone row's over all.
@@ -55,10 +55,12 @@ pub(super) fn load<P: Parameter, R: Dim, C: Dim>(_: &View<'_, P, R, C>) -> Tile<
 }
 
 /// Pulls the block's part of a tensor into L2. That cannot go stale, so it suits data that may yet change.
+///
+/// An optional view's own `block` doubles as its `None`, and reading through that would force the block into memory.
 #[inline(always)]
-pub fn prefetch<P: Parameter, R, C>(view: &View<'_, P, R, C>) {
+pub fn prefetch<P: Parameter, R, C>(block: &Block, view: &View<'_, P, R, C>) {
     let bytes = (view.columns.live * size_of::<P::Element>() as u32).next_multiple_of(16);
-    if P::PLAN.role != Role::Copies && !P::SPARSE && P::VECTOR.is_some() && view.block.early.get() && bytes > 0 {
+    if P::PLAN.role != Role::Copies && !P::SPARSE && P::VECTOR.is_some() && block.early.get() && bytes > 0 {
         // A warp issues these one lane at a time, so adjacent rows go to different warps.
         let warps = P::PLAN.threads() / 32;
         let mut row = ptx::thread() % 32 * warps + ptx::thread() / 32;

@@ -3,7 +3,6 @@
 
 mod plan;
 
-use crate::view::Niche;
 use crate::{Axis, Span, View, Walk};
 use core::marker::PhantomData;
 
@@ -120,13 +119,5 @@ pub unsafe fn view<P: Parameter, R, C, const N: usize>(
 ) -> View<'_, P, R, C> {
     let index = |axis: usize| outer.get(axis).map_or(0, |&(index, _)| index);
     let indices = [index(0), index(1), index(2)];
-    View {
-        address: select(address, outer),
-        rows,
-        columns,
-        outer: indices,
-        block,
-        niche: Niche::Present,
-        axes: PhantomData,
-    }
+    View { address: select(address, outer), rows, columns, outer: indices, block, axes: PhantomData }
 }

@@ -28,15 +28,7 @@ pub struct View<'block, P: Parameter, R, C> {
     /// The block's indices along the untiled axes, innermost first.
     pub(crate) outer: [u32; 3],
     pub(crate) block: &'block Block,
-    pub(crate) niche: Niche,
     pub(crate) axes: PhantomData<(R, C)>,
-}
-
-/// Where an `Option` of a view keeps its `None`. As a null `block`, it would force the block's state into memory.
-#[derive(Clone, Copy)]
-#[repr(u8)]
-pub(crate) enum Niche {
-    Present,
 }
 
 impl<P: Parameter<Access: Input>, R, C> Copy for View<'_, P, R, C> {}
@@ -56,8 +48,7 @@ impl<'block, P: Parameter, R, C> View<'block, P, R, C> {
 
     #[inline(always)]
     pub(crate) fn with<R2, C2>(&self, rows: Reach, columns: Reach) -> View<'block, P, R2, C2> {
-        let Self { address, outer, block, niche, .. } = *self;
-        View { address, rows, columns, outer, block, niche, axes: PhantomData }
+        View { address: self.address, rows, columns, outer: self.outer, block: self.block, axes: PhantomData }
     }
 
     /// Where an element of the view is, or would be if it were live.

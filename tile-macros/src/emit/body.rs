@@ -131,12 +131,12 @@ fn stride_word(kernel: &Kernel, place: usize, tensor: &Tensor, axis: usize) -> u
 /// What a block does with a tensor before the launch ahead of it has ended.
 fn early(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) -> TokenStream {
     let call = if tensor.access.is_view() && variant.hints.prefetch.contains(&kernel.parameters[place].name) {
-        Some(quote!(::tile_dsl::lowering::prefetch(view);))
+        Some(quote!(::tile_dsl::lowering::prefetch(block, view);))
     } else {
         None
     };
     let stage = (tensor.access == Access::Weights && !kernel.is_looped(tensor))
-        .then(|| quote!(::tile_dsl::lowering::stage(view);));
+        .then(|| quote!(::tile_dsl::lowering::stage(block, view);));
     let local = local(place);
     match (call.is_some() || stage.is_some(), tensor.optional) {
         (false, _) => quote!(),
