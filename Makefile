@@ -3,7 +3,7 @@
 PROMPT ?= Alan Turing theorized that computers would one day become
 export PROMPT
 
-.PHONY: run build test ptx standalone bench gpu-bundle lint
+.PHONY: run build test ptx standalone bench gpu-bundle dist check-dist api check-api lint
 .NOTPARALLEL:
 
 # Continues PROMPT with GPT-2. ARGS go to `tilegpt generate`.
@@ -32,6 +32,21 @@ bench:
 # Leaves dist/gpu/, for a GPU machine with no Rust and no network.
 gpu-bundle:
 	scripts/with rust-src -- scripts/gpu-bundle
+
+# Leaves dist/tilegpt-VERSION-TARGET.tar.gz.
+dist:
+	scripts/with rust-src -- scripts/dist
+
+# Unpacks that archive outside the checkout, checks what the program needs, and runs it.
+check-dist:
+	scripts/with rust-src -- scripts/check-dist
+
+# Updates the listings of the public API, in api/.
+api:
+	scripts/with rust-src -- scripts/api
+
+check-api:
+	scripts/with rust-src -- scripts/api --check
 
 lint:
 	scripts/with rust-src linters -- scripts/lint
