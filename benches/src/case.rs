@@ -50,7 +50,9 @@ pub fn gpu_cases() -> Vec<Case> {
 
     let mut kernels = Vec::from([huge, large, qkv, up, down, out, short_up].map(KernelWork::Linear));
     kernels.extend([KernelWork::LinearGelu(up), KernelWork::LinearFp8(huge), KernelWork::LinearInt8(huge)]);
-    kernels.extend([huge, large, up, down, short_up].map(KernelWork::LinearSparse));
+    // Beside GPT-2's, the MLP of Llama 3.2 1B's shape, over one pass of a prompt.
+    let [wide_up, wide_down] = [(16_384, 2048), (2048, 8192)].map(|(n, k)| Product { m: 1024, n, k });
+    kernels.extend([huge, large, short_up, wide_up, wide_down].map(KernelWork::LinearSparse));
     kernels.extend([batched, single, long].map(KernelWork::Attention));
     kernels.push(KernelWork::AttentionSparse(long));
     for rowwise in [KernelWork::LayerNorm, KernelWork::Gelu, KernelWork::Softmax] {

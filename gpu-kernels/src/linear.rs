@@ -20,8 +20,14 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
     sm_80(M = 64, N = 64, K = 128, stages = 2),
     cpu(M = 256, N = 128, K = 256),
 
-    types((f16, f16, Sparse<f16>), (f32, f16, Sparse<f16>), (bf16, bf16, Sparse<bf16>), (f32, bf16, Sparse<bf16>)),
-    gpu(M = 128, N = 256, K = 128),
+    types((f16, f16, Sparse<f16>), (bf16, bf16, Sparse<bf16>)),
+    gpu(M = [256, 128], N = 128, K = 128, cluster = 2),
+    sm_80(M = 64, N = 128, K = 128, stages = 2),
+    cpu(M = 256, N = 128, K = 128),
+
+    // Storing 256 rows of `f32` would take more registers than there are.
+    types((f32, f16, Sparse<f16>), (f32, bf16, Sparse<bf16>)),
+    gpu(M = 128, N = [256, 128], K = 128, cluster = 2),
     sm_80(M = 64, N = 128, K = 128, stages = 2),
     cpu(M = 256, N = 128, K = 128),
 )]

@@ -17,7 +17,7 @@ pub const NORM_MATVEC_MAX: usize = 2048;
 #[kernel(
     types((f32, f16, f16), (f32, bf16, bf16), (bf16, bf16, bf16)),
     gpu(N = 8, K <= 768),
-    gpu(N = 4, K <= 1792, max_blocks = 1024),
+    gpu(N = 8, K <= 1792, warps = (8, 1), max_blocks = 512),
     gpu(N = 16, K <= 1792, warps = (4, 1)),
     gpu(N = 16, K <= 2048, warps = (4, 1), occupancy = 3),
     gpu(N = 2, K <= 3072, warps = (1, 4)),
@@ -27,7 +27,7 @@ pub const NORM_MATVEC_MAX: usize = 2048;
 
     types((f32, f16, i8), (f32, f16, e4m3)),
     gpu(N = 8, K <= 768),
-    gpu(N = 4, K <= [1792, 2048]),
+    gpu(N = 8, K <= [1792, 2048], warps = (8, 1)),
     gpu(N = 2, K <= 3072, warps = (1, 4)),
     gpu(N = 4, K <= 6400, warps = (1, 5)),
     gpu(N = 2, K <= 8192, warps = (1, 8)),
@@ -41,19 +41,24 @@ pub fn matvec<Y: Float, T: Float, W: Float>(
     bias: Option<Weights<f32, N>>,
     epilogue: Epilogue,
 ) {
-    let product = scaled(w.dot(x.load()), scales);
+    let product = scaled(w.dot_as::<T>(x.load()), scales);
     epilogue.finish(y, bias.map_or(product, |bias| product + bias.load()));
 }
 
-/// [`matvec`] of the LayerNorm of `x`, or with no `shift`, of its RMSNorm.
+/// [`matvec`] of the LayerNorm of `x`, or with no `shift`, of its RMSNorm, which for 8-bit weights is rounded to `T`.
 /// Every block normalises `x` for itself, which costs less than a launch.
 #[kernel(
-    types((f16, f16), (bf16, bf16), (f16, i8), (f16, e4m3)),
-    gpu(N = 16, K <= 768, warps = (4, 1)),
+    types((f16, f16), (bf16, bf16)),
+    gpu(N = 16, K <= [640, 768], warps = (4, 1)),
     // Two of these fit a multiprocessor, and so all of GPT-2 XL's largest matrix fits the device at once.
     gpu(N = 25, K <= 1664, warps = (5, 1)),
     gpu(N = 12, K <= 2048, warps = (4, 1)),
     // Strided views get the last schedule, and keep their weights in registers, so it is small.
+    gpu(N = 4, K <= 2048, warps = (2, 2)),
+    cpu(N = 192, K <= [1024, 2048]),
+
+    types((f16, i8), (f16, e4m3)),
+    gpu(N = 16, K <= [768, 1664, 2048], warps = (4, 1)),
     gpu(N = 4, K <= 2048, warps = (2, 2)),
     cpu(N = 192, K <= [1024, 2048]),
 )]
@@ -72,6 +77,6 @@ pub fn norm_matvec<T: Float, W: Float>(
         Some(shift) => standardise(x.load(), K, epsilon) * gain.load() + shift.load(),
         None => to_unit_rms(x.load(), K, epsilon) * gain.load(),
     };
-    let product = scaled(w.dot(x), scales);
+    let product = scaled(w.dot_as::<T>(x), scales);
     epilogue.finish(y, bias.map_or(product, |bias| product + bias.load()));
 }

@@ -11,7 +11,7 @@ pub fn swiglu<T: Float>(y: Out<T, (Row, C)>, gate: In<T, (Row, C)>, up: In<T, (R
 }
 
 /// RMSNorm of each row `x`, its products with `gate` and `up`, and their [`swiglu`], in one launch for decode.
-/// Rows are as long as [`norm_matvec`](crate::norm_matvec)'s at most.
+/// Rows are limited and rounded as [`norm_matvec`](crate::norm_matvec)'s are.
 #[kernel(
     types((f16, f16), (bf16, bf16), (f16, i8), (f16, e4m3)),
     gpu(N = 8, K <= [640, 1024, 2048], warps = (4, 1)),
@@ -30,7 +30,7 @@ pub fn norm_swiglu<T: Float, W: Float>(
     up_scales: Option<Weights<f32, N>>,
 ) {
     let x = to_unit_rms(x.load(), K, epsilon) * gain.load();
-    y.store(scaled(gate.dot(x), gate_scales).zip(scaled(up.dot(x), up_scales), gated));
+    y.store(scaled(gate.dot_as::<T>(x), gate_scales).zip(scaled(up.dot_as::<T>(x), up_scales), gated));
 }
 
 #[inline(always)]

@@ -16,8 +16,9 @@ use crate::network::SparseRule;
 
 /// Whether `rows` go faster through the packed copy of an (`outputs`, `inputs`) matrix than through the dense one, on
 /// a device that multiplies sparse matrices. The sparse tensor cores only pay where arithmetic bounds the product.
-pub fn sparse_is_faster(rows: usize, _outputs: usize, inputs: usize) -> bool {
-    rows >= 1024 && inputs >= 2048
+pub fn sparse_is_faster(rows: usize, outputs: usize, inputs: usize) -> bool {
+    // Their tiles are large, so a smaller result would leave most of the device idle.
+    rows >= 256 && inputs >= 1536 && rows * outputs >= 1 << 21
 }
 
 /// A 2:4 matrix without its zeros, and when to use it.

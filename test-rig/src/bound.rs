@@ -5,6 +5,8 @@
 
 use std::borrow::Borrow;
 
+use tile_dsl::Element;
+
 use crate::Number;
 
 /// The error of an f32 sum of `count` terms, relative to the sum of their magnitudes.
@@ -43,6 +45,13 @@ impl Bound {
     /// The bound after rounding to `T`.
     pub fn rounded<T: Number>(self) -> Self {
         Self { error: self.error + T::UNIT * (self.value.abs() + self.error) + T::FLOOR, ..self }
+    }
+
+    /// The bound of a value that a kernel must round to `T`. It is exact, unless the error could tip the rounding.
+    pub fn held_as<T: Element<Value = f32>>(self) -> Self {
+        let round = |value: f64| f64::from(T::narrow(value as f32).widen());
+        let (value, [low, high]) = (round(self.value), [-self.error, self.error].map(|off| round(self.value + off)));
+        Self { value, error: (value - low).max(high - value) }
     }
 
     /// Whether `got` is within the bound.

@@ -94,12 +94,12 @@ fn only_what_is_two_of_four_and_fits_is_packed(device: &Device) {
 }
 
 fn loading_packs_where_that_is_faster(device: &Device) {
-    let config = Gpt2Config { layers: 1, inner: 8192, ..CONFIG };
+    let config = Gpt2Config { layers: 1, heads: 12, width: 1536, inner: 2048, ..CONFIG };
     let tiny = || Tiny::new(&Parameters::random::<f16>(config, 1));
     let bytes = |tiny: Tiny| {
         let _model = tiny.load(device);
         device.allocated_bytes()
     };
-    let is_faster = device.multiplies_sparse() && sparse_is_faster(1024, config.width, config.inner);
+    let is_faster = device.multiplies_sparse() && sparse_is_faster(1024, config.inner, config.width);
     assert_eq!(bytes(pruned(tiny())) > bytes(tiny()), is_faster);
 }

@@ -23,6 +23,11 @@ struct Norm {
 
 const LAYER_NORM: Norm = Norm { mean: 0.5, has_shift: true };
 
+/// A normalised element, as it meets weights of `W`.
+pub fn as_multiplied<T: Float, W: Float>(x: Bound) -> Bound {
+    if size_of::<W>() == 1 { x.held_as::<T>() } else { x }
+}
+
 fn run<T: Number + Float, W: Number + Float>(rig: &mut Rig, sizes: Sizes, norm: Norm, options: Options) -> Result<()> {
     let case = describe!("norm_matvec {} by {} BxNxK {sizes:?} {norm:?} {options:?}", T::TYPE, W::TYPE);
     let ([batch, n, k], [_, x_at, w_at]) = (sizes, options.placements);
@@ -45,14 +50,11 @@ fn run<T: Number + Float, W: Number + Float>(rig: &mut Rig, sizes: Sizes, norm: 
     )?;
     layer.y.check(&case, |row| {
         let normed = match &shift {
-            Some(shift) => {
-                // The normalised row may be rounded to `T`, as it is between the two separate kernels.
-                let normed = layer_norm::reference(x.row(row), &gain.values, &shift.values);
-                normed.into_iter().map(Bound::rounded::<T>).collect()
-            }
+            Some(shift) => layer_norm::reference(x.row(row), &gain.values, &shift.values),
             None => rms_norm::reference(x.row(row), &gain.values),
         };
-        let (values, errors): (Vec<_>, Vec<_>) = normed.iter().map(|x| (x.value, x.error)).unzip();
+        let (values, errors): (Vec<_>, Vec<_>) =
+            normed.iter().map(|x| as_multiplied::<T, W>(*x)).map(|x| (x.value, x.error)).unzip();
         layer.reference(&rig.device, row, &values, &errors)
     })
 }

@@ -9,6 +9,7 @@ use crate::{
     layer::{Options, Weights},
     layer_norm::EPSILON,
     matvec::{Sizes, edge_sizes},
+    norm_matvec::as_multiplied,
     rig::{Rig, describe},
     rms_norm, swiglu,
 };
@@ -37,11 +38,11 @@ fn run<T: Number + Float, W: Number + Float>(
         up.scales(),
     )?;
     y.check(&case, |row| {
-        let normed: Vec<_> = rms_norm::reference(x.row(row), &gain.values).iter().map(|x| x.value).collect();
-        // One sum's error is the norm's, and one the product's.
+        let normed = rms_norm::reference(x.row(row), &gain.values).into_iter().map(as_multiplied::<T, W>);
+        let (values, errors): (Vec<_>, Vec<_>) = normed.map(|x| (x.value, x.error)).unzip();
         let product = |w: &Weights<W>, column| {
-            let (value, magnitude) = w.dot(column, &normed);
-            Bound { value, error: 2.0 * sum_error(k) * magnitude }
+            let (value, magnitude) = w.dot(column, &values);
+            Bound { value, error: sum_error(k) * magnitude + w.dot(column, &errors).1 }
         };
         (0..n).map(|column| swiglu::reference::<T>(product(&gate, column), product(&up, column))).collect()
     })

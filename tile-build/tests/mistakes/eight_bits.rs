@@ -24,7 +24,16 @@ pub fn shallow_tile(
     y.store(matmul(x, w.t()));
 }
 
-#[kernel(tile(M = 64, N = 48, K = 128))] //~ a product's rows go to one to four warpgroups
+#[kernel(tile(M = 64, N = 48, K = 128))] //~ they lie along `N`, because its side of the product is narrow
 pub fn narrow_side_takes_the_rows(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<i8, (N, K)>) {
     y.store(matmul(x, w.t()));
+}
+
+#[kernel(tile(M = 64, N = 128, K = 128))]
+pub fn narrow_side_is_not_transposed(
+    y: Out<f32, (M, N)>,
+    x: In<f16, (M, K)>,
+    w: In<i8, (K, N)>, //~ must have the summed axis last
+) {
+    y.store(matmul(x, w));
 }

@@ -12,7 +12,7 @@ use crate::{Dim, Tile, View};
 
 pub(crate) use elements::{add_element, is_first_replica, pool, read_element};
 pub(crate) use memory::{gather, load, store};
-pub(crate) use product::{dot, multiply_tile, multiply_views};
+pub(crate) use product::{dot, dot_narrow, multiply_tile, multiply_views};
 pub(crate) use reduce::{reduce_columns, reduce_rows, scan};
 
 /// One thread holds a tile, however it lies.

@@ -4,6 +4,7 @@ use super::simd::{self, Matrix};
 use crate::element::sparse::{self, GROUP};
 use crate::lowering::Parameter;
 use crate::{Axis, Element, ElementType, Float, One, Tile, Value, View};
+use core::mem::MaybeUninit;
 
 /// An `f32` holds any sum of this many products of `i8` exactly.
 const EXACT_DEPTH: usize = 1024;
@@ -61,6 +62,20 @@ pub(crate) fn dot<P: Parameter<Element: Float>, R: Axis, C: Axis>(
     // SAFETY: the matrix is the view's live part.
     unsafe { simd::dot(matrix, &vector.slots()[..matrix.columns], &mut product.slots_mut()[..matrix.rows]) };
     product
+}
+
+#[inline(always)]
+pub(crate) fn dot_narrow<T: Float, P: Parameter<Element: Float>, R: Axis, C: Axis>(
+    view: &View<'_, P, R, C>,
+    mut vector: Tile<One, C>,
+) -> Tile<R, One> {
+    let (mut rounded, live) = (MaybeUninit::<Tile<One, C, T>>::uninit(), view.columns.live as usize);
+    // SAFETY: a tile has room for its live elements, which are written before they are read.
+    unsafe {
+        simd::narrow(&vector.slots()[..live], rounded.as_mut_ptr().cast::<T>());
+        simd::widen(rounded.as_ptr().cast::<T>(), &mut vector.slots_mut()[..live]);
+    }
+    dot(view, vector)
 }
 
 /// Adds a product to `sum`, which holds `i32` if both sides are `i8`, and otherwise `f32`.

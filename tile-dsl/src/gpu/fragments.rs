@@ -2,7 +2,7 @@
 //! each *step* of 32 bytes along them, a word of the thread's upper row and of its lower from each half of the step.
 
 use super::layout::{capacity, is_live, offset, swizzle};
-use super::ptx::convert::{pack_word, pick_bytes, widen_pair};
+use super::ptx::convert::{pack_word, pick_bytes, widen_four};
 use super::ptx::{self, mma::Positions};
 use crate::element::sparse;
 use crate::lowering::Cache;
@@ -54,7 +54,7 @@ pub(super) unsafe fn widened<Narrow: Float, Wide: Float, M: Axis>(address: u32, 
     let first = address + (swizzle(offset::<M>(0), ptx::thread() % 4 * 2) ^ (column % 128 / 16 * 16));
     let address = first + column % 16 + 128 * (column / 128 * M::TILE + below);
     // SAFETY: the caller's promise.
-    widen_pair::<Narrow, Wide>(unsafe { ptx::memory::load_shared(address, 2) }[0])
+    widen_four::<Narrow, Wide>(unsafe { ptx::memory::load_shared(address, 2) }[0])[0]
 }
 
 /// This thread's positions for one tile of a sparse operand, which is one group. They skip shared memory.

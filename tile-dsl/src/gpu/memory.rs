@@ -100,7 +100,8 @@ pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
     if P::REVISITED || P::READ_BACK && layout::is_replicated::<R, C>(P::PLAN) {
         layout::synchronize(P::PLAN);
     }
-    if const { run::<P, R>() > 1 } {
+    if const { run::<P, R>() > 1 || matches!((P::PATH, P::VECTOR), (Path::Posted { .. }, Some(axis)) if axis == R::ID) }
+    {
         store_rows(&view.with::<C, R>(view.columns, view.rows), tile.t(), write);
     } else {
         store_rows(view, tile, write);

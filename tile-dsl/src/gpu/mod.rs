@@ -3,6 +3,7 @@
 //! A kernel without products gives a block one tile of the grid. One with products runs as `hopper` or `ampere` describes.
 
 mod ampere;
+mod dot;
 mod elements;
 mod fragments;
 mod hopper;
@@ -19,6 +20,7 @@ mod transpose;
 use crate::lowering::{Body, Place, Role, unravel};
 
 pub use ampere::run_buffered;
+pub(crate) use dot::{dot, dot_narrow};
 pub(crate) use elements::{add_element, pool, read_element};
 pub(crate) use hopper::multiply_chain;
 pub use hopper::run_persistent;
@@ -27,7 +29,7 @@ pub use memory::read_index;
 pub(crate) use memory::{gather, load, store};
 pub use product::Lie;
 pub(crate) use product::{multiply_tile, multiply_views};
-pub(crate) use reduce::{dot, reduce_columns, reduce_rows};
+pub(crate) use reduce::{reduce_columns, reduce_rows};
 pub(crate) use scan::scan;
 pub use staging::{prefetch, stage};
 

@@ -1,9 +1,9 @@
 //! Reductions: over a thread's slots, then across lanes, then across warps. Every replica ends with the same bits.
 
 use super::layout::{self, capacity, is_live, offset};
-use super::{load, ptx};
-use crate::lowering::{Parameter, Path, Role, Side};
-use crate::{Axis, Dim, Float, One, Tile, Value, View};
+use super::ptx;
+use crate::lowering::{Role, Side};
+use crate::{Axis, Dim, One, Tile, Value};
 use core::mem::{MaybeUninit, transmute_copy};
 
 #[inline(always)]
@@ -30,6 +30,8 @@ pub(crate) fn reduce_columns<R: Dim, A: Axis, E: Value>(
     }
     let own = if live == capacity::<A>() {
         across_slots(tile, &f)
+    } else if only_last_run_is_ragged::<A>(live) {
+        across_slots(replace_dead_from(tile, live, identity, last_run::<A>()), &f)
     } else {
         across_slots(replace_dead(tile, live, identity), &f)
     };
@@ -37,27 +39,39 @@ pub(crate) fn reduce_columns<R: Dim, A: Axis, E: Value>(
 }
 
 #[inline(always)]
-pub(crate) fn dot<P: Parameter<Element: Float>, R: Axis, C: Axis>(
-    view: &View<'_, P, R, C>,
-    mut vector: Tile<One, C>,
-) -> Tile<R, One> {
-    let (live, add) = (view.columns.live, |a, b| a + b);
-    if live != capacity::<C>() {
-        vector = replace_dead(vector, live, 0.0);
-    }
-    let staged = matches!(P::PATH, Path::Staged { .. });
-    let matrix = if staged { load(view) } else { replace_dead(load(view), live, 0.0) };
-    let products = Tile::<R, C>::from_slots(|row, column| matrix.slot(row, column) * vector.slot(0, column));
-    across_threads::<R, C, f32>(across_slots(products, &add), &add)
-}
-
-#[inline(always)]
 pub(super) fn replace_dead<R: Dim, A: Axis, E: Copy>(tile: Tile<R, A, E>, live: u32, fill: E) -> Tile<R, A, E> {
-    Tile::from_slots(|row, column| if is_live::<A>(column, live) { tile.slot(row, column) } else { fill })
+    replace_dead_from(tile, live, fill, 0)
+}
+
+/// For a tile whose slots before `first` are known to be live.
+#[inline(always)]
+pub(super) fn replace_dead_from<R: Dim, A: Axis, E: Copy>(
+    tile: Tile<R, A, E>,
+    live: u32,
+    fill: E,
+    first: usize,
+) -> Tile<R, A, E> {
+    Tile::from_slots(
+        |row, column| if column < first || is_live::<A>(column, live) { tile.slot(row, column) } else { fill },
+    )
+}
+
+/// The first slot of a thread's last run.
+pub(super) const fn last_run<A: Axis>() -> usize {
+    A::SLOTS.saturating_sub(A::PLAN.run as usize)
+}
+
+/// That is how a row lies in a tile that was sized for it, and in a long one it spares most of the checks.
+#[inline(always)]
+pub(super) fn only_last_run_is_ragged<A: Axis>(live: u32) -> bool {
+    let long = const {
+        matches!((A::PLAN.role, A::SIDE), (Role::Alone, Side::Columns)) && A::SLOTS > 2 * A::PLAN.run as usize
+    };
+    long && live >= last_run::<A>() as u32 * A::PLAN.column_lanes * A::PLAN.column_warps
 }
 
 #[inline(always)]
-fn across_slots<R: Dim, A: Axis, E: Copy>(tile: Tile<R, A, E>, f: &impl Fn(E, E) -> E) -> Tile<R, One, E> {
+pub(super) fn across_slots<R: Dim, A: Axis, E: Copy>(tile: Tile<R, A, E>, f: &impl Fn(E, E) -> E) -> Tile<R, One, E> {
     // Four independent chains in a thread hide an instruction's latency.
     let chains = (4 / R::SLOTS.max(1)).min(A::SLOTS).max(1);
     Tile::from_slots(
@@ -77,7 +91,10 @@ fn across_slots<R: Dim, A: Axis, E: Copy>(tile: Tile<R, A, E>, f: &impl Fn(E, E)
 }
 
 #[inline(always)]
-fn across_threads<R: Dim, A: Axis, E: Value>(mut tile: Tile<R, One, E>, f: &impl Fn(E, E) -> E) -> Tile<R, One, E> {
+pub(super) fn across_threads<R: Dim, A: Axis, E: Value>(
+    mut tile: Tile<R, One, E>,
+    f: &impl Fn(E, E) -> E,
+) -> Tile<R, One, E> {
     let nearest = if A::SIDE == Side::Rows { A::PLAN.column_lanes } else { 1 };
     for step in 0..A::PLAN.lanes(A::SIDE).ilog2() {
         tile = Tile::from_slots(

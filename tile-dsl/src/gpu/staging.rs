@@ -43,15 +43,19 @@ pub fn stage<P: Parameter, R: Dim, C: Dim>(block: &Block, view: &View<'_, P, R, 
 /// Reads a staged tile.
 #[inline(always)]
 pub(super) fn load<P: Parameter, R: Dim, C: Dim>(_: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
-    let Path::Staged { offset: start } = P::PATH else { unreachable!() };
     unpack_runs::<P, R, C>(
         #[inline(always)]
-        |row, column, bytes| {
-            let element = offset::<R>(row) * capacity::<C>() + offset::<C>(column);
-            // SAFETY: `stage` filled every slot's place, before the barrier in `await_inputs`.
-            unsafe { ptx::memory::load_shared(ptx::shared() + start + element * size_of::<P::Element>() as u32, bytes) }
-        },
+        |row, column, bytes| fetch::<P, R, C>(row, column, bytes),
     )
+}
+
+/// The packed run of a staged tile that starts at these slots.
+#[inline(always)]
+pub(super) fn fetch<P: Parameter, R: Dim, C: Dim>(row: usize, column: usize, bytes: usize) -> [u32; 4] {
+    let Path::Staged { offset: start } = P::PATH else { unreachable!() };
+    let element = offset::<R>(row) * capacity::<C>() + offset::<C>(column);
+    // SAFETY: `stage` filled every slot's place, before the barrier in `await_inputs`.
+    unsafe { ptx::memory::load_shared(ptx::shared() + start + element * size_of::<P::Element>() as u32, bytes) }
 }
 
 /// Pulls the block's part of a tensor into L2. That cannot go stale, so it suits data that may yet change.

@@ -6,6 +6,7 @@ mod gather;
 mod locate;
 
 use crate::lowering::{Block, Parameter, Reach};
+use crate::mma::Times;
 use crate::{Axis, Dim, Element, Float, One, Reducible, Tile, target};
 use access::{Readable, Writable};
 use core::marker::PhantomData;
@@ -97,6 +98,21 @@ impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_
     pub fn dot(self, vector: Tile<One, C>) -> Tile<R, One> {
         const { assert_dense::<P>() };
         target::dot(&self, vector)
+    }
+
+    /// [`dot`](Self::dot) for a matrix that stands for `T`, which is `f16` or `bf16`. If it holds 8 bits, it is widened
+    /// only to `T`, and the vector is rounded to `T`. On the GPU that is faster, for `Weights` with no looped axis.
+    #[inline(always)]
+    pub fn dot_as<T: Times<P::Element>>(self, vector: Tile<One, C>) -> Tile<R, One> {
+        const {
+            assert_dense::<P>();
+            assert!(size_of::<T>() == 2, "`dot_as` rounds to `f16` or `bf16`");
+        }
+        if const { size_of::<P::Element>() == 1 } {
+            target::dot_narrow::<T, P, R, C>(&self, vector)
+        } else {
+            target::dot(&self, vector)
+        }
     }
 }
 

@@ -40,6 +40,12 @@ pub fn of_parameters(kernel: &Kernel, generics: &[Element]) -> Result<Vec<Option
             let [left, right] = [left, right].map(|place| &kernel.parameters[place].name);
             refuse!(right, "a product cannot multiply `{left}`, which holds `{a}`, by `{right}`, which holds `{b}`");
         }
+        let axes = |place: usize| kernel.parameters[place].tensor().map_or(&[][..], |tensor| &tensor.axes);
+        for (place, element, other) in [(left, a, right), (right, b, left)] {
+            if element.dense().size() == 1 && !axes(place).last().is_some_and(|axis| axes(other).contains(axis)) {
+                refuse!(kernel.parameters[place].name, "an 8-bit side of a product must have the summed axis last");
+            }
+        }
     }
     Ok(elements)
 }

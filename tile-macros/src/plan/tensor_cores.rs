@@ -49,7 +49,12 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
     let (row_warps, column_warps) = schedule.hints.warps.unwrap_or((if height > 192 { 8 } else { height / 16 }, 1));
     if column_warps != 1 || ![4, 8, 12, 16].contains(&row_warps) || ![16 * row_warps, 32 * row_warps].contains(&height)
     {
-        refuse!(schedule.clause, "a product's rows go to one to four warpgroups of 4 warps, with 64 or 128 rows each");
+        let name = &kernel.axes[rows].name;
+        let reason = if variant.flipped { ", because its side of the product is narrow or sparse" } else { "" };
+        refuse!(
+            schedule.clause,
+            "a product's rows go to one to four warpgroups of 4 warps, with 64 or 128 rows each: they lie along `{name}`{reason}"
+        );
     }
     let uneven = kernel.axes.iter().any(|axis| axis.coverage == Coverage::Looped && axis.cut);
     if ![1, 2, 4].contains(&cluster) || cluster > 1 && uneven {
@@ -99,7 +104,7 @@ fn registers(computing_groups: u32, occupancy: u32, cap: Option<u32>) -> Option<
 pub fn vector_axis(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) -> Option<usize> {
     let across = |&axis: &usize| {
         kernel.is_operand(place)
-            || variant.side(kernel, axis) == Some(Side::Columns) && variant.tiles[axis].is_multiple_of(8)
+            || kernel.axes[axis].side == Some(Side::Columns) && variant.tiles[axis].is_multiple_of(8)
     };
     tensor.axes.last().copied().filter(|axis| kernel.tiled(tensor).contains(axis)).filter(across)
 }
@@ -110,6 +115,10 @@ fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place:
     variant.vectors[place] = vector_axis(kernel, variant, place, tensor);
     let boxed =
         tiled.len() == 2 && variant.vectors[place].is_some_and(|axis| (variant.tiles[axis] * size).is_multiple_of(128));
+    let fills_boxes = |tiled: &[usize]| match variant.flipped {
+        false => tiled[0] == pipeline.rows,
+        true => tiled == [pipeline.columns, pipeline.rows] && (variant.tiles[tiled[0]] * size).is_multiple_of(128),
+    };
     let rows = if kernel.is_operand(place) {
         let height = tiled.first().map_or(0, |&axis| variant.tiles[axis]);
         let multicast = pipeline.cluster > 1 && kernel.is_looped(tensor) && !tiled.contains(&pipeline.rows);
@@ -117,9 +126,9 @@ fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place:
         if !boxed || size > 2 || !height.is_multiple_of(8 * share) || height > 256 {
             refuse!(
                 kernel.parameters[place].name,
-                "a product's view has 8 or 16 bits, in tiles of up to 256 rows, a multiple of {}, by a multiple of {} columns",
-                8 * share,
-                128 / size.min(2)
+                "a product's view has 8 or 16 bits, and its tile a multiple of {} columns and of {} rows, at most 256",
+                128 / size.min(2),
+                8 * share
             );
         }
         variant.paths[place] = if kernel.is_looped(tensor) {
@@ -129,12 +138,7 @@ fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place:
             Path::Resident { map, offset: 0, slot: pipeline.residents - 1 }
         };
         height / share
-    } else if boxed
-        && size > 1
-        && tensor.access == Access::Out
-        && !kernel.is_looped(tensor)
-        && tiled[0] == pipeline.rows
-    {
+    } else if boxed && size > 1 && tensor.access == Access::Out && !kernel.is_looped(tensor) && fills_boxes(&tiled) {
         variant.paths[place] = Path::Posted { map };
         16
     } else {

@@ -21,6 +21,8 @@ use crate::{Error, Result, code};
 const LOG_BYTES: usize = 16 << 10;
 /// With more blocks than this for each multiprocessor, a large L1 gains more than overlapping other launches does.
 const LONG_GRID: u32 = 100;
+/// The same for a kernel with no shared memory, which has fetched nothing by the time that it could overlap.
+const LONG_PLAIN_GRID: u32 = 24;
 
 /// Modules by the address of their code, and whether they keep L1. Each has a lock of its own, so that compiling one
 /// holds up no other.
@@ -32,7 +34,8 @@ type Slot = Mutex<Option<(Module, Function)>>;
 impl Modules {
     /// The context must be current. The function lives as long as `self`.
     pub fn function(&self, gpu: &Gpu, code: &'static GpuCode, tiles: u32) -> Result<Function> {
-        let keeps_l1 = code.persistent.is_none() && tiles > LONG_GRID * gpu.multiprocessors;
+        let long = if code.shared_bytes == 0 { LONG_PLAIN_GRID } else { LONG_GRID };
+        let keeps_l1 = code.persistent.is_none() && tiles > long * gpu.multiprocessors;
         let slot = self.0.lock().entry((ptr::from_ref(code).addr(), keeps_l1)).or_default().clone();
         let mut slot = slot.lock();
         if let Some((_, function)) = *slot {

@@ -40,6 +40,12 @@ impl Engine {
         Self { maps, warp, ring: ring::Ring::default(), outbox: Cell::new(0) }
     }
 
+    /// A barrier for this thread's warpgroup.
+    #[inline(always)]
+    fn await_warpgroup(&self) {
+        ptx::sync::barrier(2 + self.warp / 4, 128);
+    }
+
     #[inline(always)]
     fn map(&self, map: u32) -> u64 {
         self.maps + 128 * u64::from(map)

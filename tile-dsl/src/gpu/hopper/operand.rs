@@ -105,7 +105,7 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
             number += 128;
         }
         ptx::sync::fence_async();
-        ptx::sync::barrier(2 + self.warpgroup(), 128);
+        self.view.block.engine.await_warpgroup();
     }
 
     #[inline(always)]

@@ -1,8 +1,9 @@
 //! Stores through the copy engine. Each warp posts its own 16 rows, 128 bytes of each at a time, so it waits neither
-//! for other warps nor for memory.
+//! for other warps nor for memory. In a flipped variant a warp holds 16 columns instead, so a warpgroup fills its four
+//! warps' boxes together.
 
-use super::{corner, swizzle};
-use crate::lowering::{Parameter, Path, Reach};
+use super::{Engine, corner, swizzle};
+use crate::lowering::{Parameter, Path, Pipeline, Reach, Side};
 use crate::target::memory::put;
 use crate::target::ptx::{self, convert};
 use crate::view::{ValueOf, Write};
@@ -16,40 +17,70 @@ pub(in crate::target) fn post<P: Parameter, R: Dim, C: Dim>(
     tile: Tile<R, C, ValueOf<P>>,
     write: Write,
 ) {
+    let (engine, size) = (&view.block.engine, size_of::<P::Element>() as u32);
+    let (band_start, across) = (|band: usize| 16 * P::PLAN.row_warps * band as u32, 128 / size);
+    if const { matches!(R::SIDE, Side::Rows) } {
+        for band in 0..R::SLOTS / 2 {
+            for number in 0..C::TILE / across {
+                let (buffer, slots) = (next_buffer::<P>(engine), (across / 4 * number) as usize);
+                ptx::sync::warp_barrier();
+                fill::<P>(buffer, |row, column| tile.slot(2 * band + row, slots + column));
+                ptx::sync::fence_async();
+                ptx::sync::warp_barrier();
+                send(view, buffer, 16 * engine.warp + band_start(band), across * number, write);
+            }
+        }
+        return;
+    }
+    // The four boxes cover the warpgroup's 64 columns, and as many rows as a box has columns.
+    let (group, member, side_by_side) = (engine.warp / 4, engine.warp % 4, 64 / across);
+    for band in 0..C::SLOTS / 2 {
+        for number in 0..R::TILE / across {
+            let (buffer, slots) = (next_buffer::<P>(engine), (across / 4 * number) as usize);
+            let apart = P::PLAN.pipeline.outbox_depth * BOX_BYTES;
+            engine.await_warpgroup();
+            fill_transposed::<P>(buffer - member * apart, apart, member, |row, column| {
+                tile.slot(slots + column, 2 * band + row)
+            });
+            ptx::sync::fence_async();
+            engine.await_warpgroup();
+            let column = band_start(band) + 64 * group + member % side_by_side * across;
+            send(view, buffer, across * number + member / side_by_side * 16, column, write);
+        }
+    }
+}
+
+/// This warp's next buffer, once the engine has done with it.
+#[inline(always)]
+fn next_buffer<P: Parameter>(engine: &Engine) -> u32 {
+    let Pipeline { outbox, outbox_depth, .. } = P::PLAN.pipeline;
+    let turn = engine.outbox.replace((engine.outbox.get() + 1) % outbox_depth);
+    ptx::tma::await_stores(outbox_depth - 1);
+    ptx::shared() + outbox + (engine.warp * outbox_depth + turn) * BOX_BYTES
+}
+
+/// Starts to write this warp's full buffer to the box at `row` and `column` of the view.
+#[inline(always)]
+fn send<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, buffer: u32, row: u32, column: u32, write: Write) {
     let Path::Posted { map } = P::PATH else { unreachable!() };
-    let (pipeline, engine, size) = (P::PLAN.pipeline, &view.block.engine, size_of::<P::Element>() as u32);
     // The engine clips at the tensor's end, but knows no other, and writes whole 16-byte units.
     let clipped =
         |cut: bool, reach: Reach, tile| !cut || reach.live == tile || reach.start + reach.live == reach.length;
     let exact = clipped(R::CUT, view.rows, R::TILE)
         && clipped(C::CUT, view.columns, C::TILE)
-        && (view.columns.live * size).is_multiple_of(16);
-    for band in 0..R::SLOTS / 2 {
-        for number in 0..C::TILE * size / 128 {
-            let turn = engine.outbox.replace((engine.outbox.get() + 1) % pipeline.outbox_depth);
-            let buffer = ptx::shared() + pipeline.outbox + (engine.warp * pipeline.outbox_depth + turn) * BOX_BYTES;
-            ptx::tma::await_stores(pipeline.outbox_depth - 1);
-            ptx::sync::warp_barrier();
-            let slots = (32 / size * number) as usize;
-            fill::<P>(buffer, |row, column| tile.slot(2 * band + row, slots + column));
-            ptx::sync::fence_async();
-            ptx::sync::warp_barrier();
-
-            let (row, column) = (16 * (engine.warp + P::PLAN.row_warps * band as u32), 128 / size * number);
-            let (map, corner, wanted) =
-                (engine.map(map), corner(view, row, column), exact & ptx::thread().is_multiple_of(32));
-            // SAFETY: this warp owns the box, and the buffer rests until `await_stores` lets it be filled again.
-            unsafe {
-                match write {
-                    Write::Replace => ptx::tma::store(buffer, map, P::RANK, corner, P::CACHE, wanted),
-                    Write::Add => ptx::tma::add(buffer, map, P::RANK, corner, wanted),
-                }
-            }
-            ptx::tma::commit();
-            if !exact {
-                deliver(view, buffer, row, column, write);
-            }
+        && (view.columns.live * size_of::<P::Element>() as u32).is_multiple_of(16);
+    let (map, corner, wanted) =
+        (view.block.engine.map(map), corner(view, row, column), exact & ptx::thread().is_multiple_of(32));
+    // SAFETY: this warp owns the box, and the buffer rests until `await_stores` lets it be filled again.
+    unsafe {
+        match write {
+            Write::Replace => ptx::tma::store(buffer, map, P::RANK, corner, P::CACHE, wanted),
+            Write::Add => ptx::tma::add(buffer, map, P::RANK, corner, wanted),
         }
+    }
+    ptx::tma::commit();
+    if !exact {
+        deliver(view, buffer, row, column, write);
     }
 }
 
@@ -65,7 +96,7 @@ fn fill<P: Parameter>(buffer: u32, value: impl Fn(usize, usize) -> ValueOf<P>) {
             let column = 4 * quarter;
             let words = [pair(0, column), pair(1, column), pair(0, column + 2), pair(1, column + 2)];
             // SAFETY: within the buffer, and the whole warp is here.
-            unsafe { ptx::memory::store_matrices(buffer + swizzle(lane % 16, byte + lane / 16 * 16), words) };
+            unsafe { ptx::memory::store_matrices(buffer + swizzle(lane % 16, byte + lane / 16 * 16), words, false) };
         } else {
             for row in 0..2 {
                 let address = buffer + swizzle(lane / 4, byte + lane % 4 * 8) + 1024 * row as u32;
@@ -73,6 +104,35 @@ fn fill<P: Parameter>(buffer: u32, value: impl Fn(usize, usize) -> ValueOf<P>) {
                 // SAFETY: within the buffer.
                 unsafe { ptx::memory::store_shared(address, 8, words, true) };
             }
+        }
+    }
+}
+
+/// Puts the transpose of `value(row, column)` into warp `member`'s share of four buffers, which lie `apart`.
+#[inline(always)]
+fn fill_transposed<P: Parameter>(first: u32, apart: u32, member: u32, value: impl Fn(usize, usize) -> ValueOf<P>) {
+    let lane = ptx::thread() % 32;
+    if size_of::<P::Element>() == 2 {
+        let pair = |row, column| convert::pack::<P::Element>(value(row, column), value(row, column + 1));
+        let address = first + swizzle(lane % 8 + lane / 16 * 8, 32 * member + lane / 8 % 2 * 16);
+        for buffer in 0..4 {
+            let column = 4 * buffer as usize;
+            let words = [pair(0, column), pair(1, column), pair(0, column + 2), pair(1, column + 2)];
+            // SAFETY: within the buffer, and the whole warp is here.
+            unsafe { ptx::memory::store_matrices(address + buffer * apart, words, true) };
+        }
+        return;
+    }
+    // In this form all the addresses follow from one register.
+    let own = first + member / 2 * apart + swizzle(lane % 4 * 2, 64 * (member % 2) + lane / 4 * 4);
+    for row in 0..2 {
+        for column in 0..8 {
+            let (odd, eights) = (column as u32 % 2, column as u32 / 2);
+            let address =
+                (own ^ (32 * row as u32 + 16 * odd)) + 128 * odd + 1024 * (eights % 2) + eights / 2 * 2 * apart;
+            let word = convert::pack_word::<P::Element>(|_| value(row, column));
+            // SAFETY: within the buffer.
+            unsafe { ptx::memory::store_shared(address, 4, [word; 4], true) };
         }
     }
 }

@@ -56,6 +56,21 @@ pub fn pack<T: Element>(first: T::Value, second: T::Value) -> u32 {
     }
 }
 
+/// A value's bits as a 16-bit `T`. Unlike [`pack`], this vanishes if the value was just widened from `f16`.
+#[inline(always)]
+pub fn round<T: Float>(value: f32) -> u16 {
+    if T::TYPE == ElementType::F16 { (value as f16).to_bits() } else { pack::<T>(value, value) as u16 }
+}
+
+/// The word of two halves, in the form that ptxas fuses with their rounding.
+#[inline(always)]
+pub fn join(low: u16, high: u16) -> u32 {
+    let word;
+    // SAFETY: registers only.
+    unsafe { asm!("mov.b32 {}, {{{}, {}}};", out(reg32) word, in(reg16) low, in(reg16) high, options(pure, nomem)) };
+    word
+}
+
 /// The word of `value(0)`, `value(1)` and so on, for as many elements as fill it.
 #[inline(always)]
 pub fn pack_word<T: Element>(value: impl Fn(usize) -> T::Value) -> u32 {
@@ -66,20 +81,21 @@ pub fn pack_word<T: Element>(value: impl Fn(usize) -> T::Value) -> u32 {
     }
 }
 
-/// Two elements of 8 bits as two of 16, exactly.
+/// Four elements of 8 bits as four of 16, exactly.
 #[inline(always)]
-pub fn widen_pair<Narrow: Float, Wide: Float>(pair: u32) -> u32 {
-    match (Narrow::TYPE, Wide::TYPE) {
-        (ElementType::E4m3, ElementType::F16) => e4m3_to_f16(pair as u16),
+pub fn widen_four<Narrow: Float, Wide: Float>(word: u32) -> [u32; 2] {
+    let pair = |half: usize| match (Narrow::TYPE, Wide::TYPE) {
+        (ElementType::E4m3, ElementType::F16) => e4m3_to_f16((word >> (16 * half)) as u16),
         (ElementType::I8, ElementType::F16) => {
             // Each byte becomes the fraction of 1024, and 0x6480 is 1024 + 128.
-            let mut word = pick_bytes(pair, 0x64, 0x4140) ^ 0x0080_0080;
+            let mut pair = pick_bytes(word ^ UNSIGNED, 0x64, 0x4140 + 0x0202 * half as u32);
             // SAFETY: registers only.
-            unsafe { asm!("sub.f16x2 {0}, {0}, {1};", inout(reg32) word, in(reg32) 0x6480_6480, options(pure, nomem)) };
-            word
+            unsafe { asm!("sub.f16x2 {0}, {0}, {1};", inout(reg32) pair, in(reg32) 0x6480_6480, options(pure, nomem)) };
+            pair
         }
-        _ => pack::<Wide>(unpack::<Narrow>(&[pair; 4], 0), unpack::<Narrow>(&[pair; 4], 1)),
-    }
+        _ => pack::<Wide>(unpack::<Narrow>(&[word; 4], 2 * half), unpack::<Narrow>(&[word; 4], 2 * half + 1)),
+    };
+    [pair(0), pair(1)]
 }
 
 /// sm_80 moves the fields to where an `f16` has them, lets NaN carry into the exponent's top bit, and multiplies by 256.

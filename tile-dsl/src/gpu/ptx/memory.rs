@@ -118,14 +118,17 @@ pub unsafe fn store_shared(address: u32, bytes: usize, [a, b, c, d]: [u32; 4], w
 
 /// Stores four 8 x 8 matrices of 16-bit elements. Each lane gives the address of one row. The whole warp must call it.
 #[inline(always)]
-pub unsafe fn store_matrices(address: u32, [a, b, c, d]: [u32; 4]) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        asm!(
-            "stmatrix.sync.aligned.x4.m8n8.shared.b16 [{}], {{{}, {}, {}, {}}};",
-            in(reg32) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d,
-        );
+pub unsafe fn store_matrices(address: u32, [a, b, c, d]: [u32; 4], transposed: bool) {
+    macro_rules! instruction {
+        ($order:literal) => {
+            asm!(
+                concat!("stmatrix.sync.aligned.x4.m8n8", $order, ".shared.b16 [{}], {{{}, {}, {}, {}}};"),
+                in(reg32) address, in(reg32) a, in(reg32) b, in(reg32) c, in(reg32) d,
+            )
+        };
     }
+    // SAFETY: the caller's promise.
+    unsafe { if transposed { instruction!(".trans") } else { instruction!("") } }
 }
 
 /// Starts to fill 4 or 16 bytes of shared memory: the first `live` from `from`, and the rest with zeros.

@@ -2,7 +2,7 @@
 //!
 //! A lane's part of the sum is two adjacent columns of its upper row, then of its lower.
 
-use super::convert::widen_pair;
+use super::convert::widen_four;
 use crate::{ElementType, Float, e4m3, f16};
 use core::arch::asm;
 
@@ -13,9 +13,11 @@ pub fn multiply<T: Float>(a: [u32; 4], b: [u32; 2], sum: [u32; 4]) -> [u32; 4] {
         return multiply_natively::<T>(a, b, sum);
     }
     // Widening each word's halves apart reorders the summed axis, but alike on both sides.
-    let (low, high) = (widen_pair::<e4m3, f16>, |word: u32| widen_pair::<e4m3, f16>(word >> 16));
-    let sum = multiply_natively::<f16>([low(a[0]), low(a[1]), high(a[0]), high(a[1])], [low(b[0]), high(b[0])], sum);
-    multiply_natively::<f16>([low(a[2]), low(a[3]), high(a[2]), high(a[3])], [low(b[1]), high(b[1])], sum)
+    let half = |upper, lower, b, sum| {
+        let (upper, lower) = (widen_four::<e4m3, f16>(upper), widen_four::<e4m3, f16>(lower));
+        multiply_natively::<f16>([upper[0], lower[0], upper[1], lower[1]], widen_four::<e4m3, f16>(b), sum)
+    };
+    half(a[2], a[3], b[1], half(a[0], a[1], b[0], sum))
 }
 
 #[inline(always)]
