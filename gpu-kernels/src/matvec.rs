@@ -27,7 +27,8 @@ pub const NORM_MATVEC_MAX: usize = 2048;
 
     types((f32, f16, i8), (f32, f16, e4m3)),
     gpu(N = 8, K <= 768),
-    gpu(N = 8, K <= [1792, 2048], warps = (8, 1)),
+    gpu(N = 6, K <= 1792, warps = (6, 1)),
+    gpu(N = 8, K <= 2048, warps = (8, 1)),
     gpu(N = 2, K <= 3072, warps = (1, 4)),
     gpu(N = 4, K <= 6400, warps = (1, 5)),
     gpu(N = 2, K <= 8192, warps = (1, 8)),
