@@ -1,6 +1,7 @@
 # Each target first fetches the tools that it needs and this machine lacks, into .tools/.
 
-PROMPT ?= Alan Turing theorized that computers would one day become
+# Not `?=`, since some shells export their own PROMPT.
+PROMPT = Alan Turing theorized that computers would one day become
 export PROMPT
 
 .PHONY: run build test ptx standalone bench gpu-bundle dist check-dist api check-api lint
@@ -8,7 +9,7 @@ export PROMPT
 
 # Continues PROMPT with GPT-2. ARGS go to `tilegpt generate`.
 run:
-	@scripts/with rust-src -- cargo run --release -- generate "$$PROMPT" $(ARGS)
+	@scripts/with rust-src -- cargo run --release -- generate $(ARGS) -- "$$PROMPT"
 
 # Leaves target/release/tilegpt.
 build:
