@@ -13,7 +13,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         [command] if command == "kernels" => variants().iter().for_each(|variant| println!("{variant}")),
         [command, name] if command == "ptx" => {
             let variant = variants().into_iter().find(|variant| variant.name() == *name);
-            print!("{}", variant.and_then(|variant| variant.ptx()).ok_or("no GPU variant has that name")?);
+            let ptx = variant.and_then(|variant| variant.ptx());
+            print!("{}", ptx.ok_or("no GPU variant has that name; `kernels` lists them")?);
         }
         _ => return Err("expected no argument, `kernels` or `ptx NAME`".into()),
     }
