@@ -44,11 +44,14 @@ pub trait Axis: Dim {
 }
 
 /// An axis that one block sees all of, because it is looped over or held whole.
+///
+/// # Safety
+/// The plan must have room for reductions along it. Only `#[kernel]` implements this.
 #[diagnostic::on_unimplemented(
     message = "axis `{Self}` is spread over the grid, so a block cannot reduce along it",
     note = "hold it whole with `{Self} <= size` in the attribute, or loop over `{Self}.tiles()`"
 )]
-pub trait Reducible: Axis {}
+pub unsafe trait Reducible: Axis {}
 
 /// The dimension that a tile lacks, along which it broadcasts.
 #[derive(Clone, Copy, Debug)]
@@ -70,21 +73,27 @@ unsafe impl Dim for One {
 pub struct All<A>(PhantomData<A>);
 
 /// Broadcasting: an axis meets itself or [`One`], and nothing else.
+///
+/// # Safety
+/// Both must be `Joined` or [`One`]. Only this crate implements this.
 #[diagnostic::on_unimplemented(message = "axis `{Self}` meets axis `{Other}`")]
-pub trait Join<Other: Dim>: Dim {
+pub unsafe trait Join<Other: Dim>: Dim {
     /// The result's dimension.
     type Joined: Dim;
 }
 
-impl<A: Dim> Join<A> for A {
+// SAFETY: both are `A`.
+unsafe impl<A: Dim> Join<A> for A {
     type Joined = A;
 }
 
-impl<A: Axis> Join<One> for A {
+// SAFETY: one is `A`, and the other `One`.
+unsafe impl<A: Axis> Join<One> for A {
     type Joined = A;
 }
 
-impl<A: Axis> Join<A> for One {
+// SAFETY: one is `A`, and the other `One`.
+unsafe impl<A: Axis> Join<A> for One {
     type Joined = A;
 }
 

@@ -63,3 +63,15 @@ fn every_kernel_has_variants_for_both_architectures() {
     let attribute = quote!(gpu(M = 64, N = 64, K = 64), sm_80(M = 32, N = 16, K = 64));
     assert_eq!(entries(attribute, product), ["f_m64n64k64 sm_90a", "f_m32n16k64_sm80 sm_80"]);
 }
+
+#[test]
+fn only_aligned_tiles_are_fetched_early() {
+    let function = quote! { fn f(y: Out<f32, C>, w: Weights<i8, C>) {} };
+    let fetches = |attribute| {
+        let code = super::expand(attribute, function.clone()).unwrap().to_string();
+        code.matches("lowering :: stage").count() + code.matches("lowering :: prefetch").count()
+    };
+    // The strided variant keeps both calls, which do nothing without a vector axis.
+    assert_eq!(fetches(quote!(gpu(C = 32, prefetch = w))), 4);
+    assert_eq!(fetches(quote!(gpu(C = 24, prefetch = w))), 2);
+}

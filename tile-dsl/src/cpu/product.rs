@@ -10,6 +10,30 @@ use core::mem::MaybeUninit;
 const EXACT_DEPTH: usize = 1024;
 
 /// Multiplies views that reach over `tiles` tiles of `K`.
+///
+/// `#[kernel]` knows a sparse view only by its parameter's name, so under another its rules are checked here:
+///
+/// ```compile_fail,E0080
+/// # use tile_dsl::{In, Out, kernel, matmul};
+/// #[kernel(cpu(M = 8, N <= 8, K = 128))]
+/// pub fn across_rows(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<Sparse<f16>, (N, K)>, z: In<f16, (M, N)>) {
+///     for renamed in K.tiles().map(|k| w.at(k)) {
+///         let _ = matmul(z, renamed);
+///     }
+///     y.store(matmul(x, w.t()));
+/// }
+/// ```
+///
+/// ```compile_fail,E0080
+/// # use tile_dsl::{In, Out, kernel, matmul};
+/// #[kernel(types(Sparse<f16>), cpu(M = 8, N = 8, K = 128))]
+/// pub fn both_sides<S: tile_dsl::Storage>(
+///     y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<S, (N, K)>, u: In<S, (M, K)>, v: In<f16, (N, K)>,
+/// ) {
+///     let (left, right) = (u, w);
+///     y.store(matmul(x, w.t()) + matmul(u, v.t()) + matmul(left, right.t()));
+/// }
+/// ```
 #[inline(always)]
 pub(crate) fn multiply_views<A, B, M: Axis, K: Axis, N: Axis, Sum: Value + Default>(
     a: &View<'_, A, M, K>,
@@ -21,6 +45,10 @@ where
     A: Parameter<Element: Float>,
     B: Parameter<Element: Float>,
 {
+    const {
+        assert!(!(A::SPARSE && B::SPARSE), "only one side of a product can be sparse");
+        assert!(can_sum_along::<A, K>() && can_sum_along::<B, K>(), "a sparse view is summed along its last axis");
+    }
     let mut sum = sum.unwrap_or_else(|| Tile::full(Sum::default()));
     if const { !A::SPARSE && !B::SPARSE } {
         add(matrix(a), matrix(b), &mut sum);
@@ -97,6 +125,10 @@ fn add<A: Float, B: Float, M: Axis, N: Axis, Sum: Value>(a: Matrix<A>, b: Matrix
             sums.iter_mut().zip(part.slots()).for_each(|(sum, &part)| *sum = sum.wrapping_add(part as i32));
         }
     }
+}
+
+const fn can_sum_along<P: Parameter, K: Axis>() -> bool {
+    !P::SPARSE || matches!(P::VECTOR, Some(axis) if axis == K::ID)
 }
 
 /// One tile of a sparse view, which is one group, with its zeros in place.

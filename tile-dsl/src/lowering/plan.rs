@@ -166,6 +166,7 @@ pub unsafe trait Parameter: 'static {
     #[doc(hidden)]
     const RANK: usize;
     /// The axis along which elements are adjacent and aligned to 16 bytes, if the launcher has checked that.
+    /// A sparse tensor is always so along its rows.
     #[doc(hidden)]
     const VECTOR: Option<usize>;
     /// Whether the block may read this output.

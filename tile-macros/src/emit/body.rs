@@ -130,6 +130,9 @@ fn stride_word(kernel: &Kernel, place: usize, tensor: &Tensor, axis: usize) -> u
 
 /// What a block does with a tensor before the launch ahead of it has ended.
 fn early(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) -> TokenStream {
+    if !variant.starts_at_units(kernel, place) {
+        return quote!();
+    }
     let call = if tensor.access.is_view() && variant.hints.prefetch.contains(&kernel.parameters[place].name) {
         Some(quote!(::tile_dsl::lowering::prefetch(block, view);))
     } else {

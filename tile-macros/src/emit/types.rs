@@ -100,7 +100,7 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
     let side = variant.side(kernel, place).map_or_else(|| format_ident!("Neither"), variant_of);
     let lie = if side == "Rows" { quote!(Down) } else { quote!(Across) };
     let reducible = (*coverage != Coverage::Grid)
-        .then(|| quote!(#[diagnostic::do_not_recommend] impl ::tile_dsl::Reducible for #name {}));
+        .then(|| quote!(#[diagnostic::do_not_recommend] unsafe impl ::tile_dsl::Reducible for #name {}));
     quote! {
         #[derive(Clone, Copy, Debug)]
         enum #name {}

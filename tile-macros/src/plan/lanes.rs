@@ -87,9 +87,7 @@ fn stage_weights(kernel: &Kernel, variant: &mut Variant) {
         let size = variant.size(place);
         let copies = match variant.vectors[place] {
             Some(axis) => {
-                (variant.capacity(kernel, axis) * size).is_multiple_of(16)
-                    && (kernel.axes[axis].coverage == Coverage::Whole
-                        || (variant.tiles[axis] * size).is_multiple_of(16))
+                (variant.capacity(kernel, axis) * size).is_multiple_of(16) && variant.starts_at_units(kernel, place)
             }
             None => size == 4 && kernel.tiled(tensor).len() < 2,
         };

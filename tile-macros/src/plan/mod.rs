@@ -10,6 +10,7 @@ use crate::attribute::{Attribute, Group, Hints, Schedule, Target};
 use crate::element::Element;
 use crate::kernel::{Coverage, Kernel, Side};
 use crate::refuse;
+use crate::signature::Parameter;
 use std::fmt::Write;
 use syn::{Ident, Result};
 
@@ -169,6 +170,10 @@ impl Variant {
         }
         let (elements, tiles) = (elements::of_parameters(kernel, generics)?, tiles(kernel, schedule)?);
         elements::check_sparse(kernel, &elements, &tiles)?;
+        let packed_axis = |(parameter, element): (&Parameter, &Option<Element>)| {
+            parameter.tensor().filter(|_| element.is_some_and(Element::is_sparse))?.axes.last().copied()
+        };
+        let vectors = kernel.parameters.iter().zip(&elements).map(packed_axis).collect();
         Ok(Self {
             target: schedule.target,
             architectures: Architectures::Both,
@@ -181,7 +186,7 @@ impl Variant {
             hints: schedule.hints.clone(),
             layout: Layout { run: 1, column_lanes: 1, column_warps: 1, row_warps: 1 },
             paths: vec![Path::Direct; count],
-            vectors: vec![None; count],
+            vectors,
             scratch: (0, 0),
             shared_bytes: 0,
             pipeline: None,
@@ -233,6 +238,13 @@ impl Variant {
     pub fn registers(&self) -> u32 {
         let threads = self.threads().next_multiple_of(128) * self.hints.occupancy.unwrap_or(1);
         (65536 / threads / 8 * 8).min(self.hints.registers.unwrap_or(255))
+    }
+
+    /// Whether each block's part of a parameter starts at a 16-byte unit of its vector axis, as bulk copies need.
+    pub fn starts_at_units(&self, kernel: &Kernel, parameter: usize) -> bool {
+        self.vectors[parameter].is_none_or(|axis| {
+            kernel.axes[axis].coverage != Coverage::Grid || (self.tiles[axis] * self.size(parameter)).is_multiple_of(16)
+        })
     }
 
     fn size(&self, parameter: usize) -> u32 {
