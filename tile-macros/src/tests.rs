@@ -10,7 +10,12 @@ fn refusals_name_the_cause() {
             for k in K.tiles() { matmul(x.at(k), w.at(k).t()); }
         }
     };
+    let blocks = quote! {
+        fn blocks(y: Out<f32, Q>, x: In<f32, (Q, S)>, table: In<i32, (R, W)>) { S.tiles().in_blocks::<64>(table, Q); }
+    };
     let cases = [
+        (quote!(tile(Q = 4, S = 48)), blocks.clone(), "both axes' tile sizes, and `S` has 48"),
+        (quote!(tile(Q = 128, S = 32)), blocks, "both axes' tile sizes, and `Q` has 128"),
         (quote!(), copy.clone(), "give the tile sizes"),
         (quote!(tile(R = 0, C = 8)), copy.clone(), "from 1 to 65535"),
         (quote!(tile(R = 4, C = 8, D = 2)), copy.clone(), "no parameter has this axis"),

@@ -1,7 +1,7 @@
 //! What a plan must know of a body. The types reject any use that this reading misses.
 
 use syn::visit::{self, Visit};
-use syn::{Block, Expr, ExprCall, ExprMethodCall, Ident};
+use syn::{Block, Expr, ExprCall, ExprLit, ExprMethodCall, GenericArgument, Ident, Lit, LitInt};
 
 /// The methods that give the tiles of a looped axis.
 pub const TILES: &[&str] = &["tiles", "from", "through", "in_blocks"];
@@ -12,6 +12,8 @@ pub struct Usage {
     pub looped: Vec<Ident>,
     /// The axes `S` of `S.tiles().from(..)`, `.through(..)` and `.in_blocks(..)`.
     pub cut: Vec<Ident>,
+    /// Each literal size in `S.tiles().in_blocks::<SIZE>(table, Q)`, with `S` and with `Q`.
+    pub blocks: Vec<(LitInt, Ident)>,
     /// The views `x` of `x.load()` and `x.at(..).load()`.
     pub loaded: Vec<Ident>,
     /// The names that each product multiplies as views.
@@ -35,6 +37,13 @@ impl Visit<'_> for Usage {
             "tiles" | "indices" | "end" => self.looped.extend(root(&call.receiver, &[])),
             "from" | "through" | "in_blocks" => self.cut.extend(root(&call.receiver, TILES)),
             _ => {}
+        }
+        if call.method == "in_blocks"
+            && let Some(GenericArgument::Const(size)) = call.turbofish.as_ref().and_then(|list| list.args.first())
+            && let Expr::Lit(ExprLit { lit: Lit::Int(size), .. }) = size
+        {
+            let axes = [root(&call.receiver, TILES), call.args.last().and_then(|rows| root(rows, &[]))];
+            self.blocks.extend(axes.into_iter().flatten().map(|axis| (size.clone(), axis)));
         }
         visit::visit_expr_method_call(self, call);
     }

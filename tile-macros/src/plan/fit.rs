@@ -1,4 +1,5 @@
-//! Refuses tiles that cannot fit where they live: in a GPU thread's registers, or on a CPU thread's stack.
+//! Refuses tiles that cannot fit where they live: in a GPU thread's registers, on a CPU thread's stack, or in a
+//! table's blocks.
 
 use super::Variant;
 use crate::attribute::{Schedule, Target};
@@ -12,6 +13,7 @@ const MAX_CPU_ELEMENTS: u64 = 1 << 20;
 
 /// Judges each tile alone. Whether a body's tiles fit together is for ptxas to find.
 pub fn check(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<()> {
+    check_blocks(kernel, variant)?;
     for axes in tiles(kernel) {
         let held: u64 = axes.iter().map(|&axis| u64::from(variant.slots(kernel, axis))).product();
         let sizes = axes.iter().map(|&axis| format!("{} = {}", kernel.axes[axis].name, variant.tiles[axis]));
@@ -33,6 +35,18 @@ pub fn check(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<
                 "a tile of ({sizes}) needs {held} registers a thread, and a thread has {registers}: \
                  use smaller tiles or more `warps`"
             );
+        }
+    }
+    Ok(())
+}
+
+/// `in_blocks` asserts this too, for a size that is no literal, but cannot name the line.
+fn check_blocks(kernel: &Kernel, variant: &Variant) -> Result<()> {
+    for (size, name) in Usage::of(&kernel.function.block).blocks {
+        if let Some((_, &tile)) = kernel.axes.iter().zip(&variant.tiles).find(|(axis, _)| axis.name == name)
+            && !size.base10_parse::<u32>()?.is_multiple_of(tile)
+        {
+            refuse!(size, "a block's size must be a multiple of both axes' tile sizes, and `{name}` has {tile}");
         }
     }
     Ok(())
