@@ -43,18 +43,30 @@ pub enum Error {
         available: usize,
     },
     /// One of the [`Options`](crate::Options) is out of its range.
-    #[error("{0}")]
-    InvalidOption(String),
+    #[error("{problem}")]
+    #[non_exhaustive]
+    InvalidOption {
+        /// Which option, and what its range is.
+        problem: String,
+    },
     /// The model has no chat template, or its template is broken or refuses the conversation.
-    #[error("cannot chat: {0}")]
-    Chat(String),
+    #[error("cannot chat: {problem}")]
+    #[non_exhaustive]
+    Chat {
+        /// What stood in the way.
+        problem: String,
+    },
     /// The sizes given to [`engine`](crate::engine) do not fit together.
     #[doc(hidden)]
     #[error("{0}")]
     Shape(String),
     /// Text could not be turned into the model's tokens, or back.
-    #[error("the tokenizer failed: {0}")]
-    Tokenizer(String),
+    #[error("the tokenizer failed: {problem}")]
+    #[non_exhaustive]
+    Tokenizer {
+        /// What went wrong.
+        problem: String,
+    },
     /// The prompt does not fit the model's context.
     #[error("the prompt has {prompt} tokens, but the model's context holds {context}; shorten it")]
     #[non_exhaustive]

@@ -79,5 +79,5 @@ impl TextStream {
 }
 
 fn failed(error: tokenizers::Error) -> Error {
-    Error::Tokenizer(error.to_string())
+    Error::Tokenizer { problem: error.to_string() }
 }

@@ -77,11 +77,11 @@ impl Template {
             messages.iter().map(|message| context!(role => message.role, content => &message.content)).collect();
         let variables = context!(messages, add_generation_prompt => true, tools => (), documents => ());
         let rendered = self.environment()?.get_template(NAME).and_then(|template| template.render(variables));
-        rendered.map_err(|error| Error::Chat(explain(&error)))
+        rendered.map_err(|error| Error::Chat { problem: explain(&error) })
     }
 
     fn environment(&self) -> Result<&Environment<'static>> {
-        self.0.as_ref().map_err(|problem| Error::Chat(problem.clone()))
+        self.0.as_ref().map_err(|problem| Error::Chat { problem: problem.clone() })
     }
 }
 

@@ -45,7 +45,7 @@ impl Failure {
             _ => remark(format_args!("error: {self}\n")),
         }
         match self {
-            Self::Model(tilegpt::Error::InvalidOption(_)) => USAGE.into(),
+            Self::Model(tilegpt::Error::InvalidOption { .. }) => USAGE.into(),
             _ => ExitCode::FAILURE,
         }
     }

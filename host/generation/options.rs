@@ -96,7 +96,7 @@ impl Options {
         } else {
             return Ok(());
         };
-        Err(Error::InvalidOption(problem))
+        Err(Error::InvalidOption { problem })
     }
 
     /// The messages before the user's first.

@@ -99,7 +99,8 @@ impl Model {
     fn known(&self, tokens: Vec<u32>) -> Result<Vec<u32>> {
         let Some(token) = tokens.iter().find(|&&token| !self.knows(token)) else { return Ok(tokens) };
         let vocabulary = self.network.vocabulary();
-        Err(Error::Tokenizer(format!("it gave token {token}, but the model's vocab_size is {vocabulary}")))
+        let problem = format!("it gave token {token}, but the model's vocab_size is {vocabulary}");
+        Err(Error::Tokenizer { problem })
     }
 
     fn knows(&self, token: u32) -> bool {
