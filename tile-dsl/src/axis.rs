@@ -138,7 +138,7 @@ impl<A: Axis> Span<A> {
 #[derive(Clone, Copy, Debug)]
 pub struct Position<A> {
     pub(crate) index: i32,
-    axis: PhantomData<A>,
+    pub(crate) axis: PhantomData<A>,
 }
 
 impl<A> Add<i32> for Position<A> {
@@ -156,86 +156,5 @@ impl<A> Sub<i32> for Position<A> {
     #[inline(always)]
     fn sub(self, steps: i32) -> Self {
         Self { index: self.index.saturating_sub(steps), ..self }
-    }
-}
-
-/// A looped axis.
-#[derive(Clone, Copy, Debug)]
-pub struct Walk<A> {
-    pub(crate) end: u32,
-    pub(crate) axis: PhantomData<A>,
-}
-
-impl<A: Axis> Walk<A> {
-    /// The axis's tiles, in order.
-    #[inline(always)]
-    pub fn tiles(self) -> Tiles<A> {
-        Tiles { start: 0, end: self.end, axis: PhantomData }
-    }
-
-    /// The axis's live indices, one at a time.
-    #[inline(always)]
-    pub fn indices(self) -> impl Iterator<Item = Position<A>> {
-        (0..self.end.cast_signed()).map(|index| Position { index, axis: PhantomData })
-    }
-
-    /// The index after the last live one: where to append, if the axis has a [`Length`](crate::Length).
-    #[inline(always)]
-    pub fn end(self) -> Position<A> {
-        Position { index: self.end.cast_signed(), axis: PhantomData }
-    }
-}
-
-/// The tiles of a looped axis.
-#[derive(Clone, Debug)]
-pub struct Tiles<A> {
-    pub(crate) start: u32,
-    pub(crate) end: u32,
-    axis: PhantomData<A>,
-}
-
-impl<A: Axis> Tiles<A> {
-    /// Skips the tiles that end before `first`. The one that holds it stays whole.
-    #[inline(always)]
-    pub fn from<Other>(self, first: Position<Other>) -> Self {
-        const { assert!(A::CUT, "write `.tiles().from(..)` in the kernel's own body") };
-        Self { start: self.start.max(first.index.max(0).cast_unsigned() / A::TILE * A::TILE), ..self }
-    }
-
-    /// Ends the axis after `last`. What lies beyond is dead, and may hold anything.
-    #[inline(always)]
-    pub fn through<Other>(self, last: Position<Other>) -> Self {
-        const { assert!(A::CUT, "write `.tiles().through(..)` in the kernel's own body") };
-        Self { end: self.end.min(last.index.saturating_add(1).max(0).cast_unsigned()), ..self }
-    }
-}
-
-/// Tiles of a looped axis, which can also be taken from the end.
-pub trait Sequence<A>: Iterator<Item = Span<A>> {
-    /// The last tile, which alone can be ragged, and the others from there backwards.
-    fn split_last(self) -> Option<(Span<A>, impl Iterator<Item = Span<A>>)>;
-}
-
-impl<A: Axis> Sequence<A> for Tiles<A> {
-    #[inline(always)]
-    fn split_last(self) -> Option<(Span<A>, impl Iterator<Item = Span<A>>)> {
-        let earlier = self.end.checked_sub(self.start + 1)? / A::TILE;
-        let start = move |number| self.start + number * A::TILE;
-        let span = move |number, live| Span { start: start(number), live, origin: 0, axis: PhantomData };
-        Some((span(earlier, self.end - start(earlier)), (0..earlier).rev().map(move |number| span(number, A::TILE))))
-    }
-}
-
-impl<A: Axis> Iterator for Tiles<A> {
-    type Item = Span<A>;
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Span<A>> {
-        let start = self.start;
-        if start >= self.end {
-            return None;
-        }
-        self.start += A::TILE;
-        Some(Span { start, live: (self.end - start).min(A::TILE), origin: 0, axis: PhantomData })
     }
 }

@@ -1,7 +1,7 @@
 //! Block sparsity: loops that skip the tiles which a table marks as absent.
 
-use crate::axis::Sequence;
 use crate::view::Input;
+use crate::walk::Sequence;
 use crate::{All, Axis, Parameter, Span, Tiles, View, target};
 use core::marker::PhantomData;
 

@@ -1,7 +1,7 @@
 //! Matrix products.
 
-use crate::axis::Sequence;
 use crate::view::{Input, assert_dense};
+use crate::walk::Sequence;
 use crate::{All, Axis, Float, One, Parameter, Reducible, Span, Tile, Value, View, bf16, e4m3, f16, target};
 
 /// `sum + a * b`, on the tensor cores. The sum is `f32`, except that of two `i8` sides, which is an exact `i32`.

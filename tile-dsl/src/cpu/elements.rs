@@ -1,9 +1,9 @@
 //! Reading and adding single elements, wherever they lie.
 
-use crate::lowering::{Parameter, Plan};
+use crate::lowering::Plan;
 use crate::tile::Number;
 use crate::view::ValueOf;
-use crate::{Dim, Element};
+use crate::{Dim, Element, Parameter};
 use core::mem::transmute_copy;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 

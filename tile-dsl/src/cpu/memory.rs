@@ -1,9 +1,8 @@
 //! Loads and stores, a row at a time.
 
 use super::simd;
-use crate::lowering::Parameter;
 use crate::view::{ValueOf, Write};
-use crate::{Dim, Element, One, Tile, View};
+use crate::{Dim, Element, One, Parameter, Tile, View};
 
 #[inline(always)]
 pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {

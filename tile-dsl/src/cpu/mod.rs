@@ -7,8 +7,8 @@ mod product;
 mod reduce;
 mod simd;
 
-use crate::lowering::{Across, Body, Down, Parameter, Place, unravel};
-use crate::{Dim, Tile, View};
+use crate::lowering::{Across, Body, Down, Place, unravel};
+use crate::{Dim, Parameter, Tile, View};
 
 pub(crate) use elements::{add_element, is_first_replica, pool, read_element};
 pub(crate) use memory::{gather, load, store};

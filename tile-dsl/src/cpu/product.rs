@@ -2,8 +2,7 @@
 
 use super::simd::{self, Matrix};
 use crate::element::sparse::{self, GROUP};
-use crate::lowering::Parameter;
-use crate::{Axis, Element, ElementType, Float, One, Tile, Value, View};
+use crate::{Axis, Element, ElementType, Float, One, Parameter, Tile, Value, View};
 use core::mem::MaybeUninit;
 
 /// An `f32` holds any sum of this many products of `i8` exactly.

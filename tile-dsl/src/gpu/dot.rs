@@ -5,8 +5,8 @@ use super::memory::run;
 use super::ptx::convert::{join, round, unpack, widen_four};
 use super::reduce::{across_slots, across_threads, last_run, only_last_run_is_ragged, replace_dead, replace_dead_from};
 use super::{load, ptx, staging};
-use crate::lowering::{Parameter, Path};
-use crate::{Axis, Float, One, Tile, View};
+use crate::lowering::Path;
+use crate::{Axis, Float, One, Parameter, Tile, View};
 
 #[inline(always)]
 pub(crate) fn dot<P: Parameter<Element: Float>, R: Axis, C: Axis>(

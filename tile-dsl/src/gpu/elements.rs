@@ -2,10 +2,10 @@
 
 use super::reduce::{from_words, word_of};
 use super::{layout, ptx};
-use crate::lowering::{Parameter, Side};
+use crate::lowering::Side;
 use crate::tile::Number;
 use crate::view::ValueOf;
-use crate::{Dim, Element, ElementType};
+use crate::{Dim, Element, ElementType, Parameter};
 
 /// Gives zero unless `wanted`.
 ///

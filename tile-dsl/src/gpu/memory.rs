@@ -3,9 +3,9 @@
 use super::layout::{self, is_live, offset};
 use super::ptx::convert::{pack_word, unpack};
 use super::{ampere, hopper, ptx, staging, transpose};
-use crate::lowering::{Cache, Parameter, Path, Role, Side};
+use crate::lowering::{Cache, Path, Role, Side};
 use crate::view::{ValueOf, Write};
-use crate::{Dim, Element, One, Tile, View};
+use crate::{Dim, Element, One, Parameter, Tile, View};
 
 /// The adjacent elements along `C` that one instruction moves.
 pub(super) const fn run<P: Parameter, C: Dim>() -> usize {

@@ -3,9 +3,9 @@
 use super::layout::{self, capacity, offset};
 use super::memory::unpack_runs;
 use super::{Block, ptx};
-use crate::lowering::{Parameter, Path, Role, Side};
+use crate::lowering::{Path, Role, Side};
 use crate::view::ValueOf;
-use crate::{Dim, Tile, View};
+use crate::{Dim, Parameter, Tile, View};
 
 /// Brings `Weights` closer: a staged tile into shared memory, in rows padded with zeros, and any other into L2.
 #[inline(always)]

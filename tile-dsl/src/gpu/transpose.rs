@@ -3,9 +3,9 @@
 
 use super::layout::{self, capacity, offset};
 use super::ptx;
-use crate::lowering::{Parameter, Path, Side};
+use crate::lowering::{Path, Side};
 use crate::view::ValueOf;
-use crate::{Dim, Tile, View};
+use crate::{Dim, Parameter, Tile, View};
 
 /// Whether a view with these dimensions is a tile of such a tensor, in the tensor's own order.
 pub(super) const fn applies<P: Parameter, R: Dim, C: Dim>() -> bool {

@@ -3,13 +3,13 @@
 
 mod plan;
 
-use crate::{Axis, Span, View, Walk};
+use crate::{Axis, Parameter, Span, View, Walk};
 use core::marker::PhantomData;
 
 pub use crate::target::{Block, prefetch, read_index, run, stage};
 #[cfg(target_arch = "nvptx64")]
 pub use crate::target::{run_buffered, run_persistent};
-pub use plan::{Across, Cache, Down, Order, Parameter, Path, Pipeline, Plan, Ring, Role, Side};
+pub use plan::{Across, Cache, Down, Order, Path, Pipeline, Plan, Ring, Role, Side};
 pub use seq_macro::seq;
 
 /// A block's tile number along each axis.

@@ -1,7 +1,5 @@
 //! What `#[kernel]` decides about a variant at compile time.
 
-use crate::Element;
-
 /// Which of a block's threads an axis is spread over.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
@@ -142,37 +140,4 @@ pub enum Cache {
     Stream,
     /// Last.
     Keep,
-}
-
-/// One tensor parameter of a kernel. A function that takes a [`View`](crate::View) is generic over it.
-///
-/// # Safety
-/// The constants must agree with the plan and with the variant's description. Only `#[kernel]` implements this.
-pub unsafe trait Parameter: 'static {
-    /// What the tensor holds.
-    type Element: Element;
-    /// [`In`](crate::In), [`Weights`](crate::Weights), [`Out`](crate::Out), [`InOut`](crate::InOut) or
-    /// [`Atomic`](crate::Atomic).
-    type Access;
-    /// Whether the tensor is [`Sparse`](crate::Sparse).
-    #[doc(hidden)]
-    const SPARSE: bool;
-    #[doc(hidden)]
-    const PLAN: Plan;
-    #[doc(hidden)]
-    const PATH: Path;
-    #[doc(hidden)]
-    const CACHE: Cache;
-    #[doc(hidden)]
-    const RANK: usize;
-    /// The axis along which elements are adjacent and aligned to 16 bytes, if the launcher has checked that.
-    /// A sparse tensor is always so along its rows.
-    #[doc(hidden)]
-    const VECTOR: Option<usize>;
-    /// Whether the block may read this output.
-    #[doc(hidden)]
-    const READ_BACK: bool;
-    /// Whether the block may come back to a part of this output, along a looped axis.
-    #[doc(hidden)]
-    const REVISITED: bool;
 }

@@ -3,9 +3,9 @@
 //! A store knows which elements are live from its view. An addition may come from a tile with other axes, so it is
 //! told that tile's spans.
 
-use crate::lowering::{Parameter, Role};
+use crate::lowering::Role;
 use crate::tile::{Number, Operand};
-use crate::{All, Atomic, Axis, Dim, Join, Span, Tile, View, target};
+use crate::{All, Atomic, Axis, Dim, Join, Parameter, Span, Tile, View, target};
 
 /// The span of a vector's axis, or those of a tile's rows and columns.
 #[diagnostic::on_unimplemented(message = "expected the axes of what is added, as in `N` or `(Row, C)`, not `{Self}`")]

@@ -1,8 +1,8 @@
 //! Reading at indices that a tile holds.
 
 use super::{Input, ValueOf, assert_dense};
-use crate::lowering::{Parameter, Side};
-use crate::{All, Axis, Dim, Join, Tile, View, target};
+use crate::lowering::Side;
+use crate::{All, Axis, Dim, Join, Parameter, Tile, View, target};
 
 impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
     /// `result[r, c] = self[indices[r, c], c]`, broadcasting. So a column of indices reads whole rows, and a vector

@@ -1,7 +1,7 @@
 //! Narrowing a view along a looped axis.
 
-use crate::lowering::{Parameter, Reach};
-use crate::{All, Axis, Dim, One, Position, Span, View};
+use crate::lowering::Reach;
+use crate::{All, Axis, Dim, One, Parameter, Position, Span, View};
 
 /// The axis in question is the first of two.
 pub enum First {}

@@ -4,8 +4,9 @@ mod access;
 mod atomic;
 mod gather;
 mod locate;
+mod parameter;
 
-use crate::lowering::{Block, Parameter, Reach};
+use crate::lowering::{Block, Reach};
 use crate::mma::Times;
 use crate::{Axis, Dim, Element, Float, One, Reducible, Tile, target};
 use access::{Readable, Writable};
@@ -14,6 +15,7 @@ use core::marker::PhantomData;
 pub(crate) use access::Input;
 pub use access::{Atomic, In, InOut, Length, Origin, Out, Weights};
 pub(crate) use locate::{First, Second};
+pub use parameter::Parameter;
 
 /// What parameter `P`'s tiles hold.
 pub(crate) type ValueOf<P> = <<P as Parameter>::Element as Element>::Value;

@@ -147,7 +147,7 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
     quote! {
         #[allow(non_camel_case_types, dead_code)]
         enum #name {}
-        unsafe impl ::tile_dsl::lowering::Parameter for #name {
+        unsafe impl ::tile_dsl::Parameter for #name {
             type Element = #element;
             type Access = #marker;
             const SPARSE: bool = #sparse;

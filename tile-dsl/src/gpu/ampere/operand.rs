@@ -2,11 +2,11 @@
 
 use super::buffers::{Found, Window};
 use super::transfer::Transfer;
-use crate::lowering::{Parameter, Path, Reach, Ring};
+use crate::lowering::{Path, Reach, Ring};
 use crate::target::layout::swizzle;
 use crate::target::product::{index_bytes, is_transposed};
 use crate::target::{fragments, ptx};
-use crate::{Axis, Float, View};
+use crate::{Axis, Float, Parameter, View};
 use core::marker::PhantomData;
 
 /// One tile of an operand that is summed along `K` and kept along `A`.

@@ -1,12 +1,12 @@
 //! Stores a sum's 16-bit elements in 16-byte units. As `mma.sync` leaves them a lane has only 4 adjacent bytes, so that
 //! each store would fill half a sector in each of 8 rows. The four lanes of a row first trade words.
 
-use crate::lowering::{Parameter, Role, Side};
+use crate::lowering::{Role, Side};
 use crate::target::layout::{is_live, offset};
 use crate::target::memory::run;
 use crate::target::ptx::{self, convert::pack};
 use crate::view::ValueOf;
-use crate::{Dim, Tile, View};
+use crate::{Dim, Parameter, Tile, View};
 
 /// Whether [`store_units`] suits the view, given that all its columns are live.
 pub(in crate::target) const fn stores_units<P: Parameter, R: Dim, C: Dim>() -> bool {

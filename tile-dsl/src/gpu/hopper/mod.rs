@@ -15,7 +15,8 @@ mod walk;
 
 use super::layout::swizzle;
 use super::{Block, ptx};
-use crate::lowering::{Body, Parameter};
+use crate::Parameter;
+use crate::lowering::Body;
 use core::cell::Cell;
 
 pub(crate) use chain::multiply_chain;

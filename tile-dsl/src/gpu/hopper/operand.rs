@@ -1,11 +1,11 @@
 //! A product's operand in shared memory: boxes 128 bytes wide, side by side, with rows and columns as in the tensor.
 
 use super::{corner, swizzle};
-use crate::lowering::{Parameter, Path, Role};
+use crate::lowering::{Path, Role};
 use crate::target::product::{index_bytes, is_transposed};
 use crate::target::ptx::wgmma::{Descriptor, Right};
 use crate::target::ptx::{self, sync::Mbarrier};
-use crate::{Axis, Float, View};
+use crate::{Axis, Float, Parameter, View};
 use core::marker::PhantomData;
 
 /// An operand that is summed along `K` and kept along `A`.

@@ -3,11 +3,11 @@
 //! warps' boxes together.
 
 use super::{Engine, corner, swizzle};
-use crate::lowering::{Parameter, Path, Pipeline, Reach, Side};
+use crate::lowering::{Path, Pipeline, Reach, Side};
 use crate::target::memory::put;
 use crate::target::ptx::{self, convert};
 use crate::view::{ValueOf, Write};
-use crate::{Dim, Tile, View};
+use crate::{Dim, Parameter, Tile, View};
 
 const BOX_BYTES: u32 = 16 * 128;
 
