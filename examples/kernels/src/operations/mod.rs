@@ -6,6 +6,7 @@ mod elementwise;
 mod indexed;
 mod products;
 mod reductions;
+mod vectors;
 mod views;
 
 #[cfg(not(target_arch = "nvptx64"))]
@@ -15,5 +16,6 @@ pub use {
     indexed::{gather_elements, look_up, scatter_rows, totals},
     products::{cut_product, product, rounded_product, stepwise_product, tile_product},
     reductions::{along_columns, along_rows},
+    vectors::narrow_dots,
     views::{add_to, add_transposed, convert, count_up, ragged_sums},
 };

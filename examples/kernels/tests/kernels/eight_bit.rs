@@ -1,8 +1,8 @@
 //! The 8-bit types in memory, against their definitions and not the conversions of `tile_dsl`.
 
-use example_kernels::operations::{add_to, convert, look_up, rounded_product};
+use example_kernels::operations::{add_to, convert, look_up, narrow_dots, rounded_product};
 use test_rig::{Bound, Number, Placement, dot};
-use tile_dsl::{Float, e4m3};
+use tile_dsl::{Float, bf16, e4m3};
 use tile_runtime::Result;
 
 use crate::rig::{CASES, Rig, place};
@@ -120,6 +120,20 @@ pub fn takes_a_product<T: EightBit>(rig: &mut Rig) -> Result<()> {
         println!("adding: {add}");
         rounded_product(&rig.device, &mut y.tensor, &x.tensor, &w.tensor, add)?;
         y.equals(|i| dot(x.row(i / n), w.row(i % n)).0 + if add { y.values[i] } else { 0.0 })?;
+    }
+    Ok(())
+}
+
+/// Most of the vector needs more bits than `bf16` has, and every sum is exact in `f32`.
+pub fn takes_a_vector<T: EightBit>(rig: &mut Rig) -> Result<()> {
+    for _ in 0..CASES {
+        let [n, k] = rig.case([40, 320]);
+        let (w, v) = (rig.whole::<T>(&[n, k], -16..=16)?, rig.whole::<T>(&[n, k], -16..=16)?);
+        let (x, mut y, mut z) = (rig.whole::<f32>(&[k], -1000..=1000)?, rig.output(&[n])?, rig.output(&[n])?);
+        narrow_dots(&rig.device, &mut y.tensor, &mut z.tensor, &x.tensor, &w.tensor, &v.tensor)?;
+        let rounded = Vec::from_iter(x.values.iter().map(|&value| bf16::from_f64(value).to_f64()));
+        y.equals(|i| dot(w.row(i), &rounded).0)?;
+        z.equals(|i| dot(v.row(i), &rounded).0)?;
     }
     Ok(())
 }

@@ -49,8 +49,10 @@ test_rig::table! {
         transposed_f16 = views<f16>: update_in_place;
         transposed_i8 = views<i8>: update_in_place;
         transposed_e4m3 = views<e4m3>: update_in_place;
-        int8 = eight_bit<i8>: loads_every_pattern, stores_the_nearest, accumulates, looks_up, takes_a_product;
-        fp8 = eight_bit<e4m3>: loads_every_pattern, stores_the_nearest, accumulates, looks_up, takes_a_product;
+        int8 = eight_bit<i8>: loads_every_pattern, stores_the_nearest, accumulates, looks_up;
+        fp8 = eight_bit<e4m3>: loads_every_pattern, stores_the_nearest, accumulates, looks_up;
+        int8_products = eight_bit<i8>: takes_a_product, takes_a_vector;
+        fp8_products = eight_bit<e4m3>: takes_a_product, takes_a_vector;
 
         products: gated_matmul, window_attention, product_tile_sizes, product_of_any_view;
         matmuls: int8_matmul_is_exact, int8_matmul_of_extremes, fp8_matmul_of_any_size, fp8_matmul_keeps_small_terms;
