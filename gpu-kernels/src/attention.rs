@@ -3,8 +3,8 @@
 use crate::online_softmax::OnlineSoftmax;
 use tile_dsl::{Float, In, Origin, Out, kernel, matmul_chain};
 
-/// Query `i` attends to keys `0..=past + i`, so new queries can go on top of a cache. Keys after the last query may hold
-/// anything, and a query that sees no key gives zeros. `scale` must be positive, and a head at most 128 wide.
+/// Query `i` attends to keys `0..=past + i`, so new queries can go on top of a cache. Keys after the last query may
+/// hold anything, and a query that sees no key gives zeros. `scale` must be positive, and a head at most 128 wide.
 /// The `G` heads of a group of queries share their keys and values.
 #[kernel(
     gpu(Q = 64, S = 128, D <= 64, occupancy = 2, max_blocks = 264),

@@ -4,7 +4,8 @@ use crate::lone_query::LoneQuery;
 use tile_dsl::{Float, In, InOut, Length, Out, kernel};
 
 /// Attends with `q` over the first `length` cached keys and the new `k`, then stores `k` and `v` at index `length`, if
-/// the cache has room. The cache may hold anything past `length`. `scale` must be positive, and a head at most 128 wide.
+/// the cache has room. The cache may hold anything past `length`. `scale` must be positive, and a head at most 128
+/// wide.
 #[kernel(
     types(f16, bf16),
     gpu(S = 288, D <= 64, warps = (12, 1), prefetch = [keys, values], max_blocks = 132),

@@ -5,7 +5,8 @@ use crate::rotary::rotate;
 use tile_dsl::{Float, In, Length, Out, kernel};
 
 /// Turns `q` and `k` to position `length` as [`rotary`](crate::rotary()) does, and attends over the first `length`
-/// cached keys and `k`. The cache may hold anything past `length`. `scale` must be positive, and a head at most 128 wide.
+/// cached keys and `k`. The cache may hold anything past `length`. `scale` must be positive, and a head at most 128
+/// wide.
 ///
 /// The `G` queries of a group share a head of the cache, so no block owns it: [`rotary_append`](crate::rotary_append)
 /// adds the token, for all layers at once.

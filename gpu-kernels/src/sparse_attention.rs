@@ -7,7 +7,8 @@ use tile_dsl::{Float, In, Out, kernel, matmul_chain};
 pub const ATTENTION_BLOCK: u32 = 128;
 
 /// Query `i` attends to the keys up to `i` in those blocks that its head's table has: block `(r, c)` if bit `c % 32` of
-/// `blocks[r, c / 32]` is set. A query that sees no key gives zeros. `scale` must be positive, and a head at most 128 wide.
+/// `blocks[r, c / 32]` is set. A query that sees no key gives zeros. `scale` must be positive, and a head at most 128
+/// wide.
 #[kernel(
     gpu(Q = 64, S = 128, D <= 64, occupancy = 2),
     gpu(Q = 128, S = 128, D <= 128),

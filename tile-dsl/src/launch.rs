@@ -2,7 +2,8 @@
 //!
 //! Every variant takes its arguments as one array of 64-bit *words*: first the length of each axis, then for each
 //! parameter in turn either a scalar's bits, or a tensor's address followed by its stride, in elements, along each of
-//! its axes. An absent tensor's words are zero. A sparse tensor's rows are as long as if it were dense, whatever their stride.
+//! its axes. An absent tensor's words are zero. A sparse tensor's rows are as long as if it were dense, whatever their
+//! stride.
 
 use crate::{ElementType, Storage};
 
@@ -169,7 +170,8 @@ pub struct GpuCode {
     pub vector_axes: &'static [Option<usize>],
     /// The variant is meant for grids of up to this many tiles.
     pub max_blocks: u32,
-    /// Set for a tensor-core kernel on Hopper, whose blocks walk the grid. Any other is launched with a block for each tile.
+    /// Set for a tensor-core kernel on Hopper, whose blocks walk the grid. Any other is launched with a block for each
+    /// tile.
     pub persistent: Option<Persistent>,
 }
 

@@ -6,8 +6,8 @@ use crate::{All, Axis, Float, One, Parameter, Reducible, Span, Tile, Value, View
 
 /// `sum + a * b`, on the tensor cores. The sum is `f32`, except that of two `i8` sides, which is an exact `i32`.
 ///
-/// Both sides hold one type, or one holds 8 bits and is widened to the other's 16. One may be [`Sparse`](crate::Sparse).
-/// A tile `a` is rounded to `b`'s type, which the CPU omits for 16 bits.
+/// Both sides hold one type, or one holds 8 bits and is widened to the other's 16. One may be
+/// [`Sparse`](crate::Sparse). A tile `a` is rounded to `b`'s type, which the CPU omits for 16 bits.
 ///
 /// Views go through the copy pipeline, which `#[kernel]` plans from the calls in the kernel's own body. So name the
 /// parameter in the call: `mma(x.at(k), w.at(k).t(), sum)`.

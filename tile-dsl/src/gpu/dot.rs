@@ -20,8 +20,8 @@ pub(crate) fn dot<P: Parameter<Element: Float>, R: Axis, C: Axis>(
     across_threads::<R, C, f32>(across_slots(products, &add), &add)
 }
 
-/// One `mma` multiplies four of each lane's columns in two of its rows, where widening them to `f32` takes 20 instructions
-/// or more. For 16-bit weights its latency costs more than it saves.
+/// One `mma` multiplies four of each lane's columns in two of its rows, where widening them to `f32` takes 20
+/// instructions or more. For 16-bit weights its latency costs more than it saves.
 ///
 /// It needs no other layout. Each four lanes give it their weights as a row of its left side, and their part of the
 /// vector as the same column of its right side. So their sums lie on the result's diagonal, and the rest is dropped.

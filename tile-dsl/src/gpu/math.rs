@@ -8,7 +8,9 @@ macro_rules! special {
         pub(crate) fn $name(x: f32) -> f32 {
             let y;
             // SAFETY: registers only.
-            unsafe { core::arch::asm!(concat!($instruction, " {}, {};"), out(reg32) y, in(reg32) x, options(pure, nomem)) };
+            unsafe {
+                core::arch::asm!(concat!($instruction, " {}, {};"), out(reg32) y, in(reg32) x, options(pure, nomem));
+            }
             y
         }
     )*};

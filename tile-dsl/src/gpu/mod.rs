@@ -1,6 +1,7 @@
 //! The GPU lowering. Every thread runs the body on its own slots of each tile.
 //!
-//! A kernel without products gives a block one tile of the grid. One with products runs as `hopper` or `ampere` describes.
+//! A kernel without products gives a block one tile of the grid. One with products runs as `hopper` or `ampere`
+//! describes.
 
 mod ampere;
 mod dot;

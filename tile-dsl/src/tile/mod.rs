@@ -21,7 +21,8 @@ pub use reduce::Value;
 /// a block's threads take the same branches.
 #[derive(Clone, Copy)]
 #[cfg_attr(target_arch = "nvptx64", repr(transparent))]
-// Moving a tile is a `memcpy`, which on AMD's cores is many times slower between addresses that are aligned differently.
+// Moving a tile is a `memcpy`, which on AMD's cores is many times slower between addresses that are aligned
+// differently.
 #[cfg_attr(not(target_arch = "nvptx64"), repr(C, align(64)))]
 #[must_use]
 pub struct Tile<R: Dim, C: Dim, E: Copy = f32>(R::Array<C::Array<E>>);

@@ -35,7 +35,10 @@ pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
 
         #[inline(always)]
         #[allow(clippy::too_many_arguments)]
-        fn __author(#(#names: #parameter_types,)* #(#[allow(non_snake_case, unused_variables)] #axis_names: #axis_types),*) #block
+        fn __author(
+            #(#names: #parameter_types,)*
+            #(#[allow(non_snake_case, unused_variables)] #axis_names: #axis_types),*
+        ) #block
 
         struct __Body;
 

@@ -40,7 +40,9 @@ fn parameter(parameter: &Parameter) -> TokenStream {
         Some(Access::Weights | Access::Origin(_) | Access::Length(_)) => quote!(ReadEarly),
         Some(Access::Out | Access::InOut | Access::Atomic) => quote!(Write),
     };
-    quote!(::tile_dsl::launch::Parameter { name: #name, access: ::tile_dsl::launch::Access::#access, axes: &[#(#axes),*] })
+    quote! {
+        ::tile_dsl::launch::Parameter { name: #name, access: ::tile_dsl::launch::Access::#access, axes: &[#(#axes),*] }
+    }
 }
 
 fn variant(kernel: &Kernel, variant: &Variant) -> TokenStream {

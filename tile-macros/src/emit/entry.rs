@@ -23,7 +23,8 @@ pub fn entry(kernel: &Kernel, variant: &Variant) -> TokenStream {
             (Some(quote!(_: [u64; #map_words],)), persistent(kernel, variant))
         }
     };
-    // rustc has no way to state targets and launch bounds, so `tile-build` copies them from this comment into the entry.
+    // rustc has no way to state targets and launch bounds, so `tile-build` copies them from this comment into the
+    // entry.
     let occupancy = variant.hints.occupancy.or(kernel.uses_tensor_cores().then_some(1));
     let occupancy = occupancy.map(|blocks| format!(" .minnctapersm {blocks}")).unwrap_or_default();
     let traded = variant.pipeline.as_ref().is_some_and(|pipeline| pipeline.registers.is_some());

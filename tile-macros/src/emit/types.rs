@@ -136,7 +136,8 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
         Path::Posted { map } => quote!(Posted { map: #map }),
         Path::Buffered(Ring { slot, offset, stages, along, backwards }) => {
             let along = option(along);
-            quote!(Buffered(::tile_dsl::lowering::Ring { slot: #slot, offset: #offset, stages: #stages, along: #along, backwards: #backwards }))
+            let fields = quote!(slot: #slot, offset: #offset, stages: #stages, along: #along, backwards: #backwards);
+            quote!(Buffered(::tile_dsl::lowering::Ring { #fields }))
         }
     };
     let cache = match &kernel.parameters[place].name {

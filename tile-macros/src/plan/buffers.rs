@@ -1,4 +1,5 @@
-//! Plans a kernel with products for sm_80: the warps' shares of the accumulator, and a ring of buffers for each operand.
+//! Plans a kernel with products for sm_80: the warps' shares of the accumulator, and a ring of buffers for each
+//! operand.
 
 use super::{Layout, Path, SM_80_SHARED_BYTES, Variant, tensor_cores};
 use crate::attribute::{Hints, Schedule, Size};
@@ -39,7 +40,8 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
         if !boxed || variant.size(place) > 2 || variant.vectors[place].is_none() {
             refuse!(
                 kernel.parameters[place].name,
-                "on sm_80 a product's view has 8 or 16 bits, in tiles of a multiple of 16 rows by a multiple of {width} columns"
+                "on sm_80 a product's view has 8 or 16 bits, in tiles of a multiple of 16 rows \
+                 by a multiple of {width} columns"
             );
         }
     }

@@ -81,7 +81,8 @@ pub fn flips(kernel: &Kernel, elements: &[Option<Element>]) -> Result<bool> {
     if flipped && (kernel.axes[output[1]].coverage != Coverage::Grid || kernel.products.iter().any(|it| it.len() < 2)) {
         refuse!(
             kernel.parameters[place].name,
-            "with this narrow or sparse side, every product is of two views, and both axes of the result are in the grid"
+            "with this narrow or sparse side, every product is of two views, \
+             and both axes of the result are in the grid"
         );
     }
     Ok(flipped)

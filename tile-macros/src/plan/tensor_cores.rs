@@ -1,4 +1,5 @@
-//! Plans a kernel with products for Hopper: the accumulator's layout, the copy pipeline, and the registers of each role.
+//! Plans a kernel with products for Hopper: the accumulator's layout, the copy pipeline, and the registers of each
+//! role.
 
 use super::{Layout, MAX_SHARED_BYTES, Path, Variant};
 use crate::attribute::Schedule;
@@ -53,7 +54,8 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
         let reason = if variant.flipped { ", because its side of the product is narrow or sparse" } else { "" };
         refuse!(
             schedule.clause,
-            "a product's rows go to one to four warpgroups of 4 warps, with 64 or 128 rows each: they lie along `{name}`{reason}"
+            "a product's rows go to one to four warpgroups of 4 warps, with 64 or 128 rows each: \
+             they lie along `{name}`{reason}"
         );
     }
     let uneven = kernel.axes.iter().any(|axis| axis.coverage == Coverage::Looped && axis.cut);

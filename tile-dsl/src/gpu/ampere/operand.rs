@@ -116,8 +116,8 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         }
     }
 
-    /// Four 8 x 8 matrices of the current tile, as `mma.sync` takes them. Each group of 8 lanes gives the corner of one,
-    /// along `A` and along `K`, as the sum of its `own` part and a `common` one that has none of the same bits.
+    /// Four 8 x 8 matrices of the current tile, as `mma.sync` takes them. Each group of 8 lanes gives the corner of
+    /// one, along `A` and along `K`, as the sum of its `own` part and a `common` one that has none of the same bits.
     /// Along the tensor's rows these count 16-bit words.
     ///
     /// # Safety

@@ -1,4 +1,5 @@
-//! The forms in which wgmma takes a product's left side. Each gives a [`Left`] for a band of rows and a step along them.
+//! The forms in which wgmma takes a product's left side. Each gives a [`Left`] for a band of rows and a step along
+//! them.
 
 use super::operand::Operand;
 use crate::target::fragments::{self, GroupPositions};

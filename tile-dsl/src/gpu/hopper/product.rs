@@ -1,4 +1,5 @@
-//! Products in both roles. Each has ended when it returns: while one warpgroup works on a result, another has the cores.
+//! Products in both roles. Each has ended when it returns: while one warpgroup works on a result, another has the
+//! cores.
 
 use super::accumulator::Accumulator;
 use super::operand::Operand;

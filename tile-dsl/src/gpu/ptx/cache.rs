@@ -28,7 +28,9 @@ macro_rules! cached {
         match super::cache::policy($cache) {
             None => super::predicated!($wanted, $head $tail, $($operands)*),
             Some(policy) => {
-                super::predicated!($wanted, $head ".L2::cache_hint" $tail ", {policy}", $($operands)*, policy = in(reg64) policy)
+                super::predicated!(
+                    $wanted, $head ".L2::cache_hint" $tail ", {policy}", $($operands)*, policy = in(reg64) policy
+                )
             }
         }
     };

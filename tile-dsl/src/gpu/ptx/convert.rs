@@ -43,10 +43,16 @@ pub fn pack<T: Element>(first: T::Value, second: T::Value) -> u32 {
         let mut word = low.to_bits();
         match T::TYPE {
             ElementType::F16 => {
-                asm!("cvt.rn.f16x2.f32 {}, {}, {};", out(reg32) word, in(reg32) high, in(reg32) low, options(pure, nomem));
+                asm!(
+                    "cvt.rn.f16x2.f32 {}, {}, {};",
+                    out(reg32) word, in(reg32) high, in(reg32) low, options(pure, nomem)
+                );
             }
             ElementType::Bf16 => {
-                asm!("cvt.rn.bf16x2.f32 {}, {}, {};", out(reg32) word, in(reg32) high, in(reg32) low, options(pure, nomem));
+                asm!(
+                    "cvt.rn.bf16x2.f32 {}, {}, {};",
+                    out(reg32) word, in(reg32) high, in(reg32) low, options(pure, nomem)
+                );
             }
             ElementType::I8 => word = pick_bytes(f32_to_i8(low), f32_to_i8(high), 0x40),
             ElementType::E4m3 => word = f32_to_e4m3(low, high).into(),
@@ -98,7 +104,8 @@ pub fn widen_four<Narrow: Float, Wide: Float>(word: u32) -> [u32; 2] {
     [pair(0), pair(1)]
 }
 
-/// sm_80 moves the fields to where an `f16` has them, lets NaN carry into the exponent's top bit, and multiplies by 256.
+/// sm_80 moves the fields to where an `f16` has them, lets NaN carry into the exponent's top bit, and multiplies by
+/// 256.
 #[inline(always)]
 fn e4m3_to_f16(pair: u16) -> u32 {
     let word;

@@ -19,7 +19,10 @@ pub unsafe fn load<T>(address: *const T, bytes: usize, cache: Cache, wanted: boo
             2 => cached!(cache, wanted, "ld.global", ".u16 {}, [{}]", inout(reg32) a, in(reg64) address),
             4 => cached!(cache, wanted, "ld.global", ".b32 {}, [{}]", inout(reg32) a, in(reg64) address),
             8 => {
-                cached!(cache, wanted, "ld.global", ".v2.b32 {{{}, {}}}, [{}]", inout(reg32) a, inout(reg32) b, in(reg64) address)
+                cached!(
+                    cache, wanted, "ld.global", ".v2.b32 {{{}, {}}}, [{}]",
+                    inout(reg32) a, inout(reg32) b, in(reg64) address
+                )
             }
             _ => cached!(
                 cache, wanted, "ld.global", ".v4.b32 {{{}, {}, {}, {}}}, [{}]",
@@ -39,7 +42,9 @@ pub unsafe fn store<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], ca
             2 => cached!(cache, wanted, "st.global", ".u16 [{}], {}", in(reg64) address, in(reg32) a),
             4 => cached!(cache, wanted, "st.global", ".b32 [{}], {}", in(reg64) address, in(reg32) a),
             8 => {
-                cached!(cache, wanted, "st.global", ".v2.b32 [{}], {{{}, {}}}", in(reg64) address, in(reg32) a, in(reg32) b)
+                cached!(
+                    cache, wanted, "st.global", ".v2.b32 [{}], {{{}, {}}}", in(reg64) address, in(reg32) a, in(reg32) b
+                )
             }
             _ => cached!(
                 cache, wanted, "st.global", ".v4.b32 [{}], {{{}, {}, {}, {}}}",
@@ -58,7 +63,8 @@ pub unsafe fn add<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], want
             4 => predicated!(wanted, "red.global.add.f32 [{}], {}", in(reg64) address, in(reg32) a),
             8 => predicated!(
                 wanted,
-                "red.global.add.v2.f32 [{0}], {{{1}, {2}}}" or "red.global.add.f32 [{0}], {1}" "red.global.add.f32 [{0}+4], {2}",
+                "red.global.add.v2.f32 [{0}], {{{1}, {2}}}"
+                    or "red.global.add.f32 [{0}], {1}" "red.global.add.f32 [{0}+4], {2}",
                 in(reg64) address, in(reg32) a, in(reg32) b
             ),
             _ => predicated!(
@@ -139,10 +145,14 @@ pub unsafe fn copy_async<T>(to: u32, from: *const T, bytes: u32, live: u32, want
     unsafe {
         match bytes {
             4 => {
-                predicated!(wanted, "cp.async.ca.shared.global [{}], [{}], 4, {}", in(reg32) to, in(reg64) from, in(reg32) live)
+                predicated!(
+                    wanted, "cp.async.ca.shared.global [{}], [{}], 4, {}", in(reg32) to, in(reg64) from, in(reg32) live
+                )
             }
             _ => {
-                predicated!(wanted, "cp.async.cg.shared.global [{}], [{}], 16, {}", in(reg32) to, in(reg64) from, in(reg32) live)
+                predicated!(
+                    wanted, "cp.async.cg.shared.global [{}], [{}], 16, {}", in(reg32) to, in(reg64) from, in(reg32) live
+                )
             }
         }
     }

@@ -11,7 +11,10 @@ macro_rules! by_rank {
     ($rank:expr, $corner:expr, $head:literal, $middle:expr, $tail:expr, $($operands:tt)*) => {{
         let [a, b, c, d, e] = $corner;
         match $rank {
-            2 => asm!(concat!($head, "2d", $middle, "[{map}, {{{}, {}}}]", $tail), in(reg32) a, in(reg32) b, $($operands)*),
+            2 => asm!(
+                concat!($head, "2d", $middle, "[{map}, {{{}, {}}}]", $tail),
+                in(reg32) a, in(reg32) b, $($operands)*
+            ),
             3 => asm!(
                 concat!($head, "3d", $middle, "[{map}, {{{}, {}, {}}}]", $tail),
                 in(reg32) a, in(reg32) b, in(reg32) c, $($operands)*
@@ -30,7 +33,10 @@ macro_rules! by_rank {
 
 /// Like `by_rank!`, under a cache policy, whose qualifier follows `$form` and whose operand precedes `$end`.
 macro_rules! cached_by_rank {
-    ($cache:expr, $rank:expr, $corner:expr, $head:literal, $form:literal, $to:literal, $tail:literal, $end:literal, $($operands:tt)*) => {
+    (
+        $cache:expr, $rank:expr, $corner:expr,
+        $head:literal, $form:literal, $to:literal, $tail:literal, $end:literal, $($operands:tt)*
+    ) => {
         match super::cache::policy($cache) {
             None => by_rank!($rank, $corner, $head, concat!($form, $to), concat!($tail, $end), $($operands)*),
             Some(policy) => by_rank!(
@@ -59,7 +65,8 @@ pub unsafe fn multicast(to: u32, map: u64, rank: usize, corner: [u32; 5], cache:
     unsafe {
         cached_by_rank!(
             cache, rank, corner, "cp.async.bulk.tensor.",
-            ".shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster", " [{to}], ", ", [{done}], {blocks}", ";",
+            ".shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster",
+            " [{to}], ", ", [{done}], {blocks}", ";",
             map = in(reg64) map, to = in(reg32) to, done = in(reg32) done.0, blocks = in(reg16) (1u16 << cluster) - 1
         );
     }

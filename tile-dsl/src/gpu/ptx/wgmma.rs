@@ -1,4 +1,5 @@
-//! The warpgroup's matrix instruction: 64 rows, along 32 bytes of the left side. All 128 threads must call each function.
+//! The warpgroup's matrix instruction: 64 rows, along 32 bytes of the left side. All 128 threads must call each
+//! function.
 
 use super::mma::Positions;
 use crate::{ElementType, Float, Storage};
