@@ -141,15 +141,19 @@ fn fill_transposed<P: Parameter>(first: u32, apart: u32, member: u32, value: imp
 #[inline(always)]
 fn deliver<P: Parameter, R, C>(view: &View<'_, P, R, C>, buffer: u32, first_row: u32, first_column: u32, write: Write) {
     let size = size_of::<P::Element>() as u32;
-    let rows = if first_column < view.columns.live { view.rows.live.saturating_sub(first_row).min(16) } else { 0 };
+    // Counting from the box's corner, all boxes share their invariants, which would otherwise take a register each.
+    let from =
+        |reach: Reach, first| Reach { start: reach.start + first, live: reach.live.saturating_sub(first), ..reach };
+    let part = view.with::<R, C>(from(view.rows, first_row), from(view.columns, first_column));
+    let rows = if part.columns.live > 0 { part.rows.live.min(16) } else { 0 };
     let mut byte = ptx::thread() % 32 * size;
     while byte < 128 * rows {
-        let (row, column) = (byte / 128, first_column + byte % 128 / size);
+        let (row, column) = (byte / 128, byte % 128 / size);
         // SAFETY: within the buffer; and the element is live and this warp's.
         unsafe {
             let words = ptx::memory::load_shared(buffer + swizzle(row, byte % 128), size as usize);
             let value = convert::unpack::<P::Element>(&words, 0);
-            put(view.element(first_row + row, column), &[value], write, P::CACHE, column < view.columns.live);
+            put(part.element(row, column), &[value], write, P::CACHE, column < part.columns.live);
         }
         byte += 32 * size;
     }
