@@ -15,7 +15,7 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
     cpu(M = 256, N = 128, K = 256),
 
     types((f16, f16, i8), (f32, f16, i8), (f16, f16, e4m3), (f32, f16, e4m3)),
-    gpu(M = [256, 128], N = 128, K = 128),
+    gpu(M = [192, 128], N = 128, K = 128),
     gpu(M = [64, 16], N = 64, K = 256, prefetch = w),
     sm_80(M = 64, N = 64, K = 128, stages = 2),
     cpu(M = 256, N = 128, K = 256),

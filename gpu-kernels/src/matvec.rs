@@ -60,7 +60,7 @@ pub fn matvec<Y: Float, T: Float, W: Float>(
 
     types((f16, i8), (f16, e4m3)),
     gpu(N = 16, K <= [768, 1664, 2048], warps = (4, 1)),
-    gpu(N = 4, K <= 2048, warps = (2, 2)),
+    gpu(N = 4, K <= 2048, warps = (2, 2), occupancy = 2),
     cpu(N = 192, K <= [1024, 2048]),
 )]
 pub fn norm_matvec<T: Float, W: Float>(

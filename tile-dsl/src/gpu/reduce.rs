@@ -65,7 +65,9 @@ pub(super) const fn last_run<A: Axis>() -> usize {
 #[inline(always)]
 pub(super) fn only_last_run_is_ragged<A: Axis>(live: u32) -> bool {
     let long = const {
-        matches!((A::PLAN.role, A::SIDE), (Role::Alone, Side::Columns)) && A::SLOTS > 2 * A::PLAN.run as usize
+        matches!((A::PLAN.role, A::SIDE), (Role::Alone, Side::Columns))
+            && A::PLAN.run > 1
+            && A::SLOTS > 2 * A::PLAN.run as usize
     };
     long && live >= last_run::<A>() as u32 * A::PLAN.column_lanes * A::PLAN.column_warps
 }

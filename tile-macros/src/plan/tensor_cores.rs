@@ -126,9 +126,12 @@ fn route(kernel: &Kernel, variant: &mut Variant, pipeline: &mut Pipeline, place:
         let multicast = pipeline.cluster > 1 && kernel.is_looped(tensor) && !tiled.contains(&pipeline.rows);
         let share = if multicast { pipeline.cluster } else { 1 };
         if !boxed || size > 2 || !height.is_multiple_of(8 * share) || height > 256 {
+            let sizes = tiled.iter().map(|&axis| format!("{} = {}", kernel.axes[axis].name, variant.tiles[axis]));
             refuse!(
                 kernel.parameters[place].name,
-                "a product's view has 8 or 16 bits, and its tile a multiple of {} columns and of {} rows, at most 256",
+                "a product's view has 8 or 16 bits. This one's tile is ({}), and needs a multiple of {} columns, \
+                 and up to 256 rows in multiples of {}",
+                sizes.collect::<Vec<_>>().join(", "),
                 128 / size.min(2),
                 8 * share
             );
