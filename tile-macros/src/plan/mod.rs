@@ -87,7 +87,8 @@ fn gpu_variants(
     {
         let mut variant = new(schedule)?;
         variant.name.push_str("_strided");
-        (variant.hints.max_blocks, variant.hints.registers) = (None, None);
+        // It needs many registers for addresses. With no stated occupancy, ptxas would spill some to fit another block.
+        (variant.hints.max_blocks, variant.hints.registers, variant.hints.occupancy) = (None, None, Some(1));
         lanes::plan(kernel, schedule, &mut variant, false)?;
         variants.push(variant);
     }
