@@ -4,7 +4,7 @@
 PROMPT = Alan Turing theorized that computers would one day become
 export PROMPT
 
-.PHONY: run build test ptx standalone bench gpu-bundle dist check-dist api check-api lint
+.PHONY: run build test ptx standalone bench figures check-figures gpu-bundle dist check-dist api check-api lint
 .NOTPARALLEL:
 
 # Continues PROMPT with GPT-2. ARGS go to `tilegpt generate`.
@@ -29,6 +29,13 @@ standalone:
 
 bench:
 	scripts/with rust-src -- cargo bench -p tile-benches -- $(FILTER)
+
+# Updates the docs' charts and tables from benches/results.
+figures:
+	scripts/figures
+
+check-figures:
+	scripts/figures --check
 
 # Leaves dist/gpu/, for a GPU machine with no Rust and no network.
 gpu-bundle:
