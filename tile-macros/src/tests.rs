@@ -80,3 +80,13 @@ fn only_aligned_tiles_are_fetched_early() {
     assert_eq!(fetches(quote!(gpu(C = 32, prefetch = w))), 4);
     assert_eq!(fetches(quote!(gpu(C = 24, prefetch = w))), 2);
 }
+
+#[test]
+fn closures_are_inlined_on_every_target() {
+    let function = quote! { fn f(y: Out<f32, C>) { apply(|tile| tile); } };
+    for attribute in [quote!(cpu(C = 8)), quote!(gpu(C = 32))] {
+        let code = super::expand(attribute, function.clone()).unwrap().to_string();
+        let marked = code.matches(&quote!(#[inline(always)] |tile|).to_string()).count();
+        assert!(marked > 0 && marked == code.matches("| tile |").count(), "a closure may stay a call in {code}");
+    }
+}

@@ -1,7 +1,7 @@
 //! One copy of the author's body, as the type `__Body`, with the code that binds its axes and views from the words.
 
 use super::types::{self, Role, binding_name};
-use super::{first_word, loops};
+use super::{closures, first_word, loops};
 use crate::attribute::Target;
 use crate::kernel::{Coverage, Kernel, Side};
 use crate::plan::Variant;
@@ -12,8 +12,11 @@ use syn::Ident;
 
 pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
     let types = types::types(kernel, variant, role);
-    let block =
-        if variant.target == Target::Gpu { loops::specialised(kernel) } else { (*kernel.function.block).clone() };
+    let mut block = (*kernel.function.block).clone();
+    closures::inline(&mut block);
+    if variant.target == Target::Gpu {
+        loops::specialise(kernel, &mut block);
+    }
     let mut grid = kernel.grid();
     if variant.flipped {
         grid.swap(0, 1);

@@ -1,6 +1,7 @@
 //! Writes the code: on the host a launcher that holds the kernel's description, and for the GPU an entry a variant.
 
 mod body;
+mod closures;
 mod description;
 mod entry;
 mod listing;

@@ -1,0 +1,24 @@
+//! Marks the closures that a body passes to functions for inlining. One that stayed a call would pass its tiles through
+//! memory, and on the CPU it would be compiled without the processor's vector instructions.
+
+use syn::visit_mut::{self, VisitMut};
+use syn::{Block, Expr, ExprCall, parse_quote};
+
+pub fn inline(body: &mut Block) {
+    Calls.visit_block_mut(body);
+}
+
+struct Calls;
+
+impl VisitMut for Calls {
+    fn visit_expr_call_mut(&mut self, call: &mut ExprCall) {
+        visit_mut::visit_expr_call_mut(self, call);
+        for argument in &mut call.args {
+            if let Expr::Closure(closure) = argument
+                && closure.attrs.is_empty()
+            {
+                closure.attrs.push(parse_quote!(#[inline(always)]));
+            }
+        }
+    }
+}
