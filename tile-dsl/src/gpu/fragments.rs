@@ -82,7 +82,7 @@ impl<M: Axis> GroupPositions<M> {
 
     /// The form that the instructions take. Each band's slots then hold the group's first 64 columns, and its last.
     #[inline(always)]
-    pub(super) fn by_halves(self) -> Tile<M, One, u32> {
+    pub(super) fn by_halves(&self) -> Tile<M, One, u32> {
         Tile::from_slots(|slot, _| {
             let (upper, lower) = (self.0.slot(slot & !1, 0), self.0.slot(slot | 1, 0));
             pick_bytes(upper, lower, if slot % 2 == 0 { 0x5410 } else { 0x7632 })

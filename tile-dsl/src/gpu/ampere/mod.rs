@@ -7,6 +7,7 @@
 mod buffers;
 mod operand;
 mod product;
+mod step;
 mod store;
 mod transfer;
 

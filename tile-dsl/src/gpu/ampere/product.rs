@@ -1,16 +1,13 @@
-//! Products by `mma.sync`. A warp multiplies each of its bands of 16 rows by each of its strips of 8 columns.
+//! Products by `mma.sync`. A warp loads each [`Step`] before it multiplies the one before, which hides the wait.
 
 use super::operand::Operand;
+use super::step::{Step, steps};
 use super::transfer::Transfer;
 use crate::lowering::{Plan, Side};
 use crate::target::fragments::{self, GroupPositions};
 use crate::target::layout::{self, synchronize};
-use crate::target::ptx::{self, memory, mma};
-use crate::target::reduce::{from_words, word_of};
-use crate::{Axis, Float, One, Parameter, Tile, Value, View};
-
-/// The most bands that a warp holds.
-const BANDS: usize = 4;
+use crate::target::ptx::{self, memory};
+use crate::{Axis, Float, Parameter, Tile, Value, View};
 
 /// Multiplies views that reach over `tiles` tiles of `K`, at least one.
 #[inline(always)]
@@ -24,32 +21,69 @@ where
     A: Parameter<Element: Float>,
     B: Parameter<Element: Float>,
 {
-    let (plan, group, mut tile) = (B::PLAN, ptx::thread() % 32 / 8, 0);
-    let own = (16 * layout::warp(plan, Side::Rows) + group % 2 * 8, group / 2 * 8);
+    let (mut tile, mut positions) = (0, GroupPositions::load(a, 0));
     let (mut left, mut right) = request(a, b, 0, false);
-    let mut positions = GroupPositions::load(a, 0);
+    let mut held = open(&left, &positions, &right);
     loop {
         let later = GroupPositions::load(a, tile + 1);
-        sum = add(
-            // SAFETY: the tile has arrived, and the plan's bands and steps cover it exactly.
+        for step in 1..steps::<B, K>(A::SPARSE) {
+            // SAFETY: `open` has waited for the tiles.
+            let next = unsafe { load_step(&left, &positions, &right, step) };
+            (sum, held) = (held.add_to::<B::Element, _>(sum), next);
+        }
+        (tile, positions) = (tile + 1, later);
+        if tile == tiles {
+            return held.add_to::<B::Element, _>(sum);
+        }
+        // A tile's last step is held over the barrier, so the tensor cores have work while the next tile is opened.
+        (left, right) = request(a, b, tile, true);
+        let next = open(&left, &positions, &right);
+        (sum, held) = (held.add_to::<B::Element, _>(sum), next);
+    }
+}
+
+/// Waits for both operands' tiles, and loads their first step.
+#[inline(always)]
+fn open<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis>(
+    left: &Operand<'_, A, M, K>,
+    positions: &GroupPositions<M>,
+    right: &Operand<'_, B, N, K>,
+) -> Step<M, N> {
+    on_arrival(
+        B::PLAN,
+        [left.look_ahead(), right.look_ahead()],
+        // SAFETY: the tiles have arrived.
+        #[inline(always)]
+        || unsafe { load_step(left, positions, right, 0) },
+    )
+}
+
+/// # Safety
+/// The tiles must have arrived, and hold this step.
+#[inline(always)]
+unsafe fn load_step<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis>(
+    left: &Operand<'_, A, M, K>,
+    positions: &GroupPositions<M>,
+    right: &Operand<'_, B, N, K>,
+    step: usize,
+) -> Step<M, N> {
+    let (plan, group, halves) = (B::PLAN, ptx::thread() % 32 / 8, positions.by_halves());
+    let own = (16 * layout::warp(plan, Side::Rows) + group % 2 * 8, group / 2 * 8);
+    // SAFETY: the caller's promise, and the plan's bands cover the tile exactly.
+    unsafe {
+        Step::load(
             #[inline(always)]
-            |band, step| unsafe {
-                if const { size_of::<A::Element>() < size_of::<B::Element>() } {
+            |band| {
+                let words = if const { size_of::<A::Element>() < size_of::<B::Element>() } {
                     left.widened::<B::Element>(band, step)
                 } else {
                     left.matrices(own, (16 * plan.row_warps * band as u32, 16 * step as u32))
-                }
+                };
+                (words, A::SPARSE.then(|| fragments::positions_of_step(&halves, band, step)))
             },
-            A::SPARSE.then_some(positions.by_halves()),
-            &right,
-            [left.look_ahead(), right.look_ahead()],
-            sum,
-        );
-        (tile, positions) = (tile + 1, later);
-        if tile == tiles {
-            return sum;
-        }
-        (left, right) = request(a, b, tile, true);
+            right,
+            step,
+        )
     }
 }
 
@@ -71,19 +105,25 @@ fn request<'a, 'b, A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
 pub(in crate::target) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value>(
     a: Tile<M, K>,
     b: &View<'_, B, K, N>,
-    sum: Tile<M, N, Sum>,
+    mut sum: Tile<M, N, Sum>,
 ) -> Tile<M, N, Sum> {
     let words = fragments::rounded::<B::Element, M, K>(a, b.rows.live);
     let b = Operand::new(&b.with::<N, K>(b.columns, b.rows), false);
     refill::<B, B, M, K, N>(None, &b);
-    add(
-        #[inline(always)]
-        |band, step| fragments::of_step::<B::Element, M, K, _>(&words, band, step),
-        None,
-        &b,
+    let band = |band, step| (fragments::of_step::<B::Element, M, K, _>(&words, band, step), None);
+    let mut held = on_arrival(
+        B::PLAN,
         [b.look_ahead()],
-        sum,
-    )
+        // SAFETY: the tile has arrived.
+        #[inline(always)]
+        || unsafe { Step::load(|number| band(number, 0), &b, 0) },
+    );
+    for step in 1..steps::<B, K>(false) {
+        // SAFETY: the tile has arrived.
+        let next = unsafe { Step::load(|number| band(number, step), &b, step) };
+        (sum, held) = (held.add_to::<B::Element, _>(sum), next);
+    }
+    held.add_to::<B::Element, _>(sum)
 }
 
 /// Starts to fill afresh the rings that lack their current tiles.
@@ -117,63 +157,26 @@ const fn lead(plan: Plan) -> u32 {
     if plan.pipeline.stages > 1 { plan.pipeline.stages - 1 } else { 1 }
 }
 
-/// Waits for a product's tiles, and adds it to `sum`.
-/// `left(band, step)` gives a band's left side for a step. With `positions` it is sparse, and spans two of `right`'s.
+/// Waits for a product's tiles, has `load` read its first step, and starts the copies of `later` tiles.
 ///
-/// The copies of `later` tiles start between its instructions, whose gaps they fill.
+/// ptxas keeps the order of accesses to shared memory, so copies that started any sooner would hold up that step.
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "a band's number also places it in both tiles")]
-fn add<B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value, const COPIES: usize>(
-    left: impl Fn(usize, usize) -> [u32; 4],
-    positions: Option<Tile<M, One, u32>>,
-    right: &Operand<'_, B, N, K>,
-    mut later: [Transfer; COPIES],
-    mut sum: Tile<M, N, Sum>,
-) -> Tile<M, N, Sum> {
-    let (plan, group) = (B::PLAN, ptx::thread() % 32 / 8);
-    let own = (32 * layout::warp(plan, Side::Columns) + group / 2 * 8, group % 2 * 8);
-    let words = if positions.is_some() { 32 } else { 16 };
-    let (steps, pairs) = (K::TILE as usize * size_of::<B::Element>() / 2 / words as usize, N::SLOTS / 4);
-    // Copies that the very next product needs must start early.
-    let shares = if lead(plan) > 1 { steps * pairs } else { (steps * pairs).div_ceil(2) };
+fn on_arrival<M: Axis, N: Axis, const COPIES: usize>(
+    plan: Plan,
+    later: [Transfer; COPIES],
+    load: impl FnOnce() -> Step<M, N>,
+) -> Step<M, N> {
     memory::await_earlier_copies(lead(plan) - 1);
     synchronize(plan);
     for transfer in &later {
-        // SAFETY: every warp has ended the product before.
+        // SAFETY: every warp has loaded all of the product before.
         unsafe { transfer.start_if_ragged() };
     }
-    for step in 0..steps {
-        let mut bands = [[0; 4]; BANDS];
-        for band in 0..M::SLOTS / 2 {
-            bands[band] = left(band, step);
-        }
-        for pair in 0..pairs {
-            let first = pair as u32 / 2 * 32 * plan.column_warps + pair as u32 % 2 * 16;
-            // SAFETY: the tile has arrived, and the plan's strips and steps cover it exactly.
-            let load = |skipped| unsafe { right.matrices(own, (first, words * step as u32 + skipped)) };
-            let (strips, further) = (load(0), if positions.is_some() { load(16) } else { [0; 4] });
-            for band in 0..M::SLOTS / 2 {
-                for strip in 0..2 {
-                    let upper = 2 * band * N::SLOTS + 4 * pair + 2 * strip;
-                    let (lower, slots) = (upper + N::SLOTS, sum.slots_mut());
-                    let word = |slot: usize| word_of(slots[slot], 0);
-                    let before = [word(upper), word(upper + 1), word(lower), word(lower + 1)];
-                    let b = [strips[2 * strip], strips[2 * strip + 1], further[2 * strip], further[2 * strip + 1]];
-                    let after = match positions.map(|halves| fragments::positions_of_step(&halves, band, step)) {
-                        Some(positions) => mma::multiply_sparse::<B::Element>(bands[band], positions, b, before),
-                        None => mma::multiply::<B::Element>(bands[band], [b[0], b[1]], before),
-                    };
-                    let value = |word: usize| from_words(|_| after[word]);
-                    [slots[upper], slots[upper + 1], slots[lower], slots[lower + 1]] =
-                        [value(0), value(1), value(2), value(3)];
-                }
-            }
-            for transfer in &mut later {
-                // SAFETY: every warp has ended the product before.
-                unsafe { transfer.start_share((step * pairs + pair) as u32, shares as u32) };
-            }
-        }
+    let first = load();
+    for transfer in &later {
+        // SAFETY: as above.
+        unsafe { transfer.start_if_whole() };
     }
     memory::commit_copies();
-    sum
+    first
 }

@@ -5,7 +5,7 @@ use crate::target::ptx::{self, memory::copy_async};
 
 /// A copy that has yet to start.
 pub(super) struct Transfer {
-    /// Where this thread's next unit is in the tensor, and where its first goes.
+    /// Where this thread's first unit is in the tensor, and where it goes.
     pub from: *const u8,
     pub to: u32,
     pub stride: usize,
@@ -38,7 +38,7 @@ impl Transfer {
         }
     }
 
-    /// Starts the copy if it has an edge, and otherwise leaves it to [`Self::start_share`].
+    /// Starts the copy if it has an edge, and otherwise leaves it to [`Self::start_if_whole`].
     ///
     /// # Safety
     /// As for [`Self::start`].
@@ -50,19 +50,19 @@ impl Transfer {
         }
     }
 
-    /// Starts the next of `shares` parts of a copy that has no edge. It has no branch, so it can go between products.
+    /// Starts the copy if it has no edge. It has no branch, so ptxas can put it between a product's instructions.
     ///
     /// # Safety
-    /// As for [`Self::start`], and the shares must come in order.
+    /// As for [`Self::start`].
     #[inline(always)]
-    pub(super) unsafe fn start_share(&mut self, share: u32, shares: u32) {
-        let (pass, (row, _)) = (self.threads / 8, Self::own());
-        let (turns, whole) = (self.size.0.div_ceil(pass), self.wanted & (self.live == self.size));
-        for turn in (share * turns).div_ceil(shares)..((share + 1) * turns).div_ceil(shares).min(turns) {
+    pub(super) unsafe fn start_if_whole(&self) {
+        let (pass, (row, _), mut from) = (self.threads / 8, Self::own(), self.from);
+        let whole = self.wanted & (self.live == self.size);
+        for turn in 0..self.size.0.div_ceil(pass) {
             let wanted = whole & (self.size.0.is_multiple_of(pass) || row + turn * pass < self.size.0);
             // SAFETY: all of the tile is live.
-            unsafe { self.start_row(self.to + 128 * turn * pass, self.from, self.size.1, wanted) };
-            self.from = self.from.wrapping_add(pass as usize * self.stride);
+            unsafe { self.start_row(self.to + 128 * turn * pass, from, self.size.1, wanted) };
+            from = from.wrapping_add(pass as usize * self.stride);
         }
     }
 
