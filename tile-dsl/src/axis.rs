@@ -31,6 +31,9 @@ pub unsafe trait Dim: Copy + 'static {
     /// Whether the live indices may end before the tensors do.
     #[doc(hidden)]
     const CUT: bool;
+    /// Whether one tile holds all of the axis.
+    #[doc(hidden)]
+    const WHOLE: bool;
     #[doc(hidden)]
     const PLAN: Plan;
 }
@@ -66,6 +69,7 @@ unsafe impl Dim for One {
     const SIDE: Side = Side::Neither;
     const ID: usize = usize::MAX;
     const CUT: bool = false;
+    const WHOLE: bool = true;
     const PLAN: Plan = Plan::SERIAL;
 }
 

@@ -61,11 +61,13 @@ pub(super) const fn last_run<A: Axis>() -> usize {
     A::SLOTS.saturating_sub(A::PLAN.run as usize)
 }
 
-/// That is how a row lies in a tile that was sized for it, and in a long one it spares most of the checks.
+/// That is how a row lies in a tile that was sized for it, and in a long one it spares most of the checks. A
+/// loop's last tile ends anywhere, so there the extra branch would only cost registers.
 #[inline(always)]
 pub(super) fn only_last_run_is_ragged<A: Axis>(live: u32) -> bool {
     let long = const {
         matches!((A::PLAN.role, A::SIDE), (Role::Alone, Side::Columns))
+            && A::WHOLE
             && A::PLAN.run > 1
             && A::SLOTS > 2 * A::PLAN.run as usize
     };

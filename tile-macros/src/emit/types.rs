@@ -99,6 +99,7 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
     };
     let side = variant.side(kernel, place).map_or_else(|| format_ident!("Neither"), variant_of);
     let lie = if side == "Rows" { quote!(Down) } else { quote!(Across) };
+    let whole = *coverage == Coverage::Whole;
     let reducible = (*coverage != Coverage::Grid)
         .then(|| quote!(#[diagnostic::do_not_recommend] unsafe impl ::tile_dsl::Reducible for #name {}));
     quote! {
@@ -112,6 +113,7 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
             const SIDE: ::tile_dsl::lowering::Side = ::tile_dsl::lowering::Side::#side;
             const ID: usize = #place;
             const CUT: bool = #cut;
+            const WHOLE: bool = #whole;
             const PLAN: ::tile_dsl::lowering::Plan = __PLAN;
         }
         impl ::tile_dsl::Axis for #name {
