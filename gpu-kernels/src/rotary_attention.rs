@@ -14,7 +14,8 @@ use tile_dsl::{Float, In, Length, Out, kernel};
     types(f16, bf16),
     gpu(S = 256, D <= 64, warps = (16, 1), prefetch = [keys, values], max_blocks = 132),
     gpu(S = 64, D <= 64, warps = (4, 1)),
-    gpu(S = 64, D <= 128, warps = (8, 1)),
+    // With no stated occupancy, ptxas spills some of the strided variant's registers to fit a second block.
+    gpu(S = 64, D <= 128, warps = (8, 1), occupancy = 1),
     cpu(S = 32, D <= [64, 128]),
 )]
 pub fn rotary_attention<T: Float>(

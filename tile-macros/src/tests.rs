@@ -90,3 +90,13 @@ fn closures_are_inlined_on_every_target() {
         assert!(marked > 0 && marked == code.matches("| tile |").count(), "a closure may stay a call in {code}");
     }
 }
+
+#[test]
+fn a_strided_variant_states_an_occupancy_only_if_its_schedule_does() {
+    let stated = |attribute| {
+        let function = quote! { fn f(y: Out<f32, C>) {} };
+        super::expand(attribute, function).unwrap().to_string().matches(".minnctapersm").count()
+    };
+    assert_eq!(stated(quote!(gpu(C = 32))), 0);
+    assert_eq!(stated(quote!(gpu(C = 32, occupancy = 1))), 2);
+}

@@ -87,8 +87,7 @@ fn gpu_variants(
     {
         let mut variant = new(schedule)?;
         variant.name.push_str("_strided");
-        // It needs many registers for addresses. With no stated occupancy, ptxas would spill some to fit another block.
-        (variant.hints.max_blocks, variant.hints.registers, variant.hints.occupancy) = (None, None, Some(1));
+        (variant.hints.max_blocks, variant.hints.registers) = (None, None);
         lanes::plan(kernel, schedule, &mut variant, false)?;
         variants.push(variant);
     }
