@@ -86,11 +86,6 @@ impl Lanes for Avx2 {
             [Self(_mm256_permute2f128_ps::<0x20>(low, high)), Self(_mm256_permute2f128_ps::<0x31>(low, high))]
         }
     }
-
-    #[inline(always)]
-    unsafe fn prefetch<T>(address: *const T) {
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-    }
 }
 
 /// How many times smaller the results of [`e4m3_to_small_f16`] are than its inputs.

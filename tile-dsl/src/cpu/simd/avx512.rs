@@ -85,11 +85,6 @@ impl Lanes for Avx512 {
             [Self(_mm512_permutex2var_ps(self.0, low, other.0)), Self(_mm512_permutex2var_ps(self.0, high, other.0))]
         }
     }
-
-    #[inline(always)]
-    unsafe fn prefetch<T>(address: *const T) {
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
-    }
 }
 
 /// Adds just under half a unit, and one more to an odd result. That could carry a NaN away, so it is quieted instead.

@@ -2,6 +2,7 @@
 
 use core::array;
 
+use super::cache::{LINE_BYTES, prefetch};
 use super::lanes::Lanes;
 use super::level::{Job, Level};
 use super::matrix::Matrix;
@@ -9,6 +10,8 @@ use crate::Float;
 
 /// Rows taken together, so that their sums hide each other's latency.
 const STREAMS: usize = 4;
+/// How far ahead of itself each stream asks for a line.
+const LEAD_BYTES: usize = 512;
 
 /// Sets `y[r]` to the sum over `c` of `w[r, c] * x[c]`, for each row of `w`, which must be readable.
 pub unsafe fn dot<T: Float>(w: Matrix<T>, x: &[f32], y: &mut [f32]) {
@@ -42,17 +45,23 @@ impl<T: Float> Job for Dot<'_, T> {
 
 #[inline(always)]
 unsafe fn dot_rows<L: Lanes, T: Float, const N: usize>(w: Matrix<T>, rows: [usize; N], x: &[f32]) -> [f32; N] {
-    let contiguous_vectors = if w.column_stride == 1 { x.len() / L::WIDTH } else { 0 };
+    let line = LINE_BYTES / size_of::<T>();
+    let whole = if w.column_stride == 1 { x.len() - x.len() % line } else { 0 };
     unsafe {
         let mut sums = [L::splat(0.0); N];
-        for vector in 0..contiguous_vectors {
-            let column = vector * L::WIDTH;
-            let x = L::load(x.as_ptr().add(column));
-            for (row, sum) in rows.into_iter().zip(&mut sums) {
-                *sum = L::load(w.at(row, 0).add(column)).mul_add(x, *sum);
+        for first in (0..whole).step_by(line) {
+            for row in rows {
+                prefetch(w.at(row, 0).wrapping_add(first).wrapping_byte_add(LEAD_BYTES));
+            }
+            for vector in 0..line / L::WIDTH {
+                let column = first + vector * L::WIDTH;
+                let x = L::load(x.as_ptr().add(column));
+                for (row, sum) in rows.into_iter().zip(&mut sums) {
+                    *sum = L::load(w.at(row, 0).add(column)).mul_add(x, *sum);
+                }
             }
         }
-        for column in (contiguous_vectors * L::WIDTH..x.len()).step_by(L::WIDTH) {
+        for column in (whole..x.len()).step_by(L::WIDTH) {
             let x = L::load_some(x.as_ptr().add(column), 1, L::WIDTH.min(x.len() - column));
             for (row, sum) in rows.into_iter().zip(&mut sums) {
                 *sum = w.load::<L>(row, column).mul_add(x, *sum);

@@ -28,10 +28,6 @@ pub(super) trait Lanes: Copy {
     /// The lanes of `self` and `other` in turn.
     unsafe fn interleave(self, other: Self) -> [Self; 2];
 
-    /// Asks for a cache line. The address may be anything, since nothing is read from it.
-    #[inline(always)]
-    unsafe fn prefetch<T>(_address: *const T) {}
-
     /// Reads `count <= WIDTH` elements that lie `stride` apart, and fills the other lanes with zeros.
     #[inline(always)]
     unsafe fn load_some<T: Float>(from: *const T, stride: usize, count: usize) -> Self {

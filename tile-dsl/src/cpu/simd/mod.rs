@@ -7,6 +7,7 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod cache;
 mod convert;
 mod dot;
 mod lanes;
@@ -16,6 +17,7 @@ mod multiply;
 mod pack;
 mod portable;
 
+pub(crate) use cache::{LINE_BYTES, prefetch};
 pub(crate) use convert::{narrow, widen};
 pub(crate) use dot::dot;
 pub(crate) use level::vectorised;

@@ -1,5 +1,6 @@
 //! Copies parts of a product's operands to `f32`, in the order that its inner loop reads them.
 
+use super::cache::prefetch;
 use super::lanes::{Lanes, MAX_WIDTH};
 use super::level::Job;
 use super::matrix::Matrix;
@@ -62,7 +63,7 @@ unsafe fn transpose_square<L: Lanes, T: Float>(from: *const T, from_stride: usiz
         for (index, vector) in vectors[..L::WIDTH].iter_mut().enumerate() {
             let address = from.add(index * from_stride);
             // The same place in the columns that are packed next.
-            L::prefetch(address.wrapping_add(L::WIDTH * from_stride));
+            prefetch(address.wrapping_add(L::WIDTH * from_stride));
             *vector = L::load(address);
         }
         for _ in 0..L::WIDTH.ilog2() {

@@ -10,7 +10,7 @@ use super::dot::Dot;
 use super::level::Level;
 use super::multiply::multiply_add_at;
 use super::{Matrix, narrow, vectorised, widen};
-use crate::{Float, bf16, f16};
+use crate::{Float, bf16, e4m3, f16};
 
 #[derive(Clone, Copy, Debug)]
 enum Order {
@@ -101,7 +101,9 @@ fn check_dot<T: Float>(rows: usize, columns: usize) {
 #[test]
 fn dots_are_exact_on_ragged_sizes() {
     for rows in [0, 1, 3, 4, 5, 19] {
-        for columns in [0, 1, 7, 15, 16, 17, 64, 769] {
+        for columns in [0, 1, 7, 15, 16, 17, 63, 64, 100, 769] {
+            check_dot::<i8>(rows, columns);
+            check_dot::<e4m3>(rows, columns);
             check_dot::<f16>(rows, columns);
             check_dot::<bf16>(rows, columns);
             check_dot::<f32>(rows, columns);
