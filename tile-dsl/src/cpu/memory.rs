@@ -1,12 +1,30 @@
 //! Loads and stores, a row at a time.
 
-use super::simd;
+use super::simd::{self, LINE_BYTES};
 use crate::view::{ValueOf, Write};
 use crate::{Dim, Element, One, Parameter, Tile, View};
 
 #[inline(always)]
 pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
-    read(view, |slot| slot as u32)
+    read(
+        view,
+        #[inline(always)]
+        |slot| {
+            prefetch_row(view, slot as u32 + R::TILE);
+            slot as u32
+        },
+    )
+}
+
+/// Asks for a row of the next tile, if it is short. The processor follows a long one by itself.
+#[inline(always)]
+fn prefetch_row<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, row: u32) {
+    let bytes = C::SLOTS * size_of::<P::Element>();
+    if R::SLOTS > 1 && (LINE_BYTES..=4 * LINE_BYTES).contains(&bytes) && view.rows.start + row < view.rows.length {
+        for line in 0..bytes / LINE_BYTES {
+            simd::prefetch(view.element(row, 0).wrapping_byte_add(line * LINE_BYTES));
+        }
+    }
 }
 
 #[inline(always)]
