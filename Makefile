@@ -4,7 +4,7 @@
 PROMPT = Alan Turing theorized that computers would one day become
 export PROMPT
 
-.PHONY: run build test ptx standalone bench figures check-figures gpu-bundle dist check-dist api check-api lint
+.PHONY: run build test compat ptx standalone bench figures check-figures gpu-bundle dist check-dist api check-api lint
 .NOTPARALLEL:
 
 # Continues PROMPT with GPT-2. ARGS go to `tilegpt generate`.
@@ -18,6 +18,10 @@ build:
 # Every test that needs no GPU, or those whose names hold FILTER.
 test: ptx
 	scripts/with rust-src -- cargo test --release --workspace --features gpu-kernels/handwritten -- $(FILTER)
+
+# The releases' frozen tests, in compat/, or those whose names hold FILTER.
+compat:
+	scripts/with rust-src -- scripts/check-compat $(FILTER)
 
 # Assembles the kernels, or those whose names hold KERNEL, and checks the machine code.
 ptx:
@@ -37,7 +41,7 @@ figures:
 check-figures:
 	scripts/figures --check
 
-# Leaves dist/gpu/, for a GPU machine with no Rust and no network.
+# Leaves dist/gpu/, for a GPU machine with no Rust and no network. FROZEN=1 adds the frozen tests.
 gpu-bundle:
 	scripts/with rust-src -- scripts/gpu-bundle
 

@@ -1,0 +1,25 @@
+//! Kernels that GPT inference does not need, a file each, written as any user of `tile-dsl` would.
+//! [`operations`] adds small ones that go through every operation in turn.
+
+mod column_sums;
+mod cross_entropy;
+mod cumulative_sum;
+mod distances;
+mod fp8_matmul;
+mod gated_matmul;
+mod gather_rows;
+mod histogram;
+mod int8_matmul;
+mod layer_norm_backward;
+pub mod operations;
+mod transpose;
+mod welford;
+mod window_attention;
+
+#[cfg(not(target_arch = "nvptx64"))]
+pub use {
+    column_sums::column_sums, cross_entropy::cross_entropy, cumulative_sum::cumulative_sum,
+    distances::squared_distances, fp8_matmul::fp8_matmul, gated_matmul::gated_matmul, gather_rows::gather_rows,
+    histogram::histogram, int8_matmul::int8_matmul, layer_norm_backward::layer_norm_backward, transpose::transpose,
+    welford::welford_layer_norm, window_attention::window_attention,
+};

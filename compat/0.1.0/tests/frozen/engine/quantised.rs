@@ -1,0 +1,57 @@
+//! Checkpoints that are loaded as 8 bits.
+
+use tile_dsl::f16;
+use tilegpt::{Device, Dtype, Error};
+
+use super::fixtures::family::Case;
+use super::fixtures::plain::{assert_close, round_as};
+use super::fixtures::tiny::{Tiny, greedy, tokens};
+
+const DTYPES: [Dtype; 2] = [Dtype::Int8, Dtype::Fp8];
+
+on_both_devices!(
+    every_family_computes_with_its_dequantised_weights,
+    a_weight_that_is_not_finite_is_an_error,
+    weights_do_not_pass_through_f16,
+);
+
+fn every_family_computes_with_its_dequantised_weights(device: &Device) {
+    for case in Case::all() {
+        for dtype in DTYPES {
+            let mut tiny = case.tiny();
+            // Outputs differ in size, so that none can do with another's scale, and some are all zeros.
+            tiny.change_outputs(|output, row| row.iter_mut().for_each(|weight| *weight *= (output % 7) as f32 / 5.0));
+            let model = tiny.load_as(device, dtype);
+            tiny.change_outputs(|_, row| round_as(dtype, row));
+            let expected = Vec::from_iter(tiny.load(device).logits(&case.prompt).unwrap().into_iter().map(f64::from));
+            assert_close::<f16>(
+                &model.logits(&case.prompt).unwrap(),
+                &expected,
+                &format!("{} as {dtype:?}", case.name),
+            );
+        }
+    }
+}
+
+fn a_weight_that_is_not_finite_is_an_error(device: &Device) {
+    for module in ["attn.c_attn", "attn.c_proj", "mlp.c_fc", "mlp.c_proj"] {
+        for (dtype, damage) in DTYPES.into_iter().flat_map(|dtype| [(dtype, f32::NAN), (dtype, f32::INFINITY)]) {
+            let mut tiny = Tiny::random();
+            tiny.values(&format!("h.0.{module}.weight"))[5] = damage;
+            let (model, what) = (tiny.load_as(device, dtype), format!("{damage} in {module} as {dtype:?}"));
+            assert!(matches!(model.generate("abc", &greedy()), Err(Error::NotFinite)), "{what}");
+            assert!(matches!(model.score("abc"), Err(Error::NotFinite)), "{what}");
+        }
+    }
+}
+
+/// The weight only ever meets a zero, which does no harm unless it has become infinite.
+fn weights_do_not_pass_through_f16(device: &Device) {
+    let mut tiny = Tiny::scripted(tokens("hi"));
+    tiny.values("h.0.mlp.c_proj.weight")[0] = 1e6;
+    let text = |dtype| Ok(tiny.load_as(device, dtype).generate("x", &greedy().max_tokens(2))?.finish()?.text);
+    assert!(matches!(text(Dtype::F16), Err(Error::NotFinite)));
+    for dtype in DTYPES {
+        assert_eq!(text(dtype).unwrap(), "hi");
+    }
+}

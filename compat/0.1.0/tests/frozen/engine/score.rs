@@ -1,0 +1,55 @@
+//! Scores of texts that are longer than the context, and `tilegpt score`.
+
+use serde_json::Value;
+use tile_dsl::f16;
+use tilegpt::{Device, Error};
+
+use super::fixtures::expected::SCORE_TOLERANCE;
+use super::fixtures::parameters::Parameters;
+use super::fixtures::plain;
+use super::fixtures::program::{Run, subcommand};
+use super::fixtures::tiny::{CONFIG, CONTEXT, Tiny};
+
+on_both_devices!(windows_overlap_by_half, logits_that_are_not_finite_have_no_score);
+
+fn windows_overlap_by_half(device: &Device) {
+    let parameters = Parameters::random::<f16>(CONFIG, 3);
+    let model = Tiny::new(&parameters).load(device);
+    let text = "Each token is scored once, in the first window that holds it, and sees all before it there.";
+    let tokens: Vec<i32> = text.bytes().map(i32::from).collect();
+    let loss = |index: usize| {
+        let start = (0..).step_by(CONTEXT / 2).find(|start| index < start + CONTEXT).unwrap();
+        let logits = plain::logits(&parameters, &tokens[start..index]).pop().unwrap();
+        logits.iter().map(|logit| logit.exp()).sum::<f64>().ln() - logits[tokens[index] as usize]
+    };
+    let losses: Vec<f64> = (1..tokens.len()).map(loss).collect();
+    for length in [2, CONTEXT, CONTEXT + 1, CONTEXT * 3 / 2, CONTEXT * 3 / 2 + 1, text.len()] {
+        let score = model.score(&text[..length]).unwrap();
+        let expected = losses[..length - 1].iter().sum::<f64>() / (length - 1) as f64;
+        assert_eq!((score.tokens, score.window), (length, CONTEXT));
+        assert!((score.mean_nll - expected).abs() <= SCORE_TOLERANCE, "{score:?}, not {expected}");
+    }
+}
+
+fn logits_that_are_not_finite_have_no_score(device: &Device) {
+    let mut tiny = Tiny::scripted([]);
+    tiny.values("lm_head.weight")[0] = f32::NAN;
+    assert!(matches!(tiny.load(device).score("abc"), Err(Error::NotFinite)));
+}
+
+#[test]
+fn the_command_prints_text_or_json() {
+    let model = Tiny::random().save();
+    let score = |text: &str| {
+        let mut command = subcommand("score", model.path());
+        command.args(["-", "--dtype", "bf16"]).input(text);
+        command
+    };
+    let report: Value = serde_json::from_str(&score("\u{feff}a\r\nb").arg("--json").succeeds().0).unwrap();
+    let [mean_nll, perplexity] = ["mean_nll", "perplexity"].map(|key| report[key].as_f64().unwrap());
+    assert!(report["tokens"] == 4 && report["window"] == CONTEXT && (perplexity.ln() - mean_nll).abs() < 1e-9);
+    assert!(score("a\r\nb").succeeds().0.starts_with(&format!("tokens 4\nmean_nll {mean_nll:.6}\nperplexity ")));
+    for text in ["", "a"] {
+        score(text).fails_with(&[]);
+    }
+}

@@ -1,0 +1,78 @@
+//! The examples and every operation, against plain references, on each device.
+//!
+//! Each test draws its shapes, strides, offsets and values from a seed that its name fixes. Every tensor is a view
+//! among markers, so a stray read shows in the result, and a stray write in the markers.
+//!
+//! The GPU's half is ignored by default. Run it with `--ignored`.
+
+mod rig;
+
+mod blocks;
+mod debugging;
+mod eight_bit;
+mod elementwise;
+mod examples;
+mod indexed;
+mod matmuls;
+mod normalisation;
+mod operands;
+mod packing;
+mod products;
+mod reductions;
+mod views;
+
+use rig::Rig;
+use tile_dsl::{Sparse, bf16, e4m3, f16};
+
+crate::table! {
+    Rig::new;
+    both {
+        examples: column_sums, cross_entropy, cumulative_sum, histogram, squared_distances, transpose;
+        normalisation: welford_layer_norm, layer_norm_backward;
+        elementwise: float_operations, functions_at_their_edges, integer_operations;
+        reductions: along_columns, along_rows;
+        blocks: block_sums, block_product;
+
+        indexed: gather_elements, scatter_rows, atomic_totals;
+        table_of_bf16 = indexed<bf16>: gather_rows;
+        table_of_i8 = indexed<i8>: gather_rows;
+        table_of_e4m3 = indexed<e4m3>: gather_rows;
+
+        views: broadcast_views, bounds_from_tensors;
+        f16_from_f32 = views<f16, f32>: rank_five_views, awkward_views;
+        f32_from_i8 = views<f32, i8>: rank_five_views, awkward_views;
+        f32_from_e4m3 = views<f32, e4m3>: rank_five_views, awkward_views;
+        i8_from_f32 = views<i8, f32>: rank_five_views, awkward_views;
+        e4m3_from_f32 = views<e4m3, f32>: rank_five_views, awkward_views;
+        i8_from_bf16 = views<i8, bf16>: rank_five_views, awkward_views;
+        e4m3_from_i8 = views<e4m3, i8>: rank_five_views, awkward_views;
+        transposed_f16 = views<f16>: update_in_place;
+        transposed_i8 = views<i8>: update_in_place;
+        transposed_e4m3 = views<e4m3>: update_in_place;
+        int8 = eight_bit<i8>: loads_every_pattern, stores_the_nearest, accumulates, looks_up;
+        fp8 = eight_bit<e4m3>: loads_every_pattern, stores_the_nearest, accumulates, looks_up;
+        int8_products = eight_bit<i8>: takes_a_product, takes_a_vector;
+        fp8_products = eight_bit<e4m3>: takes_a_product, takes_a_vector;
+
+        products: gated_matmul, window_attention, product_tile_sizes, product_of_any_view;
+        matmuls: int8_matmul_is_exact, int8_matmul_of_extremes, fp8_matmul_of_any_size, fp8_matmul_keeps_small_terms;
+        packing: packing_refuses_three_in_a_four, packing_checks_shapes;
+        i8_by_i8 = operands<i32, i8, i8>: layout, every_number, ragged_sizes, cut_by_lengths;
+        e4m3_by_e4m3 = operands<f32, e4m3, e4m3>: layout, every_number, ragged_sizes, cut_by_lengths, nan_spreads;
+        i8_by_f16 = operands<f32, i8, f16>: layout, every_number, ragged_sizes;
+        e4m3_by_bf16 = operands<f32, e4m3, bf16>: layout, every_number, ragged_sizes, cut_by_lengths, nan_spreads;
+        f16_by_i8 = operands<f32, f16, i8>: layout, every_number, ragged_sizes;
+        f16_by_e4m3 = operands<f32, f16, e4m3>: layout, every_number, ragged_sizes, cut_by_lengths, nan_spreads;
+        bf16_by_i8 = operands<f32, bf16, i8>: layout, every_number, ragged_sizes;
+        bf16_by_e4m3 = operands<f32, bf16, e4m3>: layout, every_number, ragged_sizes, nan_spreads;
+        sparse_by_f16 = operands<f32, Sparse<f16>, f16>: layout, ragged_sizes;
+        sparse_by_bf16 = operands<f32, Sparse<bf16>, bf16>: layout, ragged_sizes;
+        f16_by_sparse = operands<f32, f16, Sparse<f16>>: layout, ragged_sizes;
+        bf16_by_sparse = operands<f32, bf16, Sparse<bf16>>: layout, ragged_sizes;
+        tile_by_i8 = operands<i32, i8>: tile_layout, tile_is_rounded;
+        tile_by_e4m3 = operands<f32, e4m3>: tile_layout, tile_is_rounded;
+    }
+    gpu {
+        matmuls: int8_matmul_of_many_tiles, fp8_matmul_of_many_tiles;
+    }
+}

@@ -1,0 +1,109 @@
+//! One table of tests, run on the CPU and on the GPU against plain f64 references.
+//!
+//! Inputs lie among NaNs, so that a stray read shows. Outputs start as NaN among markers that must survive. Each
+//! tolerance is a [`crate::test_rig::Bound`], worked out from the rounding of the types involved.
+//!
+//! The GPU's half is ignored by default. Run it with `--ignored`; `--skip huge` leaves out 9 GB of tensors.
+
+mod layer;
+mod rig;
+mod scores;
+
+mod append;
+mod argmax;
+mod attention;
+mod cached_attention;
+mod chains;
+mod copies;
+mod cross_entropy;
+mod embedding;
+mod gelu;
+mod huge;
+mod layer_norm;
+mod linear;
+mod matvec;
+mod norm_matvec;
+mod norm_swiglu;
+mod rms_norm;
+mod rotary;
+mod sampling;
+mod softmax;
+mod sparse_attention;
+mod swiglu;
+
+use rig::Rig;
+use tile_dsl::{Sparse, bf16, e4m3, f16};
+
+crate::table! {
+    Rig::new;
+    both {
+        copies: copies_follow_any_view, huge_allocations_are_refused;
+        embedding: embedding_edges, embedding_views, embedding_ids_out_of_range;
+        layer_norm: layer_norm_edges, layer_norm_views, layer_norm_large_mean;
+        rms_norm: rms_norm_edges, rms_norm_views;
+        gelu: gelu_edges, gelu_views, gelu_extremes, exact_gelu_edges_and_views;
+        swiglu: swiglu_edges, swiglu_views;
+        softmax: softmax_edges, softmax_views, softmax_negative_scores, softmax_masked_rows;
+
+        linear_f16 = linear<f16, f16>: edges, epilogues, batches, views;
+        linear_bf16 = linear<bf16, bf16>: edges, epilogues, batches, views;
+        linear_int8 = linear<f16, i8>: edges, epilogues, batches, views;
+        linear_fp8 = linear<f16, e4m3>: edges, epilogues, batches, views;
+        linear_sparse_f16 = linear<f16, Sparse<f16>>: edges, epilogues, batches, views;
+        linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: edges, epilogues, batches, views;
+        matvec_f16 = matvec<f32, f16, f16>: edges, epilogues, views;
+        matvec_bf16 = matvec<f32, bf16, bf16>: edges, epilogues, views;
+        matvec_to_bf16 = matvec<bf16, bf16, bf16>: edges, epilogues, views;
+        matvec_int8 = matvec<f32, f16, i8>: edges, epilogues, views;
+        matvec_fp8 = matvec<f32, f16, e4m3>: edges, epilogues, views;
+        norm_matvec_f16 = norm_matvec<f16, f16>:
+            edges, epilogues, views, large_mean, without_a_shift;
+        norm_matvec_bf16 = norm_matvec<bf16, bf16>:
+            edges, epilogues, views, large_mean, without_a_shift;
+        norm_matvec_int8 = norm_matvec<f16, i8>:
+            edges, epilogues, views, large_mean, without_a_shift;
+        norm_matvec_fp8 = norm_matvec<f16, e4m3>:
+            edges, epilogues, views, large_mean, without_a_shift;
+        norm_swiglu_f16 = norm_swiglu<f16, f16>: edges, scales, views;
+        norm_swiglu_bf16 = norm_swiglu<bf16, bf16>: edges, scales, views;
+        norm_swiglu_int8 = norm_swiglu<f16, i8>: edges, scales, views;
+        norm_swiglu_fp8 = norm_swiglu<f16, e4m3>: edges, scales, views;
+
+        attention: attention_edges, attention_head_sizes, attention_on_a_cache, attention_masked_rows;
+        attention: attention_negative_scores, attention_views, attention_in_groups;
+        sparse_attention_f16 = sparse_attention<f16>:
+            full_tables, random_tables, head_sizes, empty_rows_and_columns, tables_of_other_sizes, long_rows, views;
+        sparse_attention_bf16 = sparse_attention<bf16>: random_tables, empty_rows_and_columns;
+        cached_attention: cached_attention_edges, cached_attention_head_sizes, cached_attention_full_cache;
+        cached_attention: cached_attention_negative_scores, cached_attention_views;
+        append: append_edges, append_views;
+        rotary: rotary_edges, rotary_views, rotary_attention_edges, rotary_attention_views;
+
+        argmax: argmax_edges, argmax_negative_scores, argmax_ties_and_nan, argmax_views;
+        cross_entropy: cross_entropy_edges, cross_entropy_views;
+        sampling: penalise_edges, shortlist_edges, sample_cuts_exactly, sample_ties_and_infinities, sampling_views;
+        chains: decode_repeats_bit_for_bit, prefill_repeats_bit_for_bit, weights_written_by_an_earlier_launch;
+    }
+    gpu {
+        layer_norm: layer_norm_many_rows;
+        gelu: gelu_many_rows;
+        softmax: softmax_many_rows;
+        large_linear_f16 = linear<f16, f16>: large_tiles, large_epilogues;
+        large_linear_bf16 = linear<bf16, bf16>: large_tiles, large_epilogues;
+        large_linear_int8 = linear<f16, i8>: large_tiles, large_epilogues;
+        large_linear_fp8 = linear<f16, e4m3>: large_tiles, large_epilogues;
+        large_linear_sparse_f16 = linear<f16, Sparse<f16>>: large_tiles, large_epilogues;
+        large_linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: large_tiles, large_epilogues;
+        large_matvec_f16 = matvec<f32, f16, f16>: model_sizes;
+        large_matvec_to_bf16 = matvec<bf16, bf16, bf16>: model_sizes;
+        large_matvec_int8 = matvec<f32, f16, i8>: model_sizes;
+        large_matvec_fp8 = matvec<f32, f16, e4m3>: model_sizes;
+        large_norm_matvec_f16 = norm_matvec<f16, f16>: model_sizes;
+        large_norm_matvec_int8 = norm_matvec<f16, i8>: model_sizes;
+        large_norm_matvec_fp8 = norm_matvec<f16, e4m3>: model_sizes;
+        attention: attention_large_tiles, attention_large_on_a_cache;
+        large_sparse_attention_bf16 = sparse_attention<bf16>: large_grids;
+        cached_attention: cached_attention_large_batch;
+        huge: huge_tensors;
+    }
+}

@@ -1,0 +1,6 @@
+//! The runtime through its public interface, on the CPU.
+
+mod borrowed;
+mod graphs;
+mod tensors;
+mod tools;

@@ -1,0 +1,113 @@
+//! Each kernel against plain loops, on lengths that are no multiple of its tiles.
+
+use compat_0_1_0::tutorial::{add, attention, matmul_relu, quantise, quantised_linear, softmax};
+use tile_dsl::f16;
+use tile_runtime::{Device, Error, Result};
+
+use super::eighths;
+
+macro_rules! on_both_devices {
+    ($($test:ident),+) => {$(
+        mod $test {
+            #[test]
+            fn cpu() -> super::Result<()> {
+                super::$test(super::Device::cpu()?)
+            }
+
+            #[test]
+            #[ignore = "needs a GPU"]
+            fn gpu() -> super::Result<()> {
+                super::$test(super::Device::cuda(0)?)
+            }
+        }
+    )+};
+}
+
+on_both_devices!(adds, normalises_rows, multiplies, multiplies_by_bytes, attends);
+
+fn adds(device: Device) -> Result<()> {
+    let a = device.tensor(&[3], &[1.0, 2.0, 3.0])?;
+    let b = device.tensor(&[3], &[10.0, 20.0, 30.0])?;
+    let mut sum = device.zeros(&[3])?;
+    add(&device, &mut sum, &a, &b)?;
+    assert_eq!(sum.to_vec()?, [11.0, 22.0, 33.0]);
+
+    let refusal = add(&device, &mut sum, &a, &b.slice(0, 0..2)?).unwrap_err();
+    assert!(matches!(
+        refusal,
+        Error::LengthMismatch { kernel: "add", axis: "N", parameters: ["sum", "b"], lengths: [3, 2], .. }
+    ));
+    Ok(())
+}
+
+fn plain_softmax(scores: impl Iterator<Item = f64> + Clone) -> impl Iterator<Item = f64> {
+    let total: f64 = scores.clone().map(f64::exp).sum();
+    scores.map(move |score| score.exp() / total)
+}
+
+fn normalises_rows(device: Device) -> Result<()> {
+    for columns in [100, 781] {
+        let x: Vec<f32> = eighths(5 * columns, 0).into_iter().map(f32::from).collect();
+        let mut y = device.zeros(&[5, columns])?;
+        softmax(&device, &mut y, &device.tensor(&[5, columns], &x)?)?;
+        let expected = x.chunks(columns).flat_map(|row| plain_softmax(row.iter().map(|&x| x.into())));
+        for (found, expected) in y.to_vec()?.into_iter().zip(expected) {
+            assert!((f64::from(found) / expected - 1.0).abs() < 1e-5, "{found} is not {expected}");
+        }
+    }
+    Ok(())
+}
+
+fn multiplies(device: Device) -> Result<()> {
+    let (m, n, k) = (70, 130, 200);
+    let (a, b, mut c) = (eighths(m * k, 0), eighths(k * n, 7), device.zeros(&[m, n])?);
+    matmul_relu(&device, &mut c, &device.tensor(&[m, k], &a)?, &device.tensor(&[k, n], &b)?)?;
+    for (place, found) in c.to_vec()?.into_iter().enumerate() {
+        let sum: f32 = (0..k).map(|i| a[place / n * k + i].to_f32() * b[i * n + place % n].to_f32()).sum();
+        assert_eq!(found, f16::from_f32(sum.max(0.0)), "at {place}");
+    }
+    Ok(())
+}
+
+fn multiplies_by_bytes(device: Device) -> Result<()> {
+    let (m, n, k) = (70, 130, 200);
+    // Each row has a size of its own, and the first is zero.
+    let sized = |(place, value): (usize, f16)| value * f16::from_f32((place / k) as f32);
+    let (x, full) = (eighths(m * k, 0), Vec::from_iter(eighths(n * k, 7).into_iter().enumerate().map(sized)));
+    let (mut w, mut scales, mut y) = (device.zeros(&[n, k])?, device.zeros(&[n])?, device.zeros(&[m, n])?);
+    quantise(&device, &mut w, &mut scales, &device.tensor(&[n, k], &full)?)?;
+    quantised_linear(&device, &mut y, &device.tensor(&[m, k], &x)?, &w, &scales)?;
+
+    let (w, scales) = (w.to_vec()?, scales.to_vec()?);
+    for (row, (bytes, full)) in w.chunks(k).zip(full.chunks(k)).enumerate() {
+        assert_eq!(bytes.iter().map(|byte| byte.unsigned_abs()).max(), Some(if row == 0 { 0 } else { 127 }));
+        let is_nearest =
+            |(&byte, full): (&i8, &f16)| (f32::from(byte) * scales[row] - full.to_f32()).abs() <= 0.501 * scales[row];
+        assert!(bytes.iter().zip(full).all(is_nearest), "row {row}");
+    }
+    for (place, found) in y.to_vec()?.into_iter().enumerate() {
+        let sum: f32 = (0..k).map(|i| x[place / n * k + i].to_f32() * f32::from(w[place % n * k + i])).sum();
+        assert_eq!(found, f16::from_f32(sum * scales[place % n]), "at {place}");
+    }
+    Ok(())
+}
+
+fn attends(device: Device) -> Result<()> {
+    let shape @ [heads, length, width] = [2, 150, 40];
+    let [q, k, v] = [0, 7, 19].map(|seed| eighths(heads * length * width, seed));
+    let (mut out, tensor) = (device.zeros(&shape)?, |values| device.tensor(&shape, values));
+    attention(&device, &mut out, &tensor(&q)?, &tensor(&k)?, &tensor(&v)?, 0.25)?;
+
+    let at = |values: &[f16], row: usize, column: usize| values[row * width + column].to_f64();
+    for (query, row) in out.to_vec()?.chunks(width).enumerate() {
+        let keys = query - query % length..=query;
+        let scores = keys.clone().map(|key| (0..width).map(|d| at(&q, query, d) * at(&k, key, d) * 0.25).sum());
+        let weights: Vec<f64> = plain_softmax(scores).collect();
+        for (d, found) in row.iter().enumerate() {
+            let expected: f64 = keys.clone().zip(&weights).map(|(key, weight)| weight * at(&v, key, d)).sum();
+            // The weights and the result are each rounded to `f16`, and no value is over 1.
+            assert!((found.to_f64() - expected).abs() <= f16::EPSILON.to_f64(), "{found} is not {expected}");
+        }
+    }
+    Ok(())
+}
