@@ -38,6 +38,8 @@ mod kernels;
 #[cfg(target_os = "linux")]
 mod limits;
 mod memory;
+#[cfg(target_os = "linux")]
+mod old_driver;
 mod quantised;
 mod reference;
 mod sampler;
