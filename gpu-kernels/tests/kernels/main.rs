@@ -81,7 +81,7 @@ test_rig::table! {
         rotary: rotary_edges, rotary_views, rotary_attention_edges, rotary_attention_views;
 
         argmax: argmax_edges, argmax_negative_scores, argmax_ties_and_nan, argmax_views;
-        cross_entropy: cross_entropy_edges, cross_entropy_views;
+        cross_entropy: cross_entropy_edges, cross_entropy_views, cross_entropy_masked_tiles;
         sampling: penalise_edges, shortlist_edges, sample_cuts_exactly, sample_ties_and_infinities, sampling_views;
         chains: decode_repeats_bit_for_bit, prefill_repeats_bit_for_bit, weights_written_by_an_earlier_launch;
     }

@@ -28,6 +28,8 @@ test_rig::table! {
     Rig::new;
     both {
         examples: column_sums, cross_entropy, cumulative_sum, histogram, squared_distances, transpose;
+        logits_of_f32 = examples<f32>: cross_entropy_masked_tiles;
+        logits_of_bf16 = examples<bf16>: cross_entropy_masked_tiles;
         normalisation: welford_layer_norm, layer_norm_backward;
         elementwise: float_operations, functions_at_their_edges, integer_operations;
         reductions: along_columns, along_rows;
