@@ -7,6 +7,7 @@
 
 mod rig;
 
+mod bad_ptx;
 mod blocks;
 mod debugging;
 mod eight_bit;
@@ -76,5 +77,6 @@ test_rig::table! {
     }
     gpu {
         matmuls: int8_matmul_of_many_tiles, fp8_matmul_of_many_tiles;
+        bad_ptx: bad_ptx_gives_the_drivers_log_and_leaves_the_device_working;
     }
 }
