@@ -31,6 +31,7 @@ const FLAGS: &[&str] = &[
 /// For the kernel crate alone.
 const KERNEL_FLAGS: &[&str] = &[
     "--emit=asm",
+    "--check-cfg=cfg(tile_cached, values(any()))",
     "-Zcrate-attr=feature(abi_ptx, asm_experimental_arch, stdarch_nvptx, link_llvm_intrinsics, core_float_math)",
     "-Zcrate-attr=allow(internal_features, unused_features)",
 ];

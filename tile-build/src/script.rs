@@ -31,7 +31,7 @@ fn write_modules() -> Result<()> {
         let path = folder.join(module.entry + ".ptx");
         fs::write(&path, &module.text).at(&path)?;
         // This is the copy that programs embed. Unrolled code shrinks to a quarter.
-        let path = path.with_extension("lz4");
+        let path = path.with_extension(module.identity.map_or("lz4".into(), |identity| identity + ".lz4"));
         fs::write(&path, lz4_flex::compress_prepend_size(module.text.as_bytes())).at(&path)?;
     }
 

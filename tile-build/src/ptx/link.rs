@@ -15,6 +15,7 @@ const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 #[derive(Debug)]
 pub(crate) struct Module {
     pub entry: String,
+    pub identity: Option<String>,
     pub text: String,
 }
 
@@ -22,7 +23,7 @@ pub(crate) struct Module {
 pub(crate) fn split(units: &[impl AsRef<str>]) -> Result<Vec<Module>, Error> {
     let units = units.iter().map(|unit| Unit::parse(unit.as_ref())).collect::<Result<Vec<_>, _>>()?;
     // An entry's comment may land in any unit.
-    let directives: HashMap<_, _> = units.iter().flat_map(|unit| unit.directives.iter().copied()).collect();
+    let marks: HashMap<_, _> = units.iter().flat_map(|unit| &unit.marks).map(|mark| (mark.entry, mark)).collect();
     let symbols = Symbols::new(&units);
 
     let mut modules = Vec::new();
@@ -37,9 +38,11 @@ pub(crate) fn split(units: &[impl AsRef<str>]) -> Result<Vec<Module>, Error> {
             let functions = needed.iter().filter(|item| item.kind == Kind::Function);
             text.extend(functions.flat_map(|function| [function.head(), ";\n"]));
             text.extend(needed.iter().map(|item| item.text.as_str()));
-            let (targets, directives) = directives.get(entry.name.as_str()).copied().map(target::split).unzip();
-            text += &annotate(entry, directives);
-            modules.push(Module { entry: entry.name.clone(), text: target::fit(text, targets.unwrap_or_default()) });
+            let mark = marks.get(entry.name.as_str());
+            text += &annotate(entry, mark.map(|mark| mark.directives));
+            let text = target::fit(text, mark.map_or("", |mark| mark.targets));
+            let identity = mark.and_then(|mark| mark.identity).map(str::to_owned);
+            modules.push(Module { entry: entry.name.clone(), identity, text });
         }
     }
     Ok(modules)

@@ -3,10 +3,12 @@
 //! The driver compiles a module when it is loaded, so a program pays only for the kernels that it launches.
 
 mod link;
+mod mark;
 mod parse;
 mod target;
 
 pub(crate) use link::split;
+pub(crate) use mark::Mark;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Error {

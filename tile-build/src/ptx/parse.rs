@@ -1,18 +1,14 @@
 //! Reads one codegen unit as a list of top-level items.
 
-use super::Error;
 use super::target::ALTERNATIVE;
-
-/// Starts the comment in which `#[kernel]` names an entry, then its targets and the directives that rustc cannot emit for it.
-const MARKER: &str = "// tile-entry ";
+use super::{Error, Mark};
 
 #[derive(Default)]
 pub(super) struct Unit<'a> {
     /// The ISA version, the target and the address size.
     pub header: String,
     pub items: Vec<Item>,
-    /// Entries' names, each with its directives.
-    pub directives: Vec<(&'a str, &'a str)>,
+    pub marks: Vec<Mark<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,9 +32,7 @@ impl<'a> Unit<'a> {
         let mut unit = Self::default();
         let (mut text, mut depth) = (String::new(), 0);
         for line in ptx.lines().map(str::trim) {
-            if let Some(marked) = line.strip_prefix(MARKER) {
-                unit.directives.push(marked.split_once(' ').unwrap_or((marked, "")));
-            }
+            unit.marks.extend(Mark::parse(line));
             let code = line.split_once("//").map_or(line, |(code, _)| code.trim_end());
             let Some(first) = code.split_ascii_whitespace().next() else { continue };
             if text.is_empty() && [".version", ".target", ".address_size"].contains(&first) {

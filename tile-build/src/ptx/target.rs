@@ -6,11 +6,6 @@
 /// Starts the comment that holds a line's form for sm_80.
 pub(super) const ALTERNATIVE: &str = "//sm_80:";
 
-/// Splits what `#[kernel]` says of an entry into its targets, and the directives that follow them.
-pub(super) fn split(marks: &str) -> (&str, &str) {
-    marks.split_at(marks.find('.').unwrap_or(marks.len()))
-}
-
 /// Rewrites a module that was compiled for Hopper.
 pub(super) fn fit(module: String, targets: &str) -> String {
     if !targets.contains("sm_80") {

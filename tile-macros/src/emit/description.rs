@@ -1,5 +1,6 @@
 //! The `tile_dsl::launch::Kernel` that a device launches from.
 
+use super::identity::identity;
 use super::{body, option, types};
 use crate::attribute::Target;
 use crate::kernel::{Coverage, Kernel};
@@ -21,7 +22,7 @@ pub fn kernel(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
         quote!(::tile_dsl::launch::Axis { name: #name, coverage: ::tile_dsl::launch::Coverage::#coverage })
     });
     let parameters = kernel.parameters.iter().map(parameter);
-    let variants = variants.iter().filter(|each| is_compiled(each)).map(|each| variant(kernel, each));
+    let variants = variants.iter().filter(|each| is_compiled(kernel, each)).map(|each| variant(kernel, each));
     quote! {
         ::tile_dsl::launch::Kernel {
             name: #name,
@@ -51,7 +52,7 @@ fn variant(kernel: &Kernel, variant: &Variant) -> TokenStream {
             let body = body::body(kernel, variant, types::Role::Alone);
             quote!({ #body ::tile_dsl::launch::Code::Cpu(::tile_dsl::lowering::run::<__Body>) })
         }
-        Target::Gpu => gpu_code(variant),
+        Target::Gpu => gpu_code(kernel, variant),
     };
     let named = |element| format_ident!("{}", format!("{element:?}"));
     let elements = variant
@@ -63,17 +64,17 @@ fn variant(kernel: &Kernel, variant: &Variant) -> TokenStream {
 }
 
 /// False for a GPU variant if `tile-build` has not compiled this kernel, as in a doctest. It then runs on the CPU only.
-pub fn is_compiled(variant: &Variant) -> bool {
-    let holds_module = |out_dir| PathBuf::from(out_dir).join(module(variant)).exists();
+pub fn is_compiled(kernel: &Kernel, variant: &Variant) -> bool {
+    let holds_module = |out_dir| PathBuf::from(out_dir).join(module(kernel, variant)).exists();
     variant.target == Target::Cpu || std::env::var_os("OUT_DIR").is_some_and(holds_module)
 }
 
-fn module(variant: &Variant) -> String {
-    format!("ptx/{}.lz4", variant.name)
+fn module(kernel: &Kernel, variant: &Variant) -> String {
+    format!("ptx/{}.{}.lz4", variant.name, identity(kernel, variant))
 }
 
-fn gpu_code(variant: &Variant) -> TokenStream {
-    let (entry, file) = (&variant.name, module(variant));
+fn gpu_code(kernel: &Kernel, variant: &Variant) -> TokenStream {
+    let (entry, file) = (&variant.name, module(kernel, variant));
     let (threads, shared_bytes, max_blocks) =
         (variant.threads(), variant.shared_bytes, variant.hints.max_blocks.unwrap_or(u32::MAX));
     let vector_axes = variant.vectors.iter().map(|&axis| option(axis));

@@ -1,5 +1,6 @@
 //! A GPU variant's entry.
 
+use super::identity::identity;
 use super::types::Role;
 use super::{body, first_word};
 use crate::kernel::Kernel;
@@ -35,13 +36,16 @@ pub fn entry(kernel: &Kernel, variant: &Variant) -> TokenStream {
         Architectures::Sm80 => "sm_80",
         Architectures::Both => "sm_90a sm_80",
     };
-    let bounds = format!("// tile-entry {name} {targets} .maxntid {}{occupancy}{cap}", variant.threads());
-    let generics = &kernel.function.sig.generics;
+    let (threads, identity) = (variant.threads(), identity(kernel, variant));
+    let bounds = format!("// tile-entry {name} {targets} .maxntid {threads}{occupancy}{cap} #{identity}");
+    let (generics, entry) = (&kernel.function.sig.generics, &variant.name);
     quote! {
         #[cfg(target_arch = "nvptx64")]
         ::core::arch::global_asm!(#bounds);
 
         #[cfg(target_arch = "nvptx64")]
+        // `tile-build` sets this for the entries whose modules it already has.
+        #[cfg(not(tile_cached = #entry))]
         #[unsafe(no_mangle)]
         #[allow(improper_ctypes_definitions, improper_gpu_kernel_arg, unsafe_op_in_unsafe_fn, unknown_lints)]
         unsafe extern "ptx-kernel" fn #name(#maps words: [u64; #words]) {

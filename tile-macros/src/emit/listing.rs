@@ -1,13 +1,14 @@
 //! The `tile_dsl::listing::Listing` from which tools learn of a kernel.
 
 use super::description::is_compiled;
+use crate::kernel::Kernel;
 use crate::plan::Variant;
 use proc_macro2::TokenStream;
 use quote::quote;
 
 /// Goes beside the static `KERNEL`.
-pub fn listing(variants: &[Variant]) -> TokenStream {
-    let sources = variants.iter().filter(|variant| is_compiled(variant)).map(|variant| {
+pub fn listing(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
+    let sources = variants.iter().filter(|variant| is_compiled(kernel, variant)).map(|variant| {
         let types = variant.generics.iter().map(|element| element.to_string()).collect::<Vec<_>>().join(", ");
         let schedule = &variant.schedule;
         quote!(::tile_dsl::listing::Source { types: #types, schedule: #schedule })

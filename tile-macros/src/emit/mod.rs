@@ -4,6 +4,7 @@ mod body;
 mod closures;
 mod description;
 mod entry;
+mod identity;
 mod listing;
 mod loops;
 mod types;
@@ -35,7 +36,7 @@ fn launcher(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
     let syn::ItemFn { attrs, vis, sig, .. } = &kernel.function;
     let (name, generics, bounds) = (&sig.ident, sig.generics.params.iter(), &sig.generics.where_clause);
     let (inputs, arguments): (Vec<_>, Vec<_>) = kernel.parameters.iter().map(input).unzip();
-    let (description, listing) = (description::kernel(kernel, variants), listing::listing(variants));
+    let (description, listing) = (description::kernel(kernel, variants), listing::listing(kernel, variants));
     quote! {
         #(#attrs)*
         #[allow(clippy::too_many_arguments)]
