@@ -23,7 +23,14 @@ pub(crate) fn query(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
-/// The messages in the output of `--message-format=json`.
-pub(crate) fn messages(stdout: &[u8]) -> Vec<Value> {
-    String::from_utf8_lossy(stdout).lines().flat_map(serde_json::from_str).collect()
+/// The messages in the output of `--message-format=json`, and what rustc printed between them.
+pub(crate) fn messages(stdout: &[u8]) -> (Vec<Value>, String) {
+    let (mut messages, mut text) = (Vec::new(), String::new());
+    for line in String::from_utf8_lossy(stdout).split_inclusive('\n') {
+        match line.starts_with(r#"{"reason":"#).then(|| serde_json::from_str(line)) {
+            Some(Ok(message)) => messages.push(message),
+            _ => text += line,
+        }
+    }
+    (messages, text)
 }

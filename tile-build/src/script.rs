@@ -1,12 +1,17 @@
 //! The build script's one call, and the files that it leaves behind.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{fs, process};
 
+use crate::artifacts::modified;
+use crate::cache::{Cache, Module};
 use crate::cargo::variable;
+use crate::compiler::{Compiler, Expansion};
 use crate::error::{At, Result};
+use crate::expansion;
 use crate::kernel_crate::KernelCrate;
-use crate::{compiler, ptx};
+use crate::ptx;
 
 /// Compiles the calling crate for the GPU, and writes each entry's module to `$OUT_DIR/ptx/NAME.ptx`.
 ///
@@ -20,24 +25,53 @@ pub fn compile() {
 
 fn write_modules() -> Result<()> {
     let out_dir = PathBuf::from(variable("OUT_DIR")?);
-    let assembly = compiler::compile(&KernelCrate::current()?, &shared_folder(&out_dir))?;
+    let (kernels, target_dir) = (KernelCrate::current()?, shared_folder(&out_dir));
+    let compiler = Compiler::new(&kernels, &target_dir)?;
+    let started = SystemTime::now();
+    let Expansion { text, sources, context } = compiler.expand()?;
+    let entries = expansion::entries(&text, expansion::hash((context, ptx::SOURCE)));
 
     let folder = out_dir.join("ptx");
     if folder.exists() {
         fs::remove_dir_all(&folder).at(&folder)?;
     }
     fs::create_dir(&folder).at(&folder)?;
-    for module in ptx::split(&assembly.units)? {
-        let path = folder.join(module.entry + ".ptx");
-        fs::write(&path, &module.text).at(&path)?;
-        // This is the copy that programs embed. Unrolled code shrinks to a quarter.
-        let path = path.with_extension(module.identity.map_or("lz4".into(), |identity| identity + ".lz4"));
-        fs::write(&path, lz4_flex::compress_prepend_size(module.text.as_bytes())).at(&path)?;
+
+    let (cache, mut cached) = (Cache::open(&compiler.package)?, Vec::new());
+    for entry in &entries {
+        if let Some(module) = cache.get(entry) {
+            write_module(&folder, &entry.name, entry.identity.as_deref(), &module)?;
+            cached.push(entry.name.as_str());
+        }
     }
+    if cached.len() < entries.len() {
+        let units = compiler.compile(&cached)?;
+        // After an edit during the build, the fingerprints may be those of other code than was compiled.
+        let during = started..SystemTime::now();
+        let is_settled = sources.iter().all(|source| modified(source).is_ok_and(|time| !during.contains(&time)));
+        for ptx::Module { entry: name, text } in ptx::split(&units)? {
+            let (entry, module) = (entries.iter().find(|entry| entry.name == name), Module::new(text));
+            write_module(&folder, &name, entry.and_then(|entry| entry.identity.as_deref()), &module)?;
+            if let Some(entry) = entry.filter(|_| is_settled) {
+                cache.insert(entry, &module)?;
+            }
+        }
+    }
+    cache.retain(&entries)?;
 
     println!("cargo::rerun-if-changed=Cargo.toml");
-    for source in assembly.sources {
+    for source in sources {
         println!("cargo::rerun-if-changed={}", source.display());
+    }
+    Ok(())
+}
+
+/// Writes `NAME.ptx` for tools to read, and `NAME.IDENTITY.lz4` or else `NAME.lz4` for programs to embed.
+fn write_module(folder: &Path, name: &str, identity: Option<&str>, module: &Module) -> Result<()> {
+    let embedded = identity.map_or_else(|| format!("{name}.lz4"), |identity| format!("{name}.{identity}.lz4"));
+    for (file, bytes) in [(format!("{name}.ptx"), &module.text), (embedded, &module.compressed)] {
+        let path = folder.join(file);
+        fs::write(&path, bytes).at(&path)?;
     }
     Ok(())
 }

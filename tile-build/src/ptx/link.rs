@@ -15,7 +15,6 @@ const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 #[derive(Debug)]
 pub(crate) struct Module {
     pub entry: String,
-    pub identity: Option<String>,
     pub text: String,
 }
 
@@ -41,8 +40,7 @@ pub(crate) fn split(units: &[impl AsRef<str>]) -> Result<Vec<Module>, Error> {
             let mark = marks.get(entry.name.as_str());
             text += &annotate(entry, mark.map(|mark| mark.directives));
             let text = target::fit(text, mark.map_or("", |mark| mark.targets));
-            let identity = mark.and_then(|mark| mark.identity).map(str::to_owned);
-            modules.push(Module { entry: entry.name.clone(), identity, text });
+            modules.push(Module { entry: entry.name.clone(), text });
         }
     }
     Ok(modules)

@@ -7,8 +7,12 @@ mod mark;
 mod parse;
 mod target;
 
-pub(crate) use link::split;
+pub(crate) use link::{Module, split};
 pub(crate) use mark::Mark;
+
+/// The code that shapes a module. A module that other code shaped is out of date.
+pub(crate) const SOURCE: [&str; 4] =
+    [include_str!("link.rs"), include_str!("mark.rs"), include_str!("parse.rs"), include_str!("target.rs")];
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Error {
