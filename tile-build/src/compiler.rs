@@ -126,16 +126,26 @@ impl<'a> Compiler<'a> {
         // Cargo sees that the file has changed only if it is one of the crate's sources.
         let tracked = format!("-Zcrate-attr=doc = include_str!({path:?})");
 
-        let output = self.run(&["--emit=asm", &format!("@{}", path.display()), &tracked], true)?;
-        if !output.status.success() {
-            return self.fail(&output);
+        let flags = ["--emit=asm", &format!("@{}", path.display()), &tracked];
+        let output = self.run(&flags, true)?;
+        let (messages, _) = cargo::messages(&output.stdout);
+        if output.status.success() {
+            return Artifacts::new(&messages, &self.kernels.folder_name())?.units();
         }
-        Artifacts::new(&cargo::messages(&output.stdout).0, &self.kernels.folder_name())?.units()
+        if diagnostics::has_assertion(&messages) {
+            // rustc names the call that led to a failed assertion only if it has not inlined that call.
+            let output = self.run(&[&flags[..], &["-Zinline-mir=no"]].concat(), true)?;
+            if !output.status.success() {
+                return self.fail(&output);
+            }
+        }
+        self.fail(&output)
     }
 
     /// Cargo shows a build script's stderr if the script fails. What the nested cargo says adds nothing to rustc's errors.
     fn fail<T>(&self, output: &Output) -> Result<T> {
-        let errors = diagnostics::errors(&cargo::messages(&output.stdout).0, &self.kernels.workspace);
+        let (messages, _) = cargo::messages(&output.stdout);
+        let errors = diagnostics::errors(&messages, self.kernels.source_folder(), &self.kernels.workspace);
         io::stderr().write_all(if errors.is_empty() { &output.stderr } else { errors.as_bytes() }).at("stderr")?;
         Err(Error::Compile)
     }

@@ -6,13 +6,20 @@ use std::path::{MAIN_SEPARATOR, Path};
 use serde_json::Value;
 
 /// The errors among cargo's `messages` as rustc renders them, with paths from `workspace` as the host's build has.
-pub(crate) fn errors(messages: &[Value], workspace: &Path) -> String {
+///
+/// rustc places a failed assertion in `core`. It is shown at the call instead, if that is in the folder `authors`.
+pub(crate) fn errors(messages: &[Value], authors: &Path, workspace: &Path) -> String {
     let (mut seen, mut text) = (HashSet::new(), String::new());
-    for message in messages {
+    for (place, message) in messages.iter().enumerate() {
         let diagnostic = &message["message"];
         let is_error = diagnostic["level"].as_str().is_some_and(|level| level.starts_with("error"));
-        if is_error && seen.insert(identity(diagnostic)) {
-            text += diagnostic["rendered"].as_str().unwrap_or_default();
+        let assertion = assertion(diagnostic);
+        let call = assertion.and_then(|_| call(&messages[place..], authors));
+        if is_error && seen.insert((assertion, identity(call.unwrap_or(diagnostic)))) {
+            match assertion.zip(call) {
+                Some((words, call)) => text += &format!("error[E0080]: {words}\n{}\n", excerpt(call)),
+                None => text += rendered(diagnostic),
+            }
         }
     }
     let text = text.replace(&format!("{}{MAIN_SEPARATOR}", workspace.display()), "");
@@ -20,6 +27,40 @@ pub(crate) fn errors(messages: &[Value], workspace: &Path) -> String {
     text.split_inclusive('\n')
         .map(|line| if is_quoted_source(line) { line.into() } else { unqualified(line) })
         .collect()
+}
+
+/// Whether a `const { assert!(..) }` is among the errors.
+pub(crate) fn has_assertion(messages: &[Value]) -> bool {
+    messages.iter().any(|message| assertion(&message["message"]).is_some())
+}
+
+/// The words of a failed assertion.
+fn assertion(diagnostic: &Value) -> Option<&str> {
+    diagnostic["message"].as_str()?.strip_prefix("evaluation panicked: ")
+}
+
+/// The note that follows a generic function's failed assertions, if it points at a call in the folder `authors`.
+fn call<'a>(following: &'a [Value], authors: &Path) -> Option<&'a Value> {
+    let is_call = |words: &str| words.starts_with("the above error was encountered while instantiating");
+    let mut diagnostics = following.iter().map(|message| &message["message"]);
+    let note = diagnostics.find(|diagnostic| diagnostic["message"].as_str().is_some_and(is_call))?;
+    Path::new(primary_span(note)?["file_name"].as_str()?).starts_with(authors).then_some(note)
+}
+
+/// A diagnostic's place and quoted source, without its headline or its notes.
+fn excerpt(diagnostic: &Value) -> String {
+    let lines = rendered(diagnostic).split_inclusive('\n').skip(1);
+    let mut lines: Vec<_> = lines.take_while(|line| !line.trim_start().starts_with('=')).collect();
+    while lines.pop_if(|line| matches!(line.trim(), "" | "|")).is_some() {}
+    lines.concat()
+}
+
+fn rendered(diagnostic: &Value) -> &str {
+    diagnostic["rendered"].as_str().unwrap_or_default()
+}
+
+fn primary_span(diagnostic: &Value) -> Option<&Value> {
+    diagnostic["spans"].as_array()?.iter().find(|span| span["is_primary"] == true)
 }
 
 /// Shortens `rows::softmax_f16_row4c256::Row` to `Row`, since each variant's entry defines the axes afresh.
@@ -39,8 +80,7 @@ fn unqualified(line: &str) -> String {
 
 /// What the copies of one error share: its code and its place, or its words if it has no place.
 fn identity(diagnostic: &Value) -> String {
-    let primary = diagnostic["spans"].as_array().into_iter().flatten().find(|span| span["is_primary"] == true);
-    match primary {
+    match primary_span(diagnostic) {
         Some(span) => {
             format!("{} {} {} {}", diagnostic["code"]["code"], span["file_name"], span["byte_start"], span["byte_end"])
         }
@@ -50,7 +90,25 @@ fn identity(diagnostic: &Value) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+
+    #[test]
+    fn each_failed_assertion_is_shown_once_and_at_the_authors_call_if_there_is_one() {
+        let message = |level, words: &str, file| {
+            let spans = [json!({"is_primary": true, "file_name": file})];
+            let rendered = format!("{level}: {words}\n --> {file}\n  |\n  = note: more\n\n");
+            json!({"message": {"level": level, "message": words, "spans": spans, "rendered": rendered}})
+        };
+        let failed = |words| message("error", &format!("evaluation panicked: {words}"), "/core.rs");
+        let call = |file| message("note", "the above error was encountered while instantiating `f`", file);
+        let ours = "/w/src/lib.rs";
+        let messages = [failed("a"), call(ours), failed("a"), call(ours), failed("b"), call("/dsl.rs"), failed("c")];
+        let in_core = |words| rendered(&failed(words)["message"]).to_owned();
+        let expected = ["error[E0080]: a\n --> src/lib.rs\n\n".to_owned(), in_core("b"), in_core("c")].concat();
+        assert_eq!(errors(&messages, Path::new("/w/src"), Path::new("/w")), expected);
+    }
 
     #[test]
     fn only_paths_through_an_entry_are_shortened() {

@@ -2,7 +2,7 @@
 
 use std::env;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -54,6 +54,11 @@ impl KernelCrate {
             enabled_features,
             workspace: metadata["workspace_root"].as_str()?.into(),
         })
+    }
+
+    /// The folder of the library's root file.
+    pub fn source_folder(&self) -> &Path {
+        Path::new(&self.source).parent().unwrap_or(&self.workspace)
     }
 
     /// A folder name for each crate and set of features, so that switching between them compiles nothing again.
