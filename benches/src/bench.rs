@@ -31,10 +31,10 @@ use tile_runtime::Device;
 
 use crate::case::Case;
 use crate::ceilings::Ceilings;
-use crate::first_token::FirstToken;
 use crate::peers::Peers;
 use crate::results::Results;
 use crate::row::Row;
+use crate::work::FirstToken;
 
 /// Checks and times the DSL's kernels and models against handwritten twins and other libraries.
 #[derive(Parser)]

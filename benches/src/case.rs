@@ -2,8 +2,7 @@
 
 use tilegpt::Dtype;
 
-use crate::first_token::FirstToken;
-use crate::work::{Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Work};
+use crate::work::{Family, FirstToken, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Work};
 
 /// A named piece of work.
 pub struct Case {

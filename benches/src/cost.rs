@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::first_token::FirstToken;
 use crate::work::{BLOCK, Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Work, blocks_meet};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -17,7 +16,8 @@ impl Work {
         match self {
             Self::Kernel(work) => work.cost(),
             Self::Model(work) => work.cost(),
-            Self::FirstToken(_) => FirstToken::COST,
+            // GPT-2's parameters are read once as `f32`.
+            Self::FirstToken(_) => Cost { bytes: 4 * 124_439_808, operations: 0 },
         }
     }
 

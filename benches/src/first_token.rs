@@ -6,33 +6,14 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use serde::Serialize;
 use tile_runtime::Device;
 use tilegpt::{Dtype, Model, Options};
 
-use crate::cost::Cost;
 use crate::subject::{Side, Subject};
 use crate::timing::Replay;
-
-/// A published model, a prompt, and the likeliest token after it according to transformers.
-#[derive(Clone, Copy, Serialize)]
-#[serde(tag = "kind", rename = "first_token")]
-pub struct FirstToken {
-    model: &'static str,
-    prompt: &'static str,
-    expected: &'static str,
-}
+use crate::work::FirstToken;
 
 impl FirstToken {
-    pub const GPT2_124M: Self = Self {
-        model: "openai-community/gpt2",
-        prompt: "When the rain finally stopped, the children ran outside to",
-        expected: " see",
-    };
-
-    /// Its parameters are read once as `f32`.
-    pub const COST: Cost = Cost { bytes: 4 * 124_439_808, operations: 0 };
-
     /// All that the new process does.
     pub fn print(&self) -> Result<()> {
         let model = Model::load(self.model, &Device::cpu()?, Dtype::F16)?;

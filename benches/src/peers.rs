@@ -10,8 +10,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tile_runtime::Device;
 
-use crate::row::Entry;
-use crate::timing::{Method, Timing};
+use crate::timing::{Entry, Method, Timing};
 
 pub const NAMES: [&str; 9] = ["cublas", "cudnn", "flash", "flex", "eager", "compile", "triton", "cupy", "transformers"];
 

@@ -5,16 +5,12 @@ use tile_runtime::Device;
 
 use crate::case::Case;
 use crate::environment::{VARIANT, gpu_for, with_variable};
+use crate::kernels::KernelBench;
+use crate::models::ModelBench;
 use crate::peers::Peers;
-use crate::subject::{self, Side, Subject};
-use crate::timing::{Method, Timing};
+use crate::subject::{Side, Subject};
+use crate::timing::{Entry, Method, Timing};
 use crate::work::Work;
-
-/// A peer or a variant, and how it fared.
-pub struct Entry {
-    pub name: String,
-    pub timing: Result<Timing>,
-}
 
 /// Our own code without the case's saving of bytes or arithmetic.
 pub struct Baseline {
@@ -54,7 +50,7 @@ impl<'a> Row<'a> {
     fn measure_ours(device: &Device, case: &'a Case, method: Method, variants: &[String]) -> Result<Self> {
         let forced = case.target.map(gpu_for).transpose()?;
         let device = forced.as_ref().unwrap_or(device);
-        let mut subject = subject::new(device, case.work, method)?;
+        let mut subject = subject_for(device, case.work, method)?;
         let (dsl, baseline) = match beside_baseline(device, case.work, method, &mut *subject) {
             Ok((timing, baseline)) => (Ok(timing), baseline),
             Err(error) => (Err(error), None),
@@ -92,7 +88,15 @@ fn beside_baseline(
 ) -> Result<(Timing, Option<Baseline>)> {
     let replay = subject.replay(Side::Dsl)?;
     let Some((name, work)) = work.baseline() else { return Ok((method.time(replay)?, None)) };
-    let mut baseline = subject::new(device, work, method).context("its baseline")?;
+    let mut baseline = subject_for(device, work, method).context("its baseline")?;
     let [ours, timing] = method.compare(replay, baseline.replay(Side::Dsl).context("its baseline")?)?;
     Ok((ours, Some(Baseline { name, timing, weight_bytes: baseline.weight_bytes() })))
+}
+
+fn subject_for(device: &Device, work: Work, method: Method) -> Result<Box<dyn Subject>> {
+    Ok(match work {
+        Work::Kernel(work) => Box::new(KernelBench::new(device, work, method)?),
+        Work::Model(work) => Box::new(ModelBench::new(device, work, method)?),
+        Work::FirstToken(work) => Box::new(work),
+    })
 }

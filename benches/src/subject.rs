@@ -1,12 +1,8 @@
 //! Our own code for a piece of work, set up on a device.
 
 use anyhow::Result;
-use tile_runtime::Device;
 
-use crate::kernels::KernelBench;
-use crate::models::ModelBench;
-use crate::timing::{Method, Replay};
-use crate::work::Work;
+use crate::timing::Replay;
 
 pub trait Subject {
     /// Checks the result of the very launches that the replay makes.
@@ -23,12 +19,4 @@ pub trait Subject {
 pub enum Side {
     Dsl,
     Twin,
-}
-
-pub fn new(device: &Device, work: Work, method: Method) -> Result<Box<dyn Subject>> {
-    Ok(match work {
-        Work::Kernel(work) => Box::new(KernelBench::new(device, work, method)?),
-        Work::Model(work) => Box::new(ModelBench::new(device, work, method)?),
-        Work::FirstToken(work) => Box::new(work),
-    })
 }

@@ -101,3 +101,9 @@ impl Timing {
         Self { median_us: quartile(2), spread: (quartile(3) - quartile(1)) / 2.0 / quartile(2) }
     }
 }
+
+/// A peer or a variant, and how it fared.
+pub struct Entry {
+    pub name: String,
+    pub timing: Result<Timing>,
+}

@@ -3,8 +3,6 @@
 use serde::Serialize;
 use tilegpt::Dtype;
 
-use crate::first_token::FirstToken;
-
 #[derive(Clone, Copy, Serialize)]
 #[serde(untagged)]
 pub enum Work {
@@ -105,6 +103,15 @@ pub enum Pass {
     Forward,
 }
 
+/// A published model, a prompt, and the likeliest token after it according to transformers.
+#[derive(Clone, Copy, Serialize)]
+#[serde(tag = "kind", rename = "first_token")]
+pub struct FirstToken {
+    pub model: &'static str,
+    pub prompt: &'static str,
+    pub expected: &'static str,
+}
+
 impl Work {
     /// If this saves bytes or arithmetic, our own work that does not, and its name.
     pub fn baseline(self) -> Option<(&'static str, Self)> {
@@ -137,6 +144,14 @@ impl ModelWork {
     pub fn is_quantised(&self) -> bool {
         matches!(self.dtype, Dtype::Int8 | Dtype::Fp8)
     }
+}
+
+impl FirstToken {
+    pub const GPT2_124M: Self = Self {
+        model: "openai-community/gpt2",
+        prompt: "When the rain finally stopped, the children ran outside to",
+        expected: " see",
+    };
 }
 
 impl Product {

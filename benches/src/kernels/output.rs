@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use tile_dsl::bf16;
 use tile_runtime::{Error, Tensor};
 
-use super::Problem;
+use super::problem::Problem;
 
 /// The check looks at this many bands of rows, from the first to the last, and compares `SAMPLES` outputs in each.
 const BANDS: usize = 8;

@@ -4,8 +4,8 @@ use gpu_kernels::{Epilogue, handwritten};
 use tile_dsl::{Element, bf16};
 use tile_runtime::{Device, Error, Tensor};
 
-use super::problem::EPSILON;
-use super::{Output, Problem};
+use super::output::Output;
+use super::problem::{EPSILON, Problem};
 use crate::subject::Side;
 use crate::work::{Heads, KernelWork};
 
