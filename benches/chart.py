@@ -1,10 +1,10 @@
 """Draws speed.svg and roofline.svg from one GPU's results: `chart.py RESULTS.json FOLDER`."""
 
 import argparse
-import json
 from pathlib import Path
 
 from charts import roofline, speed
+from records import load
 
 
 def main() -> None:
@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     arguments = parser.parse_args()
     try:
-        results = json.loads(arguments.results.read_text(encoding="utf-8"))
+        results = load(arguments.results)
         for name, chart in {"speed": speed.draw(results), "roofline": roofline.draw(results)}.items():
             (arguments.folder / f"{name}.svg").write_text(chart, encoding="utf-8")
     except (OSError, ValueError, KeyError, TypeError, ZeroDivisionError) as error:

@@ -1,16 +1,15 @@
 """Fills in a page's tables from the benchmark's results: `tabulate.py PAGE.md RESULTS.json...`.
 
 A table takes part if its first heading is `case`. The page chooses its rows and its columns, and must list every case.
+A GPU kernel's figures are without overlap, except in the columns that say otherwise.
 """
 
 import argparse
-import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-Row = dict[str, Any]
+from records import Row, load
 
 PEERS = {
     "compile": "torch.compile",
@@ -45,6 +44,11 @@ def weights(row: Row) -> str:
     return f"{ours / 1e6:,.0f} MB, {ours / theirs:.2f}x"
 
 
+def overlapped(column: str) -> Callable[[Row], str]:
+    """Another column's figure with overlap, for a row that was timed both ways."""
+    return lambda row: COLUMNS[column](row["overlapped"]) if "overlapped" in row else ""
+
+
 COLUMNS: dict[str, Callable[[Row], str]] = {
     "case": lambda row: f"`{row['case']}`",
     "ours": lambda row: time(row, row["dsl_us"]),
@@ -55,6 +59,10 @@ COLUMNS: dict[str, Callable[[Row], str]] = {
     "over the baseline": lambda row: speed(row, row["baseline"]["dsl_us"]),
     "weights": weights,
     "of the roofline": lambda row: f"{row['floor_us'] / row['dsl_us']:.0%}" if row["floor_us"] else "",
+    "overlapped": overlapped("ours"),
+    "overlapped, over the peer": overlapped("speed over it"),
+    "overlapped, over the baseline": overlapped("over the baseline"),
+    "overlapped, of the roofline": overlapped("of the roofline"),
 }
 
 
@@ -83,8 +91,7 @@ def main() -> None:
     parser.add_argument("results", type=Path, nargs="+")
     arguments = parser.parse_args()
     try:
-        files = [json.loads(path.read_text(encoding="utf-8")) for path in arguments.results]
-        rows = {row["case"]: row for results in files for row in results["rows"]}
+        rows = {row["case"]: row for path in arguments.results for row in load(path)["rows"]}
         arguments.page.write_text(tabulated(arguments.page.read_text(encoding="utf-8"), rows), encoding="utf-8")
     except (OSError, ValueError, KeyError, TypeError, ZeroDivisionError) as error:
         parser.exit(1, f"cannot fill in {arguments.page}: {type(error).__name__}: {error}\n")

@@ -54,7 +54,7 @@ struct Arguments {
     /// Also time each case with TILE_VARIANT set to each of these, in which `+` stands for a comma
     #[arg(long, value_delimiter = ',')]
     variants: Vec<String>,
-    /// Turn programmatic dependent launch off
+    /// Turn programmatic dependent launch off [default: on for models, and both ways for kernels]
     #[arg(long)]
     no_overlap: bool,
     /// Merge the rows into DIR/<device>.json [default: benches/results]
@@ -148,7 +148,7 @@ fn run_suite(arguments: &Arguments, device: &Device, cases: &[Case], peers: &mut
 
     let mut failures = 0;
     for case in cases {
-        let row = Row::measure(device, case, &arguments.variants, peers);
+        let row = Row::measure(device, case, !arguments.no_overlap, &arguments.variants, peers);
         let floor_us = ceilings.floor_us(&case.work);
         table::print_row(&row, floor_us);
         results.merge(&row, floor_us)?;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ceilings::Ceilings;
 use crate::cost::Cost;
-use crate::row::Row;
+use crate::row::{Baseline, Ours, Row};
 use crate::work::Work;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -30,6 +30,9 @@ struct Record {
     commit: String,
     dsl_us: f64,
     handwritten_us: Option<f64>,
+    /// A GPU kernel's times when its launches do not overlap, as its peers' do not. The others here are overlapped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    no_overlap: Option<NoOverlapRecord>,
     peers: BTreeMap<String, f64>,
     floor_us: Option<f64>,
     /// What places a kernel on the roofline chart.
@@ -37,6 +40,14 @@ struct Record {
     kernel: Option<Cost>,
     #[serde(skip_serializing_if = "Option::is_none")]
     weight_bytes: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    baseline: Option<BaselineRecord>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct NoOverlapRecord {
+    dsl_us: f64,
+    handwritten_us: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     baseline: Option<BaselineRecord>,
 }
@@ -72,23 +83,25 @@ impl Results {
         self.ceilings.extend(ceilings.rates().map(|(name, rate)| (name.to_owned(), rounded(rate))));
     }
 
-    /// Replaces or adds the case's row, and saves the file. A case whose DSL side failed keeps its last row.
+    /// Replaces or adds the case's row, and saves the file. A case whose DSL side failed, with overlap or without, keeps
+    /// its last row.
     pub fn merge(&mut self, row: &Row, floor_us: Option<f64>) -> Result<()> {
-        let Ok(dsl) = &row.dsl else { return Ok(()) };
+        let Some(dsl_us) = row.ours.dsl_us() else { return Ok(()) };
+        let no_overlap = match row.no_overlap.as_ref().map(NoOverlapRecord::of) {
+            Some(None) => return Ok(()),
+            record => record.flatten(),
+        };
         let record = Record {
             case: row.case.name.clone(),
             commit: tilegpt::engine::COMMIT.to_owned(),
-            dsl_us: rounded(dsl.median_us),
-            handwritten_us: row.handwritten.iter().flatten().next().map(|twin| rounded(twin.median_us)),
+            dsl_us: rounded(dsl_us),
+            handwritten_us: row.ours.twin_us().map(rounded),
+            no_overlap,
             peers: row.peer_timings().map(|(name, timing)| (name.to_owned(), rounded(timing.median_us))).collect(),
             floor_us: floor_us.map(rounded),
             kernel: matches!(row.case.work, Work::Kernel(_)).then(|| row.case.work.cost()),
             weight_bytes: row.weight_bytes,
-            baseline: row.baseline.as_ref().map(|baseline| BaselineRecord {
-                name: baseline.name.to_owned(),
-                dsl_us: rounded(baseline.timing.median_us),
-                weight_bytes: baseline.weight_bytes,
-            }),
+            baseline: row.ours.baseline.as_ref().map(BaselineRecord::of),
         };
         match self.rows.iter_mut().find(|old| old.case == record.case) {
             Some(old) => *old = record,
@@ -96,6 +109,19 @@ impl Results {
         }
         let text = serde_json::to_string_pretty(self)? + "\n";
         fs::write(&self.path, text).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+impl NoOverlapRecord {
+    fn of(ours: &Ours) -> Option<Self> {
+        let (handwritten_us, baseline) = (ours.twin_us().map(rounded), ours.baseline.as_ref().map(BaselineRecord::of));
+        Some(Self { dsl_us: rounded(ours.dsl_us()?), handwritten_us, baseline })
+    }
+}
+
+impl BaselineRecord {
+    fn of(&Baseline { name, timing, weight_bytes }: &Baseline) -> Self {
+        Self { name: name.to_owned(), dsl_us: rounded(timing.median_us), weight_bytes }
     }
 }
 

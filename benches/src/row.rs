@@ -19,27 +19,31 @@ pub struct Baseline {
     pub weight_bytes: Option<usize>,
 }
 
-pub struct Row<'a> {
-    pub case: &'a Case,
+/// Our own times for a case, all with one setting of overlap, so that any two can be compared.
+pub struct Ours {
     pub dsl: Result<Timing>,
-    pub weight_bytes: Option<usize>,
     pub baseline: Option<Baseline>,
     pub handwritten: Option<Result<Timing>>,
     pub variants: Vec<Entry>,
+}
+
+pub struct Row<'a> {
+    pub case: &'a Case,
+    pub weight_bytes: Option<usize>,
+    /// With overlap, unless the run has it off.
+    pub ours: Ours,
+    /// A GPU kernel's second set of times. No peer's launches overlap, so these are the ones to set beside theirs.
+    pub no_overlap: Option<Ours>,
     pub peers: Vec<Entry>,
 }
 
 impl<'a> Row<'a> {
-    pub fn measure(device: &Device, case: &'a Case, variants: &[String], peers: &mut Peers) -> Self {
+    pub fn measure(device: &Device, case: &'a Case, overlap: bool, variants: &[String], peers: &mut Peers) -> Self {
         let method = Method::new(device, &case.work);
-        let mut row = Self::measure_ours(device, case, method, variants).unwrap_or_else(|error| Self {
-            case,
-            dsl: Err(error.context("setting up")),
-            weight_bytes: None,
-            baseline: None,
-            handwritten: None,
-            variants: Vec::new(),
-            peers: Vec::new(),
+        let mut row = Self::measure_ours(device, case, method, overlap, variants).unwrap_or_else(|error| {
+            let dsl = Err(error.context("setting up"));
+            let ours = Ours { dsl, baseline: None, handwritten: None, variants: Vec::new() };
+            Self { case, weight_bytes: None, ours, no_overlap: None, peers: Vec::new() }
         });
         if case.work.has_peers() {
             row.peers = peers.measure(device, &case.work, method);
@@ -47,24 +51,29 @@ impl<'a> Row<'a> {
         row
     }
 
-    fn measure_ours(device: &Device, case: &'a Case, method: Method, variants: &[String]) -> Result<Self> {
+    fn measure_ours(
+        device: &Device,
+        case: &'a Case,
+        method: Method,
+        overlap: bool,
+        variants: &[String],
+    ) -> Result<Self> {
         let forced = case.target.map(gpu_for).transpose()?;
         let device = forced.as_ref().unwrap_or(device);
-        let mut subject = subject_for(device, case.work, method)?;
-        let (dsl, baseline) = match beside_baseline(device, case.work, method, &mut *subject) {
-            Ok((timing, baseline)) => (Ok(timing), baseline),
-            Err(error) => (Err(error), None),
-        };
-
-        let mut measure = |side| method.time(subject.replay(side)?);
+        let subject = subject_for(device, case.work, method)?;
+        let baseline =
+            case.work.baseline().map(|(name, work)| subject_for(device, work, method).map(|its| (name, its)));
         let has_twin = forced.is_none() && matches!(case.work, Work::Kernel(work) if work.has_twin());
-        let handwritten = has_twin.then(|| measure(Side::Twin));
-        let variant = |name: &String| {
-            let side = if name.starts_with("handwritten") { Side::Twin } else { Side::Dsl };
-            Entry { name: name.clone(), timing: with_variable(VARIANT, &name.replace('+', ","), || measure(side)) }
+        let mut subjects = Subjects { subject, baseline: baseline.transpose().context("its baseline")?, has_twin };
+
+        let mut measure = |overlap| {
+            device.set_overlap(overlap);
+            subjects.measure(method, variants)
         };
-        let variants = variants.iter().map(variant).collect();
-        Ok(Self { case, dsl, weight_bytes: subject.weight_bytes(), baseline, handwritten, variants, peers: Vec::new() })
+        let ours = measure(overlap);
+        let both_ways = overlap && device.is_gpu() && matches!(case.work, Work::Kernel(_));
+        let no_overlap = both_ways.then(|| measure(false));
+        Ok(Self { case, weight_bytes: subjects.subject.weight_bytes(), ours, no_overlap, peers: Vec::new() })
     }
 
     /// The peers that ran, by name.
@@ -74,23 +83,57 @@ impl<'a> Row<'a> {
 
     /// How many of our own measurements failed. A peer's failure is not ours.
     pub fn failures(&self) -> usize {
-        let variants = self.variants.iter().map(|variant| &variant.timing);
-        variants.chain([&self.dsl]).chain(&self.handwritten).filter(|timing| timing.is_err()).count()
+        let timings = [&self.ours].into_iter().chain(&self.no_overlap).flat_map(Ours::timings);
+        timings.filter(|(_, timing)| timing.is_err()).count()
     }
 }
 
-/// Times `subject`, which does `work`, and that work's baseline if it has one.
-fn beside_baseline(
-    device: &Device,
-    work: Work,
-    method: Method,
-    subject: &mut dyn Subject,
-) -> Result<(Timing, Option<Baseline>)> {
-    let replay = subject.replay(Side::Dsl)?;
-    let Some((name, work)) = work.baseline() else { return Ok((method.time(replay)?, None)) };
-    let mut baseline = subject_for(device, work, method).context("its baseline")?;
-    let [ours, timing] = method.compare(replay, baseline.replay(Side::Dsl).context("its baseline")?)?;
-    Ok((ours, Some(Baseline { name, timing, weight_bytes: baseline.weight_bytes() })))
+impl Ours {
+    /// The DSL's, the twin's and the variants', by name.
+    pub fn timings(&self) -> impl Iterator<Item = (&str, &Result<Timing>)> {
+        let twin = self.handwritten.iter().map(|timing| ("twin", timing));
+        let variants = self.variants.iter().map(|variant| (variant.name.as_str(), &variant.timing));
+        [("DSL", &self.dsl)].into_iter().chain(twin).chain(variants)
+    }
+
+    pub fn dsl_us(&self) -> Option<f64> {
+        Some(self.dsl.as_ref().ok()?.median_us)
+    }
+
+    pub fn twin_us(&self) -> Option<f64> {
+        Some(self.handwritten.as_ref()?.as_ref().ok()?.median_us)
+    }
+}
+
+/// Our code for a case and for its baseline, set up once however often it is timed.
+struct Subjects {
+    subject: Box<dyn Subject>,
+    baseline: Option<(&'static str, Box<dyn Subject>)>,
+    has_twin: bool,
+}
+
+impl Subjects {
+    fn measure(&mut self, method: Method, variants: &[String]) -> Ours {
+        let (dsl, baseline) = match self.beside_baseline(method) {
+            Ok((timing, baseline)) => (Ok(timing), baseline),
+            Err(error) => (Err(error), None),
+        };
+        let mut measure = |side| method.time(self.subject.replay(side)?);
+        let handwritten = self.has_twin.then(|| measure(Side::Twin));
+        let variant = |name: &String| {
+            let side = if name.starts_with("handwritten") { Side::Twin } else { Side::Dsl };
+            Entry { name: name.clone(), timing: with_variable(VARIANT, &name.replace('+', ","), || measure(side)) }
+        };
+        Ours { dsl, baseline, handwritten, variants: variants.iter().map(variant).collect() }
+    }
+
+    /// Times the DSL's side, and the baseline if there is one.
+    fn beside_baseline(&mut self, method: Method) -> Result<(Timing, Option<Baseline>)> {
+        let replay = self.subject.replay(Side::Dsl)?;
+        let Some((name, baseline)) = &mut self.baseline else { return Ok((method.time(replay)?, None)) };
+        let [ours, timing] = method.compare(replay, baseline.replay(Side::Dsl).context("its baseline")?)?;
+        Ok((ours, Some(Baseline { name, timing, weight_bytes: baseline.weight_bytes() })))
+    }
 }
 
 fn subject_for(device: &Device, work: Work, method: Method) -> Result<Box<dyn Subject>> {

@@ -5,7 +5,7 @@ use tile_runtime::Device;
 
 use crate::ceilings::Ceilings;
 use crate::lines;
-use crate::row::{Baseline, Row};
+use crate::row::{Baseline, Ours, Row};
 use crate::timing::Timing;
 use crate::work::Work;
 
@@ -16,41 +16,68 @@ pub fn print_heading(device: &Device, ceilings: &Ceilings) {
     let rates: Vec<_> = ceilings.rates().map(|(name, rate)| format!("{name} {rate:.2}")).collect();
     println!("{} at {}: {}", device.name(), tilegpt::engine::COMMIT, rates.join(", "));
     println!("Medians in µs ± half the interquartile range. Lines of code are the DSL's / the twin's.");
+    if device.is_gpu() {
+        println!(
+            "A kernel is timed without overlap, as its peers are. Its overlapped times follow, if the run has any."
+        );
+    }
     print_line(["case", "DSL", "twin", "vs peer", "vs twin", "roofline", "lines", "peers, fastest first"]);
 }
 
 pub fn print_row(row: &Row, floor_us: Option<f64>) {
     let mut peers: Vec<_> = row.peer_timings().collect();
     peers.sort_by(|(_, a), (_, b)| a.median_us.total_cmp(&b.median_us));
-    let over_dsl = |micros: Option<f64>| Some(micros? / row.dsl.as_ref().ok()?.median_us);
-    let speed = |other: Option<&Timing>| cell(over_dsl(other.map(|other| other.median_us)), |x| format!("{x:.2}x"));
+    let rivals = Rivals { peer_us: peers.first().map(|(_, timing)| timing.median_us), floor_us };
     let lines = match row.case.work {
         Work::Kernel(work) => lines::count(work),
         Work::Model(_) | Work::FirstToken(_) => None,
     };
+    let lines = cell(lines, |[dsl, twin]| format!("{dsl}/{twin}"));
+    let peers = peers.iter().map(|(name, timing)| format!("{name} {}", time(timing))).collect::<Vec<_>>().join(", ");
+
+    print_ours(row, row.no_overlap.as_ref().unwrap_or(&row.ours), rivals, [&row.case.name, &lines, &peers]);
+    if row.no_overlap.is_some() {
+        print_ours(row, &row.ours, rivals, ["  overlapped", "", ""]);
+    }
+    print_failures(row.peers.iter().map(|peer| (peer.name.as_str(), &peer.timing)));
+}
+
+/// The times that ours are set beside, whether they overlap or not.
+#[derive(Clone, Copy)]
+struct Rivals {
+    peer_us: Option<f64>,
+    floor_us: Option<f64>,
+}
+
+/// Prints one of `row`'s sets of times. The lines that belong to it are indented under its title.
+fn print_ours(row: &Row, ours: &Ours, Rivals { peer_us, floor_us }: Rivals, [title, lines, peers]: [&str; 3]) {
+    let over_dsl = |micros: Option<f64>| Some(micros? / ours.dsl_us()?);
+    let speed = |micros| cell(over_dsl(micros), |x| format!("{x:.2}x"));
     print_line([
-        &row.case.name,
-        &outcome(&row.dsl),
-        &cell(row.handwritten.as_ref(), outcome),
-        &speed(peers.first().map(|(_, timing)| timing)),
-        &speed(row.handwritten.iter().flatten().next()),
+        title,
+        &outcome(&ours.dsl),
+        &cell(ours.handwritten.as_ref(), outcome),
+        &speed(peer_us),
+        &speed(ours.twin_us()),
         &cell(over_dsl(floor_us), |share| format!("{:.0}%", 100.0 * share)),
-        &cell(lines, |[dsl, twin]| format!("{dsl}/{twin}")),
-        &peers.iter().map(|(name, timing)| format!("{name} {}", time(timing))).collect::<Vec<_>>().join(", "),
+        lines,
+        peers,
     ]);
-    if let Some(Baseline { name, timing, weight_bytes }) = &row.baseline {
+    let indent = " ".repeat(2 + title.len() - title.trim_start().len());
+    if let Some(Baseline { name, timing, weight_bytes }) = &ours.baseline {
         let memory = row.weight_bytes.zip(*weight_bytes).map(|(ours, its)| (ours as f64 / 1e6, its as f64 / 1e6));
         let memory = memory.map(|(ours, its)| format!(", in {:.2}x its weights: {ours:.0} of {its:.0} MB", ours / its));
-        let (name, gain) = (format!("  beside our {name}"), speed(Some(timing)));
+        let (name, gain) = (format!("{indent}beside our {name}"), speed(Some(timing.median_us)));
         println!("{name:<CASE$}{:>16}  {gain} its speed{}", time(timing), memory.unwrap_or_default());
     }
-    for variant in &row.variants {
-        print_line([&format!("  {}", variant.name), &outcome(&variant.timing), "", "", "", "", "", ""]);
+    for variant in &ours.variants {
+        print_line([&format!("{indent}{}", variant.name), &outcome(&variant.timing), "", "", "", "", "", ""]);
     }
+    print_failures(ours.timings());
+}
 
-    let others = row.variants.iter().chain(&row.peers).map(|entry| (entry.name.as_str(), &entry.timing));
-    let twin = row.handwritten.iter().map(|timing| ("twin", timing));
-    for (name, timing) in [("DSL", &row.dsl)].into_iter().chain(twin).chain(others) {
+fn print_failures<'a>(timings: impl Iterator<Item = (&'a str, &'a Result<Timing>)>) {
+    for (name, timing) in timings {
         if let Err(error) = timing {
             println!("  {name} failed: {error:#}");
         }
