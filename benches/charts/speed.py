@@ -21,7 +21,10 @@ def bar_for(row: dict[str, Any]) -> Bar:
     rivals += [(f"our {baseline['name']}", baseline["dsl_us"])] if baseline else []
     speed = rivals[0][1] / row["dsl_us"]
     colour = AMBER if round(speed, 2) < 1 else BLUE if peers else GREEN
-    return Bar(row["case"], speed, colour, ", ".join(f"{us / row['dsl_us']:.2f}x {name}" for name, us in rivals))
+    captions = [f"{us / row['dsl_us']:.2f}x {name}" for name, us in rivals]
+    if "overlapped" in row:
+        captions[0] += f" ({bar_for(row['overlapped']).speed:.2f}x overlapped)"
+    return Bar(row["case"], speed, colour, ", ".join(captions))
 
 
 def draw(results: dict[str, Any]) -> str:
