@@ -91,19 +91,23 @@ impl ModelWork {
         let Self { kind, model, batch, context, .. } = *self;
         let Model { family, layers, heads, key_heads, width, inner, vocabulary } = model;
         let (key_width, mlp_matrices) = (width / heads * key_heads, if family == Family::Llama { 3 } else { 2 });
-        let (body, head) = (layers * width * (2 * width + 2 * key_width + mlp_matrices * inner), vocabulary * width);
-        // For each sequence: new tokens, pairs of a query and a key, and rows of logits.
-        let (tokens, pairs, scored) = match kind {
-            Pass::Decode => (1, context, 1),
-            Pass::Prefill => (context, causal_pairs(context), 1),
-            Pass::Forward => (context, causal_pairs(context), context),
+        let layer = width * (2 * width + 2 * key_width + mlp_matrices * inner);
+        let (body, head) = (layers * layer, vocabulary * width);
+        // One layer's products for one sequence: for its last token alone, and for all of its tokens.
+        let step = layer + 2 * context * width;
+        let prompt = context * layer + 2 * causal_pairs(context) * width;
+        let products = match kind {
+            Pass::Decode => layers * step + head,
+            // Only the last logits are wanted, so the top layer finds every token's keys and values for the cache, and
+            // then takes a decode step for the last token.
+            Pass::Prefill => (layers - 1) * prompt + context * width * 2 * key_width + step + head,
+            Pass::Forward => layers * prompt + context * head,
         };
         // A forward pass owes its caller the logits; the others read or leave a cache.
         let per_sequence = match kind {
-            Pass::Forward => 2 * scored * vocabulary,
+            Pass::Forward => 2 * context * vocabulary,
             Pass::Decode | Pass::Prefill => 2 * (2 * layers * context * key_width),
         };
-        let products = tokens * body + scored * head + 2 * layers * pairs * width;
         // A quantised matrix has an f32 scale for each output. It is widened first, so its arithmetic is 16-bit.
         let outputs = layers * (3 * width + 2 * key_width + (mlp_matrices - 1) * inner);
         let body_bytes = if self.is_quantised() { body + 4 * outputs } else { 2 * body };
