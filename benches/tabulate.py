@@ -34,9 +34,15 @@ def speed(row: Row, rival_micros: float | None) -> str:
     return f"{rival_micros / row['dsl_us']:.2f}x" if rival_micros else ""
 
 
+def title(peer: str) -> str:
+    """A word after a hyphen says in which way the library did the work."""
+    library, _, way = peer.partition("-")
+    return PEERS.get(library, library) + (f" ({way})" if way else "")
+
+
 def fastest_peer(row: Row) -> str:
     name = min(row["peers"], key=row["peers"].get, default=None)
-    return f"{PEERS.get(name, name)}, {time(row, row['peers'][name])}" if name else ""
+    return f"{title(name)}, {time(row, row['peers'][name])}" if name else ""
 
 
 def weights(row: Row) -> str:

@@ -15,6 +15,7 @@ Operation = Callable[..., Tensor]
 
 # Two results that were each rounded to bf16, some of them twice.
 TOLERANCE = 1e-2
+LINE_BYTES = 128
 
 
 def contest(inputs: list[Tensor], **peers: Operation) -> Contest:
@@ -38,6 +39,11 @@ def contest(inputs: list[Tensor], **peers: Operation) -> Contest:
         return launch
 
     return {peer: partial(prepare, operation) for peer, operation in peers.items()}
+
+
+def suffixed(peers: Contest, way: str) -> Contest:
+    """Names the peers for one of several ways in which they do the work."""
+    return {f"{peer}-{way}": prepare for peer, prepare in peers.items()}
 
 
 def imported(module: str, name: str) -> Operation:
@@ -145,8 +151,23 @@ def gather(rows: int, columns: int) -> Contest:
 
 
 def cross_entropy(rows: int, columns: int) -> Contest:
-    inputs = [normal(rows, columns), torch.randint(columns, (rows,))]
-    return row_contest(inputs, lambda logits, targets: F.cross_entropy(logits, targets, reduction="none"))
+    """Our long rows start on 128-byte lines, so each peer is also timed on such rows, in two ways."""
+    logits, targets = normal(rows, columns), torch.randint(columns, (rows,))
+    # A class at minus infinity adds nothing to the loss, so a peer may take the padding for more classes.
+    padded = F.pad(logits, (0, -columns % (LINE_BYTES // logits.element_size())), value=-torch.inf)
+
+    def loss(logits: Tensor, targets: Tensor) -> Tensor:
+        return F.cross_entropy(logits, targets, reduction="none")
+
+    # The view is taken here, since a copy of it would have no padding.
+    def strided_loss(padded: Tensor, targets: Tensor) -> Tensor:
+        return loss(padded[:, :columns], targets)
+
+    return (
+        row_contest([logits, targets], loss)
+        | suffixed(row_contest([padded, targets], strided_loss), "strided")
+        | suffixed(row_contest([padded, targets], loss), "padded")
+    )
 
 
 def copy(bytes: int) -> Contest:

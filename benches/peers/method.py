@@ -56,7 +56,7 @@ class Method:
 
 
 Contest = dict[str, Callable[[Method], Launch]]
-"""For each peer of one piece of work, how to set it up."""
+"""For each peer of one piece of work, how to set it up. A name such as `eager-padded` is one more way to run `eager`."""
 
 
 def on_gpu() -> bool:

@@ -31,8 +31,9 @@ def answer(request: dict[str, Any], only: set[str]) -> list[dict[str, Any]]:
     contest: Contest = CONTESTS[kind](**sizes)
     answers: list[dict[str, Any]] = []
     for peer, prepare in contest.items():
-        wanted = not only or peer in only or kind in CEILINGS
-        if wanted and find_spec(PACKAGES.get(peer, "torch")):
+        library = peer.partition("-")[0]
+        wanted = not only or library in only or kind in CEILINGS
+        if wanted and find_spec(PACKAGES.get(library, "torch")):
             try:
                 answers.append({"peer": peer, "micros": method.time(prepare(method))})
             except Exception as error:  # noqa: BLE001 - a library may raise anything
