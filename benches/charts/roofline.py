@@ -1,4 +1,4 @@
-"""Each kernel's rate against its arithmetic intensity, under the measured ceilings, in a panel for each end of the roof."""
+"""Each kernel's rate against its arithmetic intensity, under the measured ceilings, in a panel for each part of the roof."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,8 +9,9 @@ from charts.svg import BLUE, WIDTH, Point, document, line, text
 
 SLOPE, ROOFS = "copy GB/s", ["matmul TOP/s", "8-bit matmul TOP/s"]
 LEFT, RIGHT = 64, WIDTH - 24
-# Kernels with no matrix products, and matvec, do fewer operations than this for each byte.
-LOW_INTENSITY = 16
+# Each panel's range of operations for each byte, and its height: large products, products of few rows, and kernels that
+# use each value about once.
+PANELS = [(100, math.inf, 520), (3, 100, 280), (0, 3, 280)]
 
 
 class Kernel(NamedTuple):
@@ -95,9 +96,12 @@ def draw(results: dict[str, Any]) -> str:
         for row in results["rows"]
         if (cost := row.get("kernel"))
     ]
-    low = [kernel for kernel in kernels if kernel.intensity < LOW_INTENSITY]
-    high = [kernel for kernel in kernels if kernel.intensity >= LOW_INTENSITY]
-    if not (low and high):
-        raise ValueError("the roofline needs kernels at both of its ends")
-    parts = panel(high, results["ceilings"], 40, 560) + panel(low, results["ceilings"], 620, 900)
-    return document(f"Roofline, {results['device']}", LEFT, 944, parts)
+    parts: list[str] = []
+    top = 40
+    for low, high, height in PANELS:
+        if members := [kernel for kernel in kernels if low <= kernel.intensity < high]:
+            parts += panel(members, results["ceilings"], top, top + height)
+            top += height + 60
+    if not parts:
+        raise ValueError("no row is a kernel's")
+    return document(f"Roofline, {results['device']}", LEFT, top - 16, parts)
