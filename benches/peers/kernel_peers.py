@@ -64,6 +64,11 @@ def linear(m: int, n: int, k: int) -> Contest:
     return contest(inputs, cublas=F.linear, triton=imported("triton_kernels", "linear"))
 
 
+def linear_few_rows(m: int, n: int, k: int) -> Contest:
+    """The Triton kernel is left out, since its tiles are 128 rows tall."""
+    return {"cublas": linear(m, n, k)["cublas"]}
+
+
 def linear_gelu(m: int, n: int, k: int) -> Contest:
     return contest(
         [normal(m, k), normal(n, k, deviation=k**-0.5), normal(n)],
@@ -192,6 +197,7 @@ CONTESTS: dict[str, Callable[..., Contest]] = {
     work.__name__: work
     for work in (
         linear,
+        linear_few_rows,
         linear_gelu,
         linear_fp8,
         linear_int8,

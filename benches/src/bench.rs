@@ -146,13 +146,14 @@ fn run_suite(arguments: &Arguments, device: &Device, cases: &[Case], peers: &mut
     results.set_ceilings(&ceilings);
     table::print_heading(device, &ceilings);
 
-    let mut failures = 0;
+    let mut rows = Vec::new();
     for case in cases {
         let row = Row::measure(device, case, !arguments.no_overlap, &arguments.variants, peers);
         let floor_us = ceilings.floor_us(&case.work);
         table::print_row(&row, floor_us);
         results.merge(&row, floor_us)?;
-        failures += row.failures();
+        rows.push(row);
     }
-    Ok(failures)
+    table::print_few_rows_mean(&rows);
+    Ok(rows.iter().map(Row::failures).sum())
 }

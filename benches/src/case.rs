@@ -48,6 +48,10 @@ pub fn gpu_cases() -> Vec<Case> {
     let [short, tall] = [16_384, 131_072].map(|rows| Rows { rows, columns: 768 });
 
     let mut kernels = Vec::from([huge, large, qkv, up, down, out, short_up].map(KernelWork::Linear));
+    // The projections of Llama 3.1 8B's shape, in a decode step: queries, keys and values; down; gate and up.
+    for (n, k) in [(6144, 4096), (4096, 14_336), (28_672, 4096)] {
+        kernels.extend([1, 8, 32, 64].map(|m| KernelWork::LinearFewRows(Product { m, n, k })));
+    }
     kernels.extend([KernelWork::LinearGelu(up), KernelWork::LinearFp8(huge), KernelWork::LinearInt8(huge)]);
     // Beside GPT-2's, the MLP of Llama 3.2 1B's shape, over one pass of a prompt.
     let [wide_up, wide_down] = [(16_384, 2048), (2048, 8192)].map(|(n, k)| Product { m: 1024, n, k });
@@ -94,7 +98,7 @@ fn kernel(work: KernelWork) -> Case {
     let heads = |name, Heads { batch, heads, length, width }| format!("{name}-{batch}x{heads}x{length}x{width}");
     let rows = |name, Rows { rows, columns }| format!("{name}-{rows}x{columns}");
     let name = match work {
-        KernelWork::Linear(sizes) => product("linear", sizes),
+        KernelWork::Linear(sizes) | KernelWork::LinearFewRows(sizes) => product("linear", sizes),
         KernelWork::LinearGelu(sizes) => product("linear-gelu", sizes),
         KernelWork::LinearFp8(sizes) => product("linear-fp8", sizes),
         KernelWork::LinearInt8(sizes) => product("linear-int8", sizes),

@@ -30,7 +30,10 @@ impl Work {
 impl KernelWork {
     pub fn cost(&self) -> Cost {
         match *self {
-            Self::Linear(product) | Self::LinearGelu(product) | Self::Matvec(product) => product.cost([16, 16, 16]),
+            Self::Linear(product)
+            | Self::LinearFewRows(product)
+            | Self::LinearGelu(product)
+            | Self::Matvec(product) => product.cost([16, 16, 16]),
             Self::LinearFp8(product) => product.cost([8, 8, 16]),
             Self::LinearInt8(product) => product.cost([8, 8, 32]),
             // Four weights take two values and four bits of positions.

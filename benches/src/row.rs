@@ -32,7 +32,7 @@ pub struct Row<'a> {
     pub weight_bytes: Option<usize>,
     /// With overlap, unless the run has it off.
     pub ours: Ours,
-    /// A GPU kernel's second set of times. No peer's launches overlap, so these are the ones to set beside theirs.
+    /// A GPU kernel's second set of times, since no peer's launches overlap.
     pub no_overlap: Option<Ours>,
     pub peers: Vec<Entry>,
 }
@@ -74,6 +74,11 @@ impl<'a> Row<'a> {
         let both_ways = overlap && device.is_gpu() && matches!(case.work, Work::Kernel(_));
         let no_overlap = both_ways.then(|| measure(false));
         Ok(Self { case, weight_bytes: subjects.subject.weight_bytes(), ours, no_overlap, peers: Vec::new() })
+    }
+
+    /// The times to set beside the peers': a kernel's without overlap, and a model's as it runs for its users.
+    pub fn like_the_peers(&self) -> &Ours {
+        self.no_overlap.as_ref().unwrap_or(&self.ours)
     }
 
     /// The peers that ran, by name.

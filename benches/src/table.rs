@@ -7,7 +7,7 @@ use crate::ceilings::Ceilings;
 use crate::lines;
 use crate::row::{Baseline, Ours, Row};
 use crate::timing::Timing;
-use crate::work::Work;
+use crate::work::{KernelWork, Work};
 
 /// The width of the first column.
 const CASE: usize = 31;
@@ -35,11 +35,26 @@ pub fn print_row(row: &Row, floor_us: Option<f64>) {
     let lines = cell(lines, |[dsl, twin]| format!("{dsl}/{twin}"));
     let peers = peers.iter().map(|(name, timing)| format!("{name} {}", time(timing))).collect::<Vec<_>>().join(", ");
 
-    print_ours(row, row.no_overlap.as_ref().unwrap_or(&row.ours), rivals, [&row.case.name, &lines, &peers]);
+    print_ours(row, row.like_the_peers(), rivals, [&row.case.name, &lines, &peers]);
     if row.no_overlap.is_some() {
         print_ours(row, &row.ours, rivals, ["  overlapped", "", ""]);
     }
     print_failures(row.peers.iter().map(|peer| (peer.name.as_str(), &peer.timing)));
+}
+
+/// Prints the geometric mean of the speeds over cuBLAS of the products of few rows, if there are any.
+pub fn print_few_rows_mean(rows: &[Row]) {
+    let mean = |our_us: fn(&Row) -> Option<f64>| {
+        let speed =
+            |row: &Row| Some(row.peer_timings().find(|&(name, _)| name == "cublas")?.1.median_us / our_us(row)?);
+        let few_rows = rows.iter().filter(|row| matches!(row.case.work, Work::Kernel(KernelWork::LinearFewRows(_))));
+        let speeds: Vec<f64> = few_rows.filter_map(speed).collect();
+        (!speeds.is_empty()).then(|| (speeds.len(), speeds.iter().product::<f64>().powf(1.0 / speeds.len() as f64)))
+    };
+    let Some((count, speed)) = mean(|row| row.like_the_peers().dsl_us()) else { return };
+    let overlapped = mean(|row| row.no_overlap.as_ref().and(row.ours.dsl_us()));
+    let overlapped = overlapped.map(|(_, speed)| format!(", and {speed:.2}x overlapped")).unwrap_or_default();
+    println!("Geometric mean of {count} products of few rows: {speed:.2}x cuBLAS{overlapped}");
 }
 
 /// The times that ours are set beside, whether they overlap or not.

@@ -33,6 +33,8 @@ pub struct Method {
 
 /// Three times Hopper's largest L2 cache.
 const ROTATED_BYTES: usize = 180 << 20;
+/// For work that is judged by its bandwidth alone. Even a cache that chose what to keep could serve only 6% of this.
+const STREAMED_BYTES: usize = 1 << 30;
 /// A graph does about this much of one or the other. That takes a few milliseconds: long beside the cost of starting
 /// it, and too short for the chip to reach its power limit, where the clock wanders.
 const GRAPH: Cost = Cost { bytes: 4 << 30, operations: 3 << 40 };
@@ -52,7 +54,8 @@ impl Method {
             Work::Kernel(kernel) => {
                 let Cost { bytes, operations } = baseline.unwrap_or(*work).cost();
                 let launches = (GRAPH.bytes / bytes).min(GRAPH.operations / operations).clamp(1, 100);
-                let sets = ROTATED_BYTES.div_ceil(kernel.cost().bytes);
+                let rotated = if kernel.streams() { STREAMED_BYTES } else { ROTATED_BYTES };
+                let sets = rotated.div_ceil(kernel.cost().bytes);
                 (sets, launches.next_multiple_of(sets))
             }
         };

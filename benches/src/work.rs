@@ -16,6 +16,8 @@ pub enum Work {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum KernelWork {
     Linear(Product),
+    /// A decode step's product, whose time goes in reading the weights.
+    LinearFewRows(Product),
     LinearGelu(Product),
     /// Its output is bf16.
     LinearFp8(Product),
@@ -137,6 +139,11 @@ impl KernelWork {
     pub fn has_twin(&self) -> bool {
         use KernelWork::{Attention, Gelu, LayerNorm, Linear, LinearGelu, Matvec, Softmax};
         matches!(self, Linear(_) | LinearGelu(_) | Matvec(_) | Attention(_) | LayerNorm(_) | Gelu(_) | Softmax(_))
+    }
+
+    /// Whether it is part of a decode step, which reads many times the size of L2 before it reads anything again.
+    pub fn streams(&self) -> bool {
+        matches!(self, Self::LinearFewRows(_))
     }
 }
 

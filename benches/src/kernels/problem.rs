@@ -54,6 +54,7 @@ impl Problem {
         };
         match self.work {
             KernelWork::Linear(_)
+            | KernelWork::LinearFewRows(_)
             | KernelWork::LinearFp8(_)
             | KernelWork::LinearInt8(_)
             | KernelWork::LinearSparse(_)
@@ -83,6 +84,7 @@ fn inputs(work: KernelWork) -> (Vec<Matrix>, [usize; 2]) {
     let weights = |n, k: usize| Matrix::normal::<bf16>([n, k], (k as f32).sqrt().recip());
     match work {
         KernelWork::Linear(Product { m, n, k })
+        | KernelWork::LinearFewRows(Product { m, n, k })
         | KernelWork::LinearGelu(Product { m, n, k })
         | KernelWork::Matvec(Product { m, n, k }) => (vec![unit([m, k]), weights(n, k)], [m, n]),
         KernelWork::LinearSparse(Product { m, n, k }) => (vec![unit([m, k]), weights(n, k).pruned()], [m, n]),

@@ -35,14 +35,16 @@ impl Set {
     pub fn new(device: &Device, problem: &Problem, Shared { parameters, indices }: Shared) -> Result<Self, Error> {
         let set = Builder { device, problem };
         match problem.work {
-            KernelWork::Linear(_) | KernelWork::LinearGelu(_) => set.bf16(move |device, side, y, [x, w]| {
-                let bias = parameters.first();
-                let epilogue = if bias.is_some() { Epilogue::Gelu } else { Epilogue::Store };
-                match side {
-                    Side::Dsl => gpu_kernels::linear(device, y, x, w, None, bias, epilogue),
-                    Side::Twin => handwritten::linear(device, y, x, w, bias, epilogue),
-                }
-            }),
+            KernelWork::Linear(_) | KernelWork::LinearFewRows(_) | KernelWork::LinearGelu(_) => {
+                set.bf16(move |device, side, y, [x, w]| {
+                    let bias = parameters.first();
+                    let epilogue = if bias.is_some() { Epilogue::Gelu } else { Epilogue::Store };
+                    match side {
+                        Side::Dsl => gpu_kernels::linear(device, y, x, w, None, bias, epilogue),
+                        Side::Twin => handwritten::linear(device, y, x, w, bias, epilogue),
+                    }
+                })
+            }
             KernelWork::LinearFp8(_) => set
                 .of(problem.upload(device)?, |device, _, y, [x, w]| example_kernels::fp8_matmul(device, y, x, w, 1.0)),
             KernelWork::LinearInt8(_) => {
