@@ -1,7 +1,9 @@
 //! One kernel as a subject, in the DSL or handwritten.
 
+mod indices;
 mod output;
 mod problem;
+mod reference;
 mod set;
 
 use anyhow::Result;

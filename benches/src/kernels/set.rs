@@ -20,14 +20,14 @@ type Launch = Box<dyn FnMut(&Device, Side) -> Result<(), Error>>;
 #[derive(Clone)]
 pub struct Shared {
     parameters: Vec<Tensor<f32>>,
-    indices: Tensor<i32>,
+    indices: Vec<Tensor<i32>>,
 }
 
 impl Shared {
     pub fn new(device: &Device, problem: &Problem) -> Result<Self, Error> {
         let parameters = problem.parameters.iter().map(|values| device.tensor(&[values.len()], values));
-        let indices = device.tensor(&problem.indices_shape, &problem.indices)?;
-        Ok(Self { parameters: parameters.collect::<Result<_, _>>()?, indices })
+        let indices = problem.indices.iter().map(|indices| device.tensor(&indices.shape, &indices.values));
+        Ok(Self { parameters: parameters.collect::<Result<_, _>>()?, indices: indices.collect::<Result<_, _>>()? })
     }
 }
 
@@ -66,7 +66,7 @@ impl Set {
                 Side::Twin => handwritten::attention(device, y, q, k, v, None, scale),
             }),
             KernelWork::AttentionSparse(sizes) => set.attention(sizes, move |device, _, y, [q, k, v], scale| {
-                gpu_kernels::sparse_attention(device, y, q, k, v, &indices, scale)
+                gpu_kernels::sparse_attention(device, y, q, k, v, &indices[0], scale)
             }),
             KernelWork::LayerNorm(_) => set.bf16(move |device, side, y, [x]| match side {
                 Side::Dsl => gpu_kernels::layer_norm(device, y, x, &parameters[0], &parameters[1], EPSILON),
@@ -82,10 +82,10 @@ impl Set {
             }),
             KernelWork::Transpose(_) => set.bf16(|device, _, y, [x]| example_kernels::transpose(device, y, x)),
             KernelWork::Gather(_) => {
-                set.bf16(move |device, _, y, [table]| example_kernels::gather_rows(device, y, table, &indices))
+                set.bf16(move |device, _, y, [table]| example_kernels::gather_rows(device, y, table, &indices[0]))
             }
             KernelWork::CrossEntropy(_) => set.bf16(move |device, _, y, [logits]| {
-                example_kernels::cross_entropy(device, &mut y.select(0, 0)?, logits, &indices)
+                example_kernels::cross_entropy(device, &mut y.select(0, 0)?, logits, &indices[0])
             }),
         }
     }
