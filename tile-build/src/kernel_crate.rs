@@ -21,10 +21,11 @@ pub(crate) struct KernelCrate {
     pub workspace: PathBuf,
 }
 
-/// The folders of the `tile-dsl` and `tile-macros` that the host's build uses.
+/// The folders of the `tile-dsl`, `tile-macros` and `tile-plan` that the host's build uses.
 struct Dsl {
     source: String,
     macros: String,
+    plan: String,
 }
 
 impl KernelCrate {
@@ -32,7 +33,11 @@ impl KernelCrate {
     pub fn current() -> Result<Self> {
         let name = variable("CARGO_PKG_NAME")?.to_string_lossy().into_owned();
         let folder = |name| env::var(name).map_err(|_| Error::NoDsl);
-        let dsl = Dsl { source: folder("DEP_TILE_DSL_SOURCE")?, macros: folder("DEP_TILE_DSL_MACROS")? };
+        let dsl = Dsl {
+            source: folder("DEP_TILE_DSL_SOURCE")?,
+            macros: folder("DEP_TILE_DSL_MACROS")?,
+            plan: folder("DEP_TILE_DSL_PLAN")?,
+        };
         let mut command = Command::new(variable("CARGO")?);
         command.args(["metadata", "--no-deps", "--offline", "--format-version=1", "--manifest-path"]);
         let metadata: Value = serde_json::from_str(&query(command.arg(variable("CARGO_MANIFEST_PATH")?))?)
@@ -70,17 +75,17 @@ impl KernelCrate {
 
     /// A package of the same source, with no build script and no dependency but `tile-dsl`.
     ///
-    /// A packaged `tile-dsl` would look for its macros on crates.io, wherever the host's build found them.
+    /// A packaged `tile-dsl` would look for its macros and its plan on crates.io, wherever the host's build found them.
     pub fn manifest(&self) -> String {
         // A JSON string is also a TOML string.
         let quote = |text: &String| Value::from(text.as_str()).to_string();
         let [name, edition, source] = [&self.name, &self.edition, &self.source].map(quote);
-        let [dsl, macros] = [&self.dsl.source, &self.dsl.macros].map(quote);
+        let [dsl, macros, plan] = [&self.dsl.source, &self.dsl.macros, &self.dsl.plan].map(quote);
         let features: String = self.declared_features.iter().map(|feature| quote(feature) + " = []\n").collect();
         format!(
             "[package]\nname = {name}\nedition = {edition}\n\n[lib]\npath = {source}\n\n\
              [dependencies]\ntile-dsl = {{ path = {dsl} }}\n\n\
-             [patch.crates-io]\ntile-macros = {{ path = {macros} }}\n\n\
+             [patch.crates-io]\ntile-macros = {{ path = {macros} }}\ntile-plan = {{ path = {plan} }}\n\n\
              [features]\n{features}\n[workspace]\nresolver = \"3\"\n"
         )
     }
@@ -99,7 +104,7 @@ mod tests {
         ]);
         let package = json!({"name": "kernels", "targets": targets, "features": {"twins": ["dep:other"]}});
         let metadata = json!({"packages": [{"name": "other"}, package], "workspace_root": "/w"});
-        let dsl = Dsl { source: "/dsl".into(), macros: "/macros".into() };
+        let dsl = Dsl { source: "/dsl".into(), macros: "/macros".into(), plan: "/plan".into() };
         KernelCrate::from_metadata(&metadata, "kernels".into(), dsl, enabled_features.into())
     }
 
@@ -112,9 +117,10 @@ mod tests {
     }
 
     #[test]
-    fn the_manifest_takes_the_hosts_macros() {
+    fn the_manifest_takes_the_hosts_macros_and_plan() {
         let manifest = kernel_crate("lib", "").unwrap().manifest();
-        assert!(manifest.contains("[patch.crates-io]\ntile-macros = { path = \"/macros\" }\n"), "{manifest}");
+        let patches = "[patch.crates-io]\ntile-macros = { path = \"/macros\" }\ntile-plan = { path = \"/plan\" }\n";
+        assert!(manifest.contains(patches), "{manifest}");
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Named axes: the types that keep them apart, and the values that say where a block is on them.
 
-use crate::lowering::{Across, Plan, Side};
+use crate::lowering::{AlongColumns, Plan, Side};
 use crate::{Tile, target};
 use core::marker::PhantomData;
 use core::ops::{Add, Sub};
@@ -17,8 +17,8 @@ pub unsafe trait Dim: Copy + 'static {
     #[doc(hidden)]
     type Array<E: Copy>: Copy;
     #[doc(hidden)]
-    type Lie: target::Lie;
-    /// How many of the tile's indices one thread holds. It is 0 in the copying role, where tile operations vanish.
+    type Orientation: target::Orientation;
+    /// How many of the tile's indices one thread holds. It is 0 for the producer, whose tile operations vanish.
     #[doc(hidden)]
     const SLOTS: usize;
     #[doc(hidden)]
@@ -31,6 +31,9 @@ pub unsafe trait Dim: Copy + 'static {
     /// Whether the live indices may end before the tensors do.
     #[doc(hidden)]
     const CUT: bool;
+    /// Whether each index stands for a group.
+    #[doc(hidden)]
+    const GROUPED: bool;
     /// Whether one tile holds all of the axis.
     #[doc(hidden)]
     const WHOLE: bool;
@@ -63,12 +66,13 @@ pub struct One;
 // SAFETY: every thread holds the one index.
 unsafe impl Dim for One {
     type Array<E: Copy> = [E; 1];
-    type Lie = Across;
+    type Orientation = AlongColumns;
     const SLOTS: usize = 1;
     const TILE: u32 = 1;
     const SIDE: Side = Side::Neither;
     const ID: usize = usize::MAX;
     const CUT: bool = false;
+    const GROUPED: bool = false;
     const WHOLE: bool = true;
     const PLAN: Plan = Plan::SERIAL;
 }
@@ -102,12 +106,23 @@ unsafe impl<A: Axis> Join<A> for One {
 }
 
 /// One tile's stretch of an axis. It knows how much of the tile is live, so that ragged edges need no mask.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "nvptx64"), derive(Debug))]
 pub struct Span<A> {
     pub(crate) start: u32,
+    /// The live rows or columns of the tile.
     pub(crate) live: u32,
     pub(crate) origin: i32,
+    /// How many of those stand for one index.
+    pub(crate) members: u32,
     pub(crate) axis: PhantomData<A>,
+}
+
+impl<A> Span<A> {
+    #[inline(always)]
+    pub(crate) fn new(start: u32, live: u32) -> Self {
+        Self { start, live, origin: 0, members: 1, axis: PhantomData }
+    }
 }
 
 impl<A: Axis> Span<A> {
@@ -115,8 +130,7 @@ impl<A: Axis> Span<A> {
     #[inline(always)]
     pub fn index(self) -> Tile<A::Rows, A::Columns, i32> {
         Tile::from_slots(|row, column| {
-            let offset = target::offset::<A::Rows>(row) + target::offset::<A::Columns>(column);
-            self.first().wrapping_add_unsigned(offset)
+            self.first().wrapping_add_unsigned(groups::<A>(offset::<A>(row, column), self.members))
         })
     }
 
@@ -129,7 +143,8 @@ impl<A: Axis> Span<A> {
     /// The last live index of the tile.
     #[inline(always)]
     pub fn last(self) -> Position<A> {
-        Position { index: self.first().wrapping_add_unsigned(self.live).wrapping_sub(1), axis: PhantomData }
+        let live = groups::<A>(self.live, self.members);
+        Position { index: self.first().wrapping_add_unsigned(live).wrapping_sub(1), axis: PhantomData }
     }
 
     #[inline(always)]
@@ -138,8 +153,36 @@ impl<A: Axis> Span<A> {
     }
 }
 
-/// One index of an axis. Adding or subtracting an `i32` moves it.
+/// The axis of a group's members, which lie side by side in the tiles of axis `A`.
 #[derive(Clone, Copy, Debug)]
+pub struct Group<A> {
+    pub(crate) members: u32,
+    pub(crate) axis: PhantomData<A>,
+}
+
+impl<A: Axis> Group<A> {
+    /// Which member of its group each row or column of the tile is.
+    #[inline(always)]
+    pub fn index(self) -> Tile<A::Rows, A::Columns, i32> {
+        Tile::from_slots(|row, column| (offset::<A>(row, column) % self.members.max(1)).cast_signed())
+    }
+}
+
+/// Where a slot of a vector along `A` is in the tile.
+#[inline(always)]
+fn offset<A: Axis>(row: usize, column: usize) -> u32 {
+    target::offset::<A::Rows>(row) + target::offset::<A::Columns>(column)
+}
+
+/// The whole indices of `A` in so many rows or columns of a tile.
+#[inline(always)]
+pub(crate) fn groups<A: Dim>(offset: u32, members: u32) -> u32 {
+    if A::GROUPED { offset / members.max(1) } else { offset }
+}
+
+/// One index of an axis. Adding or subtracting an `i32` moves it.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "nvptx64"), derive(Debug))]
 pub struct Position<A> {
     pub(crate) index: i32,
     pub(crate) axis: PhantomData<A>,

@@ -3,13 +3,12 @@
 use crate::view::Input;
 use crate::walk::Sequence;
 use crate::{All, Axis, Parameter, Span, Tiles, View, target};
-use core::marker::PhantomData;
 
 impl<A: Axis> Tiles<A> {
     /// Keeps the tiles that meet `rows` in a present block of `BLOCK` by `BLOCK` indices. The others cost nothing.
     ///
     /// Block `(i, j)` is present if bit `j % 32` of `table[i, j / 32]` is set, and absent beyond the table. Blocks
-    /// count from the tensors' starts, whatever the origin of `rows`. `BLOCK` is a multiple of both tile sizes, so the
+    /// count from the start of the tensors or the segment, whatever the origin of `rows`. `BLOCK` is a multiple of both tile sizes, so the
     /// table means the same in every schedule.
     #[inline(always)]
     pub fn in_blocks<const BLOCK: u32>(
@@ -17,6 +16,13 @@ impl<A: Axis> Tiles<A> {
         table: View<'_, impl Parameter<Element = i32, Access: Input>, All<impl Axis>, All<impl Axis>>,
         rows: Span<impl Axis>,
     ) -> impl Sequence<A> {
+        const {
+            assert!(A::CUT, "this loop skips tiles: name its axis in a `cut(..)` clause of the attribute");
+            assert!(
+                BLOCK > 0 && BLOCK.is_multiple_of(A::TILE),
+                "a block's size must be a multiple of both axes' tile sizes"
+            );
+        }
         Present::<_, A, BLOCK>::new(self, table.with(table.rows, table.columns), rows)
     }
 }
@@ -33,9 +39,8 @@ impl<'block, P: Parameter<Element = i32>, A: Axis, const BLOCK: u32> Present<'bl
     #[inline(always)]
     fn new<R: Axis>(tiles: Tiles<A>, table: View<'block, P, (), ()>, rows: Span<R>) -> Self {
         const {
-            assert!(A::CUT, "write `.tiles().in_blocks(..)` in the kernel's own body");
-            let divided = BLOCK > 0 && BLOCK.is_multiple_of(A::TILE) && BLOCK.is_multiple_of(R::TILE);
-            assert!(divided, "a block's size must be a multiple of both axes' tile sizes");
+            assert!(BLOCK.is_multiple_of(R::TILE), "a block's size must be a multiple of both axes' tile sizes");
+            assert!(!R::GROUPED, "a tile of groups may lie in two blocks");
         }
         Self { tiles, table, row: rows.start / BLOCK, held: (u32::MAX, 0) }
     }
@@ -45,9 +50,9 @@ impl<'block, P: Parameter<Element = i32>, A: Axis, const BLOCK: u32> Present<'bl
     fn word(&mut self, block: u32) -> u32 {
         let number = block / 32;
         if self.held.0 != number {
-            let live = (self.row < self.table.rows.live) & (number < self.table.columns.live);
+            let (address, live) = self.table.find(self.row, number);
             // SAFETY: a live element is inside the tensor.
-            let bits = unsafe { target::read_element::<P>(self.table.element(self.row, number), live) };
+            let bits = unsafe { target::read_element::<P>(address, live) };
             self.held = (number, bits.cast_unsigned());
         }
         self.held.1
@@ -89,12 +94,11 @@ impl<P: Parameter<Element = i32>, A: Axis, const BLOCK: u32> Iterator for Presen
 impl<P: Parameter<Element = i32>, A: Axis, const BLOCK: u32> Sequence<A> for Present<'_, P, A, BLOCK> {
     #[inline(always)]
     fn split_last(mut self) -> Option<(Span<A>, impl Iterator<Item = Span<A>>)> {
-        let span = |start, live| Span { start, live, origin: 0, axis: PhantomData };
         let (end, last) = (self.tiles.end, self.pop()?);
         let earlier = core::iter::from_fn(
             #[inline(always)]
-            move || Some(span(self.pop()?, A::TILE)),
+            move || Some(Span::new(self.pop()?, A::TILE)),
         );
-        Some((span(last, (end - last).min(A::TILE)), earlier))
+        Some((Span::new(last, (end - last).min(A::TILE)), earlier))
     }
 }

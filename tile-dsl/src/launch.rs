@@ -3,11 +3,12 @@
 //! Every variant takes its arguments as one array of 64-bit *words*: first the length of each axis, then for each
 //! parameter in turn either a scalar's bits, or a tensor's address followed by its stride, in elements, along each of
 //! its axes. An absent tensor's words are zero. A sparse tensor's rows are as long as if it were dense, whatever their
-//! stride.
+//! stride. A GPU variant that splits a loop takes two more: the workspace's address, and its count of slots.
 
 use crate::{ElementType, Storage};
 
 pub use crate::element::sparse::{pack as pack_sparse_row, values as sparse_row_values, words as sparse_row_words};
+pub use tile_plan::plan::{Access, Architecture, Coverage, Split};
 
 /// Something that runs kernels. The launcher that `#[kernel]` writes takes one as its first argument.
 pub trait Launcher {
@@ -56,29 +57,13 @@ pub struct Kernel {
     pub variants: &'static [Variant],
 }
 
-/// A named axis. Its length is at most [`Axis::MAX_LENGTH`].
+/// A named axis. Its length is at most [`MAX_LENGTH`](crate::lowering::MAX_LENGTH).
 #[derive(Debug)]
 pub struct Axis {
     /// The name in the kernel's signature.
     pub name: &'static str,
     /// How blocks cover it.
     pub coverage: Coverage,
-}
-
-impl Axis {
-    /// The longest axis. It leaves room for a tile past the end within an `i32`.
-    pub const MAX_LENGTH: usize = (1 << 31) - (1 << 20);
-}
-
-/// How blocks cover an axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Coverage {
-    /// A block for each tile. The grid is the product of these axes' tile counts, and stays under 2^31.
-    Grid,
-    /// Each block walks or indexes the whole axis.
-    Looped,
-    /// One tile holds the axis, so a variant serves only lengths up to its tile size.
-    Whole,
 }
 
 /// One of a kernel's parameters.
@@ -90,19 +75,6 @@ pub struct Parameter {
     pub access: Access,
     /// A tensor's axes, outermost first.
     pub axes: &'static [usize],
-}
-
-/// What a kernel does with a parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// It is a value, not a tensor.
-    Scalar,
-    /// The kernel reads it once the launches before have ended.
-    Read,
-    /// The kernel may read it while the launches before still run, so it overlaps them only if none of them writes it.
-    ReadEarly,
-    /// The kernel writes it, and may read it.
-    Write,
 }
 
 /// A kernel compiled for one target, one set of element types and one schedule.
@@ -120,34 +92,10 @@ pub struct Variant {
 #[derive(Debug)]
 pub enum Code {
     /// Runs one block of the grid, given the words and the block's number. It takes any strides.
-    /// Tiles live on the stack, of which it needs up to [`Code::CPU_STACK_BYTES`].
+    /// Tiles live on the stack, of which it needs up to [`CPU_STACK_BYTES`](crate::lowering::CPU_STACK_BYTES).
     Cpu(unsafe fn(words: &[u64], block: u32)),
     /// Runs on a GPU.
     Gpu(GpuCode),
-}
-
-impl Code {
-    /// The stack that a thread needs to run CPU code.
-    pub const CPU_STACK_BYTES: usize = 64 << 20;
-}
-
-/// A set of GPU instructions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Architecture {
-    /// Runs on compute capability 8.0 and all that follow it.
-    Sm80,
-    /// Runs on Hopper alone.
-    Sm90a,
-}
-
-impl Architecture {
-    /// Its name in PTX.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Sm80 => "sm_80",
-            Self::Sm90a => "sm_90a",
-        }
-    }
 }
 
 /// A PTX module with one entry. Its parameters are an array of tensor maps, if it has any, and the array of words.
@@ -170,6 +118,9 @@ pub struct GpuCode {
     pub vector_axes: &'static [Option<usize>],
     /// The variant is meant for grids of up to this many tiles.
     pub max_blocks: u32,
+    /// The variant is meant for calls in which one tile holds this axis.
+    pub few: Option<usize>,
+    pub split: Option<Split>,
     /// Set for a tensor-core kernel on Hopper, whose blocks walk the grid. Any other is launched with a block for each
     /// tile.
     pub persistent: Option<Persistent>,
@@ -199,4 +150,6 @@ pub struct TensorMap {
     pub axes: &'static [usize],
     /// Rows in a box.
     pub rows: u32,
+    /// Whether those are whole groups. The second dimension is then their members.
+    pub grouped: bool,
 }

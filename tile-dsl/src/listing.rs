@@ -10,6 +10,8 @@ pub use linkme;
 pub struct Listing {
     /// What its launcher launches.
     pub kernel: &'static Kernel,
+    /// The attribute's clauses that hold for all variants, as in `operands(x, w)`.
+    pub facts: &'static [&'static str],
     /// One for each of the kernel's variants.
     pub sources: &'static [Source],
 }

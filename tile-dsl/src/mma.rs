@@ -1,5 +1,6 @@
 //! Matrix products.
 
+use crate::tile::Number;
 use crate::view::{Input, assert_dense};
 use crate::walk::Sequence;
 use crate::{All, Axis, Float, One, Parameter, Reducible, Span, Tile, Value, View, bf16, e4m3, f16, target};
@@ -9,8 +10,8 @@ use crate::{All, Axis, Float, One, Parameter, Reducible, Span, Tile, Value, View
 /// Both sides hold one type, or one holds 8 bits and is widened to the other's 16. One may be
 /// [`Sparse`](crate::Sparse). A tile `a` is rounded to `b`'s type, which the CPU omits for 16 bits.
 ///
-/// Views go through the copy pipeline, which `#[kernel]` plans from the calls in the kernel's own body. So name the
-/// parameter in the call: `mma(x.at(k), w.at(k).t(), sum)`.
+/// Views go through the copy pipeline. `#[kernel]` plans it for the inputs that the body multiplies or hands on, unless
+/// the attribute lists them, as in `operands(x, w)`.
 #[inline(always)]
 pub fn mma<M: Axis, K, N: Axis, B, Sum: Value>(
     a: impl Factor<M, K, B::Element, Sum = Sum>,
@@ -26,7 +27,7 @@ where
 /// `a * b`: [`mma`] with nothing to add to.
 ///
 /// Both take two views with all of a looped axis, as in `matmul(x, w.t())`. They then walk its tiles themselves, and
-/// keep the tensor cores busy from one to the next.
+/// keep the tensor cores busy from one to the next. With `split = K` in its schedule, several blocks may share that walk.
 #[inline(always)]
 pub fn matmul<M: Axis, K, N: Axis, B, Sum: Value>(
     a: impl Factor<M, K, B::Element, Sum = Sum>,
@@ -63,7 +64,7 @@ where
     const { assert_dense::<A>() };
     let Some((last, earlier)) = tiles.split_last() else { return Tile::zero() };
     #[cfg(target_arch = "nvptx64")]
-    if const { B::PLAN.pipeline.stages > 2 && B::PLAN.pipeline.maps > 0 } {
+    if const { target::overlaps_chain::<A, B>() } {
         return target::multiply_chain(last, earlier, a, b, c, between);
     }
     // With the last tile apart, the loop has no checks for dead elements.
@@ -80,7 +81,7 @@ where
 #[diagnostic::on_unimplemented(message = "a product cannot multiply `{Self}` by `{B}`")]
 pub trait Times<B: Float>: Float {
     /// What the products are added up in.
-    type Sum: Value + Default;
+    type Sum: Number + Default;
 }
 
 macro_rules! times {
@@ -148,6 +149,10 @@ impl<A: Parameter<Element: Times<T>, Access: Input>, M: Axis, K: Axis, T: Float>
         sum: Option<Tile<M, N, Self::Sum>>,
     ) -> Tile<M, N, Self::Sum> {
         let (a, b) = (self.with::<M, K>(self.rows, self.columns), b.with::<K, N>(b.rows, b.columns));
+        #[cfg(target_arch = "nvptx64")]
+        if const { target::splits_product::<M, K, N>() } {
+            return target::multiply_split(&a, &b, sum);
+        }
         target::multiply_views(&a, &b, a.columns.live.div_ceil(K::TILE).max(1), sum)
     }
 }

@@ -1,12 +1,14 @@
 //! Loops: an axis that a block walks, and its tiles.
 
-use crate::{Axis, Position, Span};
+use crate::{Axis, Position, Span, target};
 use core::marker::PhantomData;
 
 /// A looped axis.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_arch = "nvptx64"), derive(Debug))]
 pub struct Walk<A> {
     pub(crate) end: u32,
+    pub(crate) block: target::Handle,
     pub(crate) axis: PhantomData<A>,
 }
 
@@ -14,7 +16,7 @@ impl<A: Axis> Walk<A> {
     /// The axis's tiles, in order.
     #[inline(always)]
     pub fn tiles(self) -> Tiles<A> {
-        Tiles { start: 0, end: self.end, axis: PhantomData }
+        Tiles { start: 0, end: self.end, block: self.block, axis: PhantomData }
     }
 
     /// The axis's live indices, one at a time.
@@ -31,25 +33,28 @@ impl<A: Axis> Walk<A> {
 }
 
 /// The tiles of a looped axis.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
+#[cfg_attr(not(target_arch = "nvptx64"), derive(Debug))]
 pub struct Tiles<A> {
     pub(crate) start: u32,
     pub(crate) end: u32,
-    axis: PhantomData<A>,
+    #[cfg_attr(not(target_arch = "nvptx64"), allow(dead_code, reason = "only the GPU splits a loop"))]
+    pub(crate) block: target::Handle,
+    pub(crate) axis: PhantomData<A>,
 }
 
 impl<A: Axis> Tiles<A> {
     /// Skips the tiles that end before `first`. The one that holds it stays whole.
     #[inline(always)]
     pub fn from<Other>(self, first: Position<Other>) -> Self {
-        const { assert!(A::CUT, "write `.tiles().from(..)` in the kernel's own body") };
+        const { assert!(A::CUT, "this loop starts late: name its axis in a `cut(..)` clause of the attribute") };
         Self { start: self.start.max(first.index.max(0).cast_unsigned() / A::TILE * A::TILE), ..self }
     }
 
     /// Ends the axis after `last`. What lies beyond is dead, and may hold anything.
     #[inline(always)]
     pub fn through<Other>(self, last: Position<Other>) -> Self {
-        const { assert!(A::CUT, "write `.tiles().through(..)` in the kernel's own body") };
+        const { assert!(A::CUT, "this loop ends early: name its axis in a `cut(..)` clause of the attribute") };
         Self { end: self.end.min(last.index.saturating_add(1).max(0).cast_unsigned()), ..self }
     }
 }
@@ -65,7 +70,7 @@ impl<A: Axis> Sequence<A> for Tiles<A> {
     fn split_last(self) -> Option<(Span<A>, impl Iterator<Item = Span<A>>)> {
         let earlier = self.end.checked_sub(self.start + 1)? / A::TILE;
         let start = move |number| self.start + number * A::TILE;
-        let span = move |number, live| Span { start: start(number), live, origin: 0, axis: PhantomData };
+        let span = move |number, live| Span::new(start(number), live);
         Some((span(earlier, self.end - start(earlier)), (0..earlier).rev().map(move |number| span(number, A::TILE))))
     }
 }
@@ -80,6 +85,6 @@ impl<A: Axis> Iterator for Tiles<A> {
             return None;
         }
         self.start += A::TILE;
-        Some(Span { start, live: (self.end - start).min(A::TILE), origin: 0, axis: PhantomData })
+        Some(Span::new(start, (self.end - start).min(A::TILE)))
     }
 }

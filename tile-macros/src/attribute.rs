@@ -1,6 +1,7 @@
-//! The attribute's grammar: element types and schedules.
+//! The attribute's grammar: element types, schedules and facts.
 
 use crate::element::ElementName;
+use crate::facts::Facts;
 use crate::refuse;
 use proc_macro2::TokenTree;
 use std::fmt;
@@ -11,6 +12,7 @@ use syn::{Ident, LitInt, Result, Token, bracketed, parenthesized, token};
 /// Each group has a schedule, unless it is the only one.
 pub struct Attribute {
     pub groups: Vec<Group>,
+    pub facts: Facts,
 }
 
 /// Element types, and the schedules that each set of them is compiled with.
@@ -52,6 +54,10 @@ pub struct Hints {
     pub cluster: Option<u32>,
     pub max_blocks: Option<u32>,
     pub registers: Option<u32>,
+    /// Each names an axis.
+    pub rows: Option<Ident>,
+    pub split: Option<Ident>,
+    pub few: Option<Ident>,
     pub prefetch: Vec<Ident>,
     pub stream: Vec<Ident>,
     pub keep: Vec<Ident>,
@@ -61,7 +67,7 @@ pub struct Hints {
 
 impl Parse for Attribute {
     fn parse(input: ParseStream) -> Result<Self> {
-        let (mut groups, mut group) = (Vec::new(), Group::default());
+        let (mut groups, mut group, mut facts) = (Vec::new(), Group::default(), Facts::default());
         while !input.is_empty() {
             let (clause, content): (Ident, _);
             clause = input.parse()?;
@@ -74,7 +80,11 @@ impl Parse for Attribute {
                 "cpu" => group.schedules.extend(schedules(&clause, &[Target::Cpu], &content)?),
                 "gpu" | "sm_80" => group.schedules.extend(schedules(&clause, &[Target::Gpu], &content)?),
                 "tile" => group.schedules.extend(schedules(&clause, &[Target::Cpu, Target::Gpu], &content)?),
-                _ => refuse!(clause, "expected `types`, `tile`, `gpu`, `sm_80` or `cpu`"),
+                "operands" | "looped" | "cut" | "group" => facts.parse(&clause, &content)?,
+                _ => refuse!(
+                    clause,
+                    "expected `types`, `tile`, `gpu`, `sm_80`, `cpu`, `group`, `operands`, `looped` or `cut`"
+                ),
             }
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
@@ -84,7 +94,7 @@ impl Parse for Attribute {
             refuse!(group.types[0][0].name, "these types need schedules of their own, after this clause");
         }
         groups.push(group);
-        Ok(Self { groups })
+        Ok(Self { groups, facts })
     }
 }
 
@@ -139,6 +149,13 @@ impl fmt::Display for Schedule {
 }
 
 impl Hints {
+    /// Those that suit any GPU and any tile size.
+    pub fn for_any_gpu(&self) -> Self {
+        let is_kept = |hint: &&String| hint.starts_with("rows ") || hint.starts_with("split ");
+        let written = self.written.iter().filter(is_kept).cloned().collect();
+        Self { rows: self.rows.clone(), split: self.split.clone(), written, ..Self::default() }
+    }
+
     fn parse(&mut self, name: &Ident, input: ParseStream) -> Result<()> {
         self.written.push(format!("{name} = {}", input.fork().parse::<TokenTree>()?));
         match name.to_string().as_str() {
@@ -146,6 +163,9 @@ impl Hints {
             "stages" => self.stages = Some(count(input)?),
             "cluster" => self.cluster = Some(count(input)?),
             "max_blocks" => self.max_blocks = Some(count(input)?),
+            "rows" => self.rows = Some(input.parse()?),
+            "split" => self.split = Some(input.parse()?),
+            "few" => self.few = Some(input.parse()?),
             "prefetch" => self.prefetch = one_or_more(input, Ident::parse)?,
             "stream" => self.stream = one_or_more(input, Ident::parse)?,
             "keep" => self.keep = one_or_more(input, Ident::parse)?,

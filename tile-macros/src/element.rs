@@ -1,11 +1,11 @@
-//! Element types, as an author names them and as a variant has them.
+//! Element types, as an author names them.
 
 use crate::refuse;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
-use std::fmt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Result, Token};
+use tile_plan::ElementType;
 
 /// A built-in type or a generic parameter, alone or in `Sparse<..>`.
 pub struct ElementName {
@@ -25,9 +25,13 @@ impl Parse for ElementName {
 }
 
 impl ElementName {
+    pub fn of(element: ElementType) -> Self {
+        Self { name: format_ident!("{}", element.dense().to_string()), sparse: element.is_sparse() }
+    }
+
     /// `generic` is the type of the generic parameter that has this name, if one does.
-    pub fn resolve(&self, generic: Option<Element>) -> Result<Element> {
-        use Element::*;
+    pub fn resolve(&self, generic: Option<ElementType>) -> Result<ElementType> {
+        use ElementType::*;
         let named = [F16, Bf16, F32, I32, I8, E4m3].into_iter().find(|element| self.name == element.to_string());
         match (generic.or(named), self.sparse) {
             (Some(element), false) => Ok(element),
@@ -41,67 +45,15 @@ impl ElementName {
     }
 }
 
-/// The type, by a path that needs no import.
+/// A built-in type by its full path, which needs no import and which no alias can change.
 impl ToTokens for ElementName {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let name = &self.name;
-        let module = (name == "f16" || name == "bf16" || name == "e4m3").then(|| quote!(::tile_dsl::));
+        let module = match name.to_string().as_str() {
+            "f16" | "bf16" | "e4m3" => quote!(::tile_dsl::),
+            "f32" | "i32" | "i8" => quote!(::core::primitive::),
+            _ => quote!(),
+        };
         tokens.extend(if self.sparse { quote!(::tile_dsl::Sparse<#module #name>) } else { quote!(#module #name) });
-    }
-}
-
-/// Mirrors `tile_dsl::ElementType`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Element {
-    F16,
-    Bf16,
-    F32,
-    I32,
-    I8,
-    E4m3,
-    SparseF16,
-    SparseBf16,
-}
-
-impl Element {
-    /// The type of the values that are stored.
-    pub fn dense(self) -> Self {
-        match self {
-            Self::SparseF16 => Self::F16,
-            Self::SparseBf16 => Self::Bf16,
-            _ => self,
-        }
-    }
-
-    pub fn is_sparse(self) -> bool {
-        self != self.dense()
-    }
-
-    /// The bytes for each index along a row. A sparse row has 16 bits for every two.
-    pub fn size(self) -> u32 {
-        match self {
-            Self::I8 | Self::E4m3 | Self::SparseF16 | Self::SparseBf16 => 1,
-            Self::F16 | Self::Bf16 => 2,
-            Self::F32 | Self::I32 => 4,
-        }
-    }
-
-    /// For an entry's name.
-    pub fn label(self) -> String {
-        format!("{self:?}").to_lowercase()
-    }
-
-    pub fn name(self) -> ElementName {
-        ElementName { name: format_ident!("{}", self.dense().label()), sparse: self.is_sparse() }
-    }
-}
-
-impl fmt::Display for Element {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_sparse() {
-            write!(formatter, "Sparse<{}>", self.dense())
-        } else {
-            formatter.write_str(&self.label())
-        }
     }
 }

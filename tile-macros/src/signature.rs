@@ -2,8 +2,9 @@
 
 use crate::element::ElementName;
 use crate::refuse;
-use quote::ToTokens;
-use syn::{FnArg, GenericArgument, Ident, Pat, Path, PathArguments, Result, Type};
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote};
+use syn::{FnArg, GenericArgument, Ident, LitInt, Pat, Path, PathArguments, Result, Type};
 
 pub struct Parameter {
     pub name: Ident,
@@ -32,10 +33,18 @@ pub enum Access {
     Out,
     InOut,
     Atomic,
-    /// Of the axis with this place.
+    Scatter,
+    /// These bound or place the axis with this place.
     Origin(usize),
     Length(usize),
+    Segments(usize),
+    /// With the size of a page.
+    Pages(usize, u32),
+    Pick(usize),
 }
+
+const ACCESSES: [&str; 11] =
+    ["In", "Weights", "Out", "InOut", "Atomic", "Scatter", "Origin", "Length", "Segments", "Pages", "Pick"];
 
 impl Access {
     /// Whether each block owns a tile of the tensor.
@@ -44,12 +53,41 @@ impl Access {
     }
 
     pub fn mutates(self) -> bool {
-        self.writes() || self == Self::Atomic
+        self.writes() || matches!(self, Self::Atomic | Self::Scatter)
+    }
+
+    pub fn is_input(self) -> bool {
+        matches!(self, Self::In | Self::Weights)
     }
 
     /// Whether the body sees the tensor, and not only its effect on an axis.
     pub fn is_view(self) -> bool {
-        !matches!(self, Self::Origin(_) | Self::Length(_))
+        self.axis().is_none()
+    }
+
+    /// The axis that the tensor bounds or places.
+    pub fn axis(self) -> Option<usize> {
+        match self {
+            Self::Origin(axis)
+            | Self::Length(axis)
+            | Self::Segments(axis)
+            | Self::Pages(axis, _)
+            | Self::Pick(axis) => Some(axis),
+            _ => None,
+        }
+    }
+}
+
+impl Tensor {
+    /// The DSL's type of the name that the author spelt.
+    pub fn meant(&self) -> TokenStream {
+        let name = self.marker.segments.last().map(|last| format_ident!("{}", last.ident.to_string()));
+        quote!(::tile_dsl::#name)
+    }
+
+    /// Such a table has one more axis than its author names: the last, along which it lists pages.
+    pub fn is_table_of_pages(&self) -> bool {
+        matches!(self.access, Access::Pages(..))
     }
 }
 
@@ -74,14 +112,18 @@ fn tensor(ty: &Type, axes: &mut Vec<Ident>) -> Result<Option<Tensor>> {
     let Type::Path(path) = ty else { return Ok(None) };
     let mut marker = path.path.clone();
     let Some(last) = marker.segments.last_mut() else { return Ok(None) };
-    let (name, arguments) = (last.ident.to_string(), type_arguments(std::mem::take(&mut last.arguments)));
-    if let ("Option", [inner]) = (name.as_str(), &arguments[..]) {
+    let (name, mut arguments) = (last.ident.to_string(), arguments(std::mem::take(&mut last.arguments)));
+    if let ("Option", [GenericArgument::Type(inner)]) = (name.as_str(), &arguments[..]) {
         return Ok(tensor(inner, axes)?.map(|tensor| Tensor { optional: true, ..tensor }));
     }
-    if !["In", "Weights", "Out", "InOut", "Atomic", "Origin", "Length"].contains(&name.as_str()) {
+    // An author's own scalar may have one of these names.
+    if !ACCESSES.contains(&name.as_str()) || arguments.is_empty() {
         return Ok(None);
     }
-    let [first, shape] = &arguments[..] else { refuse!(ty, "expected two arguments, as in `In<f32, (Row, C)>`") };
+    let page = if name == "Pages" { page_size(ty, arguments.pop())? } else { 0 };
+    let [GenericArgument::Type(first), GenericArgument::Type(shape)] = &arguments[..] else {
+        refuse!(ty, "expected two arguments, as in `In<f32, (Row, C)>`")
+    };
     let element: ElementName = match syn::parse2(first.to_token_stream()) {
         Ok(element) => element,
         Err(_) => refuse!(first, "expected a plain name"),
@@ -93,13 +135,22 @@ fn tensor(ty: &Type, axes: &mut Vec<Ident>) -> Result<Option<Tensor>> {
         "Out" => (Access::Out, element),
         "InOut" => (Access::InOut, element),
         "Atomic" => (Access::Atomic, element),
+        "Scatter" => (Access::Scatter, element),
         "Origin" => (Access::Origin(place(plain_name(first)?, axes)), integer),
-        _ => (Access::Length(place(plain_name(first)?, axes)), integer),
+        "Length" => (Access::Length(place(plain_name(first)?, axes)), integer),
+        "Segments" => (Access::Segments(place(plain_name(first)?, axes)), integer),
+        "Pages" => (Access::Pages(place(plain_name(first)?, axes), page), integer),
+        _ => (Access::Pick(place(plain_name(first)?, axes)), integer),
     };
-    let names = match shape {
+    let mut names: Vec<Ident> = match shape {
         Type::Tuple(tuple) => tuple.elems.iter().map(plain_name).collect::<Result<_>>()?,
         _ => vec![plain_name(shape)?],
     };
+    match access {
+        Access::Pages(axis, _) => names.push(format_ident!("PagesOf{}", axes[axis])),
+        Access::Segments(_) if names.len() != 1 => refuse!(shape, "segments are numbered by one axis"),
+        _ => {}
+    }
     let axes: Vec<usize> = names.into_iter().map(|name| place(name, axes)).collect();
     if !(1..=5).contains(&axes.len()) || (1..axes.len()).any(|next| axes[..next].contains(&axes[next])) {
         refuse!(shape, "a tensor has one to five different axes");
@@ -107,10 +158,16 @@ fn tensor(ty: &Type, axes: &mut Vec<Ident>) -> Result<Option<Tensor>> {
     Ok(Some(Tensor { access, marker, optional: false, element, axes }))
 }
 
-fn type_arguments(arguments: PathArguments) -> Vec<Type> {
+fn arguments(arguments: PathArguments) -> Vec<GenericArgument> {
     let PathArguments::AngleBracketed(arguments) = arguments else { return Vec::new() };
-    let as_type = |argument| if let GenericArgument::Type(ty) = argument { Some(ty) } else { None };
-    arguments.args.into_iter().filter_map(as_type).collect()
+    arguments.args.into_iter().collect()
+}
+
+fn page_size(ty: &Type, argument: Option<GenericArgument>) -> Result<u32> {
+    match syn::parse2::<LitInt>(argument.to_token_stream()).and_then(|size| size.base10_parse::<u16>()) {
+        Ok(size) if size.is_power_of_two() => Ok(size.into()),
+        _ => refuse!(ty, "expected a page's size, a power of two up to 32768, as in `Pages<S, B, 16>`"),
+    }
 }
 
 fn plain_name(ty: &Type) -> Result<Ident> {

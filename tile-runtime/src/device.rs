@@ -21,6 +21,7 @@ use crate::{
     cpu::Cpu,
     cuda::{Gpu, Stream},
     launch::{Launch, Target},
+    rotation::Rotations,
     tensor::View,
 };
 
@@ -33,6 +34,7 @@ pub struct Device(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     pub backend: Arc<dyn Backend>,
     pub captures: Captures,
+    pub rotations: Rotations,
     pub allocated_bytes: AtomicUsize,
     pub overlap: AtomicBool,
     label: String,
@@ -91,6 +93,7 @@ impl Device {
         Self(Arc::new(Shared {
             backend: Arc::new(backend),
             captures: Captures::default(),
+            rotations: Rotations::default(),
             allocated_bytes: AtomicUsize::new(0),
             overlap: AtomicBool::new(true),
             label,
@@ -168,6 +171,7 @@ impl Launcher for Device {
     unsafe fn launch(&self, kernel: &'static Kernel, arguments: &[Argument<'_, View>]) -> Result<()> {
         // SAFETY: the caller vouches for `kernel`.
         let launch = unsafe { Launch::prepare(self, kernel, arguments)? };
+        let launch = launch.map(|launch| self.0.rotations.apply(self, launch)).transpose()?;
         match launch.and_then(|launch| self.0.captures.intercept(launch)) {
             Some(launch) => self.0.backend.launch(&launch),
             None => Ok(()),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tile_dsl::{ElementType, launch::Axis};
+use tile_dsl::{ElementType, lowering::MAX_LENGTH};
 
 use crate::tensor::MAX_RANK;
 
@@ -111,7 +111,7 @@ pub enum Error {
     )]
     #[non_exhaustive]
     LengthMismatch { kernel: &'static str, axis: &'static str, parameters: [&'static str; 2], lengths: [usize; 2] },
-    #[error("{kernel}: axis {axis} has length {length}, over the limit of {}", Axis::MAX_LENGTH)]
+    #[error("{kernel}: axis {axis} has length {length}, over the limit of {MAX_LENGTH}")]
     #[non_exhaustive]
     AxisTooLong { kernel: &'static str, axis: &'static str, length: usize },
     #[error("{kernel}: the grid over ({}) has 2^31 tiles or more; launch it in parts", axes.join(", "))]

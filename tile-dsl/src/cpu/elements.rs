@@ -1,11 +1,11 @@
-//! Reading and adding single elements, wherever they lie.
+//! Reading, writing and adding single elements, wherever they lie.
 
 use crate::lowering::Plan;
 use crate::tile::Number;
 use crate::view::ValueOf;
 use crate::{Dim, Element, Parameter};
 use core::mem::transmute_copy;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
 
 /// Gives zero unless `wanted`.
 ///
@@ -15,6 +15,32 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 pub(crate) unsafe fn read_element<P: Parameter>(address: *const P::Element, wanted: bool) -> ValueOf<P> {
     // SAFETY: the caller's promise.
     if wanted { unsafe { address.read() }.widen() } else { Default::default() }
+}
+
+/// # Safety
+/// If `wanted`, `address` must be inside a tensor that is only written in this way meanwhile.
+#[inline(always)]
+pub(crate) unsafe fn write_element<P: Parameter>(address: *mut P::Element, value: ValueOf<P>, wanted: bool) {
+    if wanted {
+        // SAFETY: the caller's promise.
+        unsafe { write_atomically(address, Element::narrow(value)) };
+    }
+}
+
+/// Two blocks may write one element at once, which only an atomic store may do.
+///
+/// # Safety
+/// As for [`write_element`].
+#[inline(always)]
+pub(super) unsafe fn write_atomically<T: Element>(address: *mut T, element: T) {
+    // SAFETY: the caller's promise; an element is aligned to its size, and has no padding.
+    unsafe {
+        match size_of::<T>() {
+            1 => AtomicU8::from_ptr(address.cast()).store(transmute_copy(&element), Relaxed),
+            2 => AtomicU16::from_ptr(address.cast()).store(transmute_copy(&element), Relaxed),
+            _ => AtomicU32::from_ptr(address.cast()).store(transmute_copy(&element), Relaxed),
+        }
+    }
 }
 
 /// # Safety

@@ -1,5 +1,6 @@
 //! Loads and stores, a row at a time.
 
+use super::elements::write_atomically;
 use super::simd::{self, LINE_BYTES};
 use crate::view::{ValueOf, Write};
 use crate::{Dim, Element, One, Parameter, Tile, View};
@@ -20,6 +21,9 @@ pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Ti
 #[inline(always)]
 fn prefetch_row<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, row: u32) {
     let bytes = C::SLOTS * size_of::<P::Element>();
+    if !View::<P, R, C>::LINEAR {
+        return;
+    }
     if R::SLOTS > 1 && (LINE_BYTES..=4 * LINE_BYTES).contains(&bytes) && view.rows.start + row < view.rows.length {
         for line in 0..bytes / LINE_BYTES {
             simd::prefetch(view.element(row, 0).wrapping_byte_add(line * LINE_BYTES));
@@ -44,16 +48,19 @@ fn read<P: Parameter, R: Dim, C: Dim>(
     let mut tile = Tile::full(Default::default());
     for (slot, values) in tile.slots_mut().chunks_exact_mut(C::SLOTS).enumerate() {
         let (row, values) = (source(slot), &mut values[..view.columns.live as usize]);
-        if row >= view.rows.live {
+        if row >= view.rows.live || !view.present {
             continue;
         }
-        if view.columns.stride == 1 {
-            // SAFETY: the row and these columns are live.
-            unsafe { simd::widen(view.element(row, 0), values) };
+        if is_contiguous(view) {
+            if let (address, true) = view.find(row, 0) {
+                // SAFETY: the row is in the tensor, and these columns are live.
+                unsafe { simd::widen(address, values) };
+            }
         } else {
             for (column, value) in (0..).zip(values) {
-                // SAFETY: the element is live.
-                *value = unsafe { view.element(row, column).read() }.widen();
+                let (address, live) = view.find(row, column);
+                // SAFETY: a live element is inside the tensor.
+                *value = unsafe { super::read_element::<P>(address, live) };
             }
         }
     }
@@ -75,7 +82,7 @@ pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
     };
     for (row, values) in (0..view.rows.live).zip(tile.slots().chunks_exact(C::SLOTS)) {
         let values = &values[..view.columns.live as usize];
-        if view.columns.stride == 1 {
+        if is_contiguous(view) {
             // SAFETY: the row and these columns are live, and this block owns them.
             unsafe { simd::narrow(values, view.element(row, 0)) };
         } else {
@@ -85,4 +92,29 @@ pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
             }
         }
     }
+}
+
+/// Writes each row of a tile to the view's row that its index names, if that is live.
+#[inline(always)]
+pub(crate) fn scatter<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    indices: Tile<R, One, i32>,
+    tile: Tile<R, C, ValueOf<P>>,
+) {
+    let (mut elements, live) = (Tile::<One, C, P::Element>::full(Default::default()), view.columns.live as usize);
+    for (index, values) in indices.slots().iter().zip(tile.slots().chunks_exact(C::SLOTS)) {
+        if index.cast_unsigned() < view.rows.live {
+            // SAFETY: `elements` has room for a row.
+            unsafe { simd::narrow(&values[..live], elements.slots_mut().as_mut_ptr()) };
+            for (column, &element) in (0..).zip(&elements.slots()[..live]) {
+                // SAFETY: the element is live, and blocks only scatter to the tensor.
+                unsafe { write_atomically(view.element(index.cast_unsigned(), column), element) };
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn is_contiguous<P: Parameter, R, C>(view: &View<'_, P, R, C>) -> bool {
+    view.columns.stride == 1 && !view.columns.remapped
 }

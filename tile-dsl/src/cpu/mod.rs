@@ -3,44 +3,67 @@
 mod elements;
 pub(crate) mod math;
 mod memory;
+mod operand;
 mod product;
 mod reduce;
 mod simd;
+pub(crate) mod warp;
 
-use crate::lowering::{Across, Body, Down, Place, unravel};
+use crate::lowering::{AlongColumns, AlongRows, Body, CPU_SEGMENTED_BLOCKS, Grid, Place, SegmentScheduler};
 use crate::{Dim, Parameter, Tile, View};
 
-pub(crate) use elements::{add_element, is_first_replica, pool, read_element};
-pub(crate) use memory::{gather, load, store};
+pub(crate) use elements::{add_element, is_first_replica, pool, read_element, write_element};
+pub(crate) use memory::{gather, load, scatter, store};
 pub(crate) use product::{dot, dot_narrow, multiply_tile, multiply_views};
 pub(crate) use reduce::{reduce_columns, reduce_rows, scan};
 
 /// One thread holds a tile, however it lies.
-pub trait Lie {}
+pub trait Orientation {}
 
-impl Lie for Down {}
-impl Lie for Across {}
+impl Orientation for AlongRows {}
+impl Orientation for AlongColumns {}
 
 /// A block keeps no state on the CPU.
 pub struct Block;
 
+/// How a loop finds its block.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Handle;
+
 impl Block {
+    pub(crate) fn handle(&self) -> Handle {
+        Handle
+    }
+
+    /// No loop is split.
+    pub fn begin<B: Body>(&self, _: &[u64], _: Place) {}
+
     /// The launch before has always ended.
     pub fn await_inputs<B: Body>(&self) {}
 }
 
-/// Runs block `number` of the grid.
+/// Runs block `number` of the launch: one tile, or with segments, every so many.
 ///
 /// # Safety
 /// The words must have passed the launcher's checks, and no other thread may run this block.
 pub unsafe fn run<B: Body>(words: &[u64], number: u32) {
-    let mut place = Place::default();
-    unravel(number, B::GRID, words, &mut place);
-    simd::vectorised(
-        #[inline(always)]
-        // SAFETY: the caller's promise.
-        || unsafe { B::run(&Block, words, place) },
-    );
+    let run_tile = |mut place: Place, tile| {
+        Grid::<B>::new(words, place.tiled.length).unravel(tile, B::GRID, &mut place);
+        simd::vectorised(
+            #[inline(always)]
+            // SAFETY: the caller's promise; blocks take different tiles.
+            || unsafe { B::run(&Block, words, place) },
+        );
+    };
+    if const { B::SEGMENTS.is_none() } {
+        return run_tile(Place::default(), number);
+    }
+    // SAFETY: the caller's promise.
+    let (mut scheduler, mut item) = (unsafe { SegmentScheduler::<B>::new(words, 0) }, number);
+    while let Some((place, tile)) = scheduler.find(item) {
+        run_tile(place, tile);
+        item += CPU_SEGMENTED_BLOCKS;
+    }
 }
 
 /// Which index of the tile a slot holds.
@@ -55,13 +78,14 @@ pub(crate) fn partner<R: Dim, C: Dim>(tile: &Tile<R, C>, row: usize, column: usi
     tile.slot(row, column ^ 1)
 }
 
-/// Reads an `Origin` or a `Length`.
+/// Reads an element of a tensor that places or bounds an axis. Gives zero unless `wanted`.
 ///
 /// # Safety
-/// `address` must be inside the tensor.
-pub unsafe fn read_index(address: *mut i32) -> i32 {
+/// If `wanted`, `address` must be inside the tensor.
+#[inline(always)]
+pub unsafe fn read_index(address: *mut i32, wanted: bool) -> i32 {
     // SAFETY: the caller's promise.
-    unsafe { address.read() }
+    if wanted { unsafe { address.read() } } else { 0 }
 }
 
 /// The caches need no help.
@@ -69,3 +93,7 @@ pub fn stage<P: Parameter, R, C>(_: &Block, _: &View<'_, P, R, C>) {}
 
 /// The caches need no help.
 pub fn prefetch<P: Parameter, R, C>(_: &Block, _: &View<'_, P, R, C>) {}
+
+/// A block is one thread, so it has no barriers to miss.
+#[allow(clippy::extra_unused_type_parameters, reason = "the GPU needs it")]
+pub(crate) const fn assert_inert<T>() {}

@@ -1,7 +1,8 @@
 //! Products, over the live part of their operands only.
 
+use super::operand::{expand, held, with_matrix};
 use super::simd::{self, Matrix};
-use crate::element::sparse::{self, GROUP};
+use crate::element::sparse::GROUP;
 use crate::{Axis, Element, ElementType, Float, One, Parameter, Tile, Value, View};
 use core::mem::MaybeUninit;
 
@@ -10,7 +11,7 @@ const EXACT_DEPTH: usize = 1024;
 
 /// Multiplies views that reach over `tiles` tiles of `K`.
 ///
-/// `#[kernel]` knows a sparse view only by its parameter's name, so under another its rules are checked here:
+/// `#[kernel]` may not see which views a product takes, so the rules for a sparse one are checked here too:
 ///
 /// ```compile_fail,E0080
 /// # use tile_dsl::{In, Out, kernel, matmul};
@@ -49,17 +50,19 @@ where
         assert!(can_sum_along::<A, K>() && can_sum_along::<B, K>(), "a sparse view is summed along its last axis");
     }
     let mut sum = sum.unwrap_or_else(|| Tile::full(Sum::default()));
-    if const { !A::SPARSE && !B::SPARSE } {
-        add(matrix(a), matrix(b), &mut sum);
+    if const { !A::SPARSE && !B::SPARSE && View::<A, M, K>::LINEAR && View::<B, K, N>::LINEAR } {
+        add_views(a, b, &mut sum);
         return sum;
     }
     for tile in 0..tiles {
         let a = a.with::<M, K>(a.rows, a.columns.tile::<K>(tile));
         let b = b.with::<N, K>(b.columns, b.rows.tile::<K>(tile));
         if const { A::SPARSE } {
-            add(held(expand(&a).slots().as_flattened(), GROUP), matrix(&b).transposed(), &mut sum);
+            with_matrix(&b, |b| add(held(expand(&a).slots().as_flattened(), GROUP), b.transposed(), &mut sum));
+        } else if const { B::SPARSE } {
+            with_matrix(&a, |a| add(a, held(expand(&b).slots().as_flattened(), GROUP).transposed(), &mut sum));
         } else {
-            add(matrix(&a), held(expand(&b).slots().as_flattened(), GROUP).transposed(), &mut sum);
+            add_views(&a, &b.t(), &mut sum);
         }
     }
     sum
@@ -73,9 +76,9 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
 ) -> Tile<M, N, Sum> {
     let mut sum = sum.unwrap_or_else(|| Tile::full(Sum::default()));
     if const { size_of::<B::Element>() == 1 } {
-        add(held(a.map(B::Element::narrow).slots(), K::SLOTS), matrix(b), &mut sum);
+        with_matrix(b, |b| add(held(a.map(B::Element::narrow).slots(), K::SLOTS), b, &mut sum));
     } else {
-        add(held(a.slots(), K::SLOTS), matrix(b), &mut sum);
+        with_matrix(b, |b| add(held(a.slots(), K::SLOTS), b, &mut sum));
     }
     sum
 }
@@ -85,9 +88,11 @@ pub(crate) fn dot<P: Parameter<Element: Float>, R: Axis, C: Axis>(
     view: &View<'_, P, R, C>,
     vector: Tile<One, C>,
 ) -> Tile<R, One> {
-    let (matrix, mut product) = (matrix(view), Tile::zero());
+    let mut product = Tile::zero();
     // SAFETY: the matrix is the view's live part.
-    unsafe { simd::dot(matrix, &vector.slots()[..matrix.columns], &mut product.slots_mut()[..matrix.rows]) };
+    with_matrix(view, |matrix| unsafe {
+        simd::dot(matrix, &vector.slots()[..matrix.columns], &mut product.slots_mut()[..matrix.rows])
+    });
     product
 }
 
@@ -103,6 +108,15 @@ pub(crate) fn dot_narrow<T: Float, P: Parameter<Element: Float>, R: Axis, C: Axi
         simd::widen(rounded.as_ptr().cast::<T>(), &mut vector.slots_mut()[..live]);
     }
     dot(view, vector)
+}
+
+#[inline(always)]
+fn add_views<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value>(
+    a: &View<'_, A, M, K>,
+    b: &View<'_, B, K, N>,
+    sum: &mut Tile<M, N, Sum>,
+) {
+    with_matrix(a, |a| with_matrix(b, |b| add(a, b, sum)));
 }
 
 /// Adds a product to `sum`, which holds `i32` if both sides are `i8`, and otherwise `f32`.
@@ -128,41 +142,4 @@ fn add<A: Float, B: Float, M: Axis, N: Axis, Sum: Value>(a: Matrix<A>, b: Matrix
 
 const fn can_sum_along<P: Parameter, K: Axis>() -> bool {
     !P::SPARSE || matches!(P::VECTOR, Some(axis) if axis == K::ID)
-}
-
-/// One tile of a sparse view, which is one group, with its zeros in place.
-#[inline(always)]
-fn expand<P: Parameter<Element: Float>, R: Axis, K: Axis>(
-    view: &View<'_, P, R, K>,
-) -> Tile<R, One, [P::Element; GROUP]> {
-    let (mut tile, columns) = (Tile::full([P::Element::default(); GROUP]), view.columns);
-    for (row, dense) in (0..view.rows.live).zip(tile.slots_mut()) {
-        let packed = view.address.wrapping_add((view.rows.start + row) as usize * view.rows.stride);
-        let fours = &mut dense.as_chunks_mut().0[..columns.live.div_ceil(4) as usize];
-        // SAFETY: the row is live, and so is the first column of each four.
-        unsafe { sparse::expand(packed, columns.length as usize, columns.start as usize, fours) };
-    }
-    tile
-}
-
-#[inline(always)]
-fn held<T: Float>(elements: &[T], columns: usize) -> Matrix<T> {
-    Matrix {
-        address: elements.as_ptr(),
-        rows: elements.len() / columns,
-        columns,
-        row_stride: columns,
-        column_stride: 1,
-    }
-}
-
-#[inline(always)]
-fn matrix<P: Parameter<Element: Float>, R, C>(view: &View<'_, P, R, C>) -> Matrix<P::Element> {
-    Matrix {
-        address: view.element(0, 0),
-        rows: view.rows.live as usize,
-        columns: view.columns.live as usize,
-        row_stride: view.rows.stride,
-        column_stride: view.columns.stride,
-    }
 }

@@ -7,59 +7,7 @@ use half::{bf16, f16};
 
 pub use fp8::e4m3;
 pub use sparse::Sparse;
-
-/// Names a [`Storage`] at run time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ElementType {
-    /// IEEE half precision.
-    F16,
-    /// The upper half of an `f32`.
-    Bf16,
-    /// IEEE single precision.
-    F32,
-    /// A signed integer, for tokens and indices.
-    I32,
-    /// A quantised number from -128 to 127.
-    I8,
-    /// [`e4m3`].
-    E4m3,
-    /// [`Sparse`] `f16`.
-    SparseF16,
-    /// [`Sparse`] `bf16`.
-    SparseBf16,
-}
-
-impl ElementType {
-    /// The bytes of one stored element.
-    pub const fn size(self) -> usize {
-        match self {
-            Self::I8 | Self::E4m3 => 1,
-            Self::F16 | Self::Bf16 | Self::SparseF16 | Self::SparseBf16 => 2,
-            Self::F32 | Self::I32 => 4,
-        }
-    }
-
-    /// Whether this is a [`Sparse`] type.
-    pub const fn is_sparse(self) -> bool {
-        matches!(self, Self::SparseF16 | Self::SparseBf16)
-    }
-}
-
-impl core::fmt::Display for ElementType {
-    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        formatter.write_str(match self {
-            Self::F16 => "f16",
-            Self::Bf16 => "bf16",
-            Self::F32 => "f32",
-            Self::I32 => "i32",
-            Self::I8 => "i8",
-            Self::E4m3 => "e4m3",
-            Self::SparseF16 => "Sparse<f16>",
-            Self::SparseBf16 => "Sparse<bf16>",
-        })
-    }
-}
+pub use tile_plan::ElementType;
 
 /// What a tensor can be made of: an [`Element`], or a [`Sparse`] one.
 pub trait Storage: Copy + Send + Sync + sealed::Sealed + 'static {

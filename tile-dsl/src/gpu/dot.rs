@@ -31,7 +31,7 @@ pub(crate) fn dot_narrow<T: Float, P: Parameter<Element: Float>, R: Axis, C: Axi
     vector: Tile<One, C>,
 ) -> Tile<R, One> {
     let (run, live) = (run::<P, C>(), view.columns.live);
-    if const { !is_staged::<P>() || P::PLAN.column_lanes < 4 } || run < 4 {
+    if const { !is_staged::<P>() || P::PLAN.layout.column_lanes < 4 } || run < 4 {
         return dot(view, vector.map(|value| unpack::<T>(&[round::<T>(value).into(); 4], 0)));
     }
     let pairs = pairs::<T, C>(vector, live);

@@ -1,10 +1,11 @@
-//! Reading and adding single elements, wherever they lie.
+//! Reading, writing and adding single elements, wherever they lie.
 
+use super::memory::put;
 use super::reduce::{from_words, word_of};
 use super::{layout, ptx};
 use crate::lowering::Side;
 use crate::tile::Number;
-use crate::view::ValueOf;
+use crate::view::{ValueOf, Write};
 use crate::{Dim, Element, ElementType, Parameter};
 
 /// Gives zero unless `wanted`.
@@ -18,6 +19,14 @@ pub(crate) unsafe fn read_element<P: Parameter>(address: *const P::Element, want
         &unsafe { ptx::memory::load(address, size_of::<P::Element>(), P::CACHE, wanted) },
         0,
     )
+}
+
+/// # Safety
+/// If `wanted`, `address` must be inside a tensor that is only written meanwhile.
+#[inline(always)]
+pub(crate) unsafe fn write_element<P: Parameter>(address: *mut P::Element, value: ValueOf<P>, wanted: bool) {
+    // SAFETY: the caller's promise.
+    unsafe { put(address, &[value], Write::Replace, P::CACHE, wanted) };
 }
 
 /// # Safety
@@ -40,8 +49,8 @@ pub(crate) fn pool<From: Dim, To: Dim, E: Number>(mut sum: E) -> (E, bool) {
     if From::ID == To::ID {
         return (sum, true);
     }
-    let nearest = if From::SIDE == Side::Rows { From::PLAN.column_lanes } else { 1 };
-    for step in 0..From::PLAN.lanes(From::SIDE).ilog2() {
+    let nearest = if From::SIDE == Side::Rows { From::PLAN.layout.column_lanes } else { 1 };
+    for step in 0..From::PLAN.layout.lanes(From::SIDE).ilog2() {
         sum = sum.plus(from_words(|_| ptx::sync::exchange(word_of(sum, 0), nearest << step)));
     }
     (sum, layout::lane(From::PLAN, From::SIDE) == 0)

@@ -73,7 +73,7 @@ impl<M: Axis> GroupPositions<M> {
             #[inline(always)]
             |row, _| {
                 let line = view.address.wrapping_add((view.rows.start + offset::<M>(row)) as usize * view.rows.stride);
-                let wanted = is_live::<M>(row, view.rows.live) & (columns < length);
+                let wanted = is_live::<M>(row, view.rows.live) & (columns < length) & view.present;
                 // SAFETY: a live row has positions for each group that starts within it.
                 unsafe { ptx::memory::load(line.wrapping_add(first), 4, Cache::Normal, wanted)[0] }
             },

@@ -5,55 +5,27 @@
 //! case of 4 lanes to a row and runs of 2, except that each warp holds 16 adjacent rows and 32 adjacent columns.
 
 use super::ptx;
-use crate::lowering::{Plan, Role, Side};
+use crate::lowering::{Plan, Side};
 use crate::{Dim, Tile};
-
-impl Plan {
-    /// The threads that hold tiles.
-    pub(super) const fn threads(self) -> u32 {
-        32 * self.row_warps * self.column_warps
-    }
-
-    /// A tensor-core kernel sets no shared memory aside for warps that split a row to combine their parts in.
-    pub(super) const fn has_scratch_along(self, side: Side) -> bool {
-        matches!(self.role, Role::Alone) || !matches!(side, Side::Columns) || self.column_warps == 1
-    }
-
-    pub(super) const fn lanes(self, side: Side) -> u32 {
-        match side {
-            Side::Rows => 32 / self.column_lanes,
-            Side::Columns => self.column_lanes,
-            Side::Neither => 1,
-        }
-    }
-
-    pub(super) const fn warps(self, side: Side) -> u32 {
-        match side {
-            Side::Rows => self.row_warps,
-            Side::Columns => self.column_warps,
-            Side::Neither => 1,
-        }
-    }
-}
 
 /// This thread's place among its warp's lanes along `side`.
 #[inline(always)]
 pub(super) fn lane(plan: Plan, side: Side) -> u32 {
-    let below = if side == Side::Rows { plan.column_lanes } else { 1 };
-    ptx::thread() / below % plan.lanes(side)
+    let below = if side == Side::Rows { plan.layout.column_lanes } else { 1 };
+    ptx::thread() / below % plan.layout.lanes(side)
 }
 
 /// This warp's place among the warps along `side`.
 #[inline(always)]
 pub(super) fn warp(plan: Plan, side: Side) -> u32 {
-    let below = if side == Side::Rows { plan.column_warps } else { 1 };
-    ptx::thread() / 32 / below % plan.warps(side)
+    let below = if side == Side::Rows { plan.layout.column_warps } else { 1 };
+    ptx::thread() / 32 / below % plan.layout.warps(side)
 }
 
 /// This thread's place among all the threads along `side`.
 #[inline(always)]
 pub(super) fn place(plan: Plan, side: Side) -> u32 {
-    warp(plan, side) * plan.lanes(side) + lane(plan, side)
+    warp(plan, side) * plan.layout.lanes(side) + lane(plan, side)
 }
 
 /// Which index of the tile this thread's slot holds.
@@ -61,14 +33,16 @@ pub(super) fn place(plan: Plan, side: Side) -> u32 {
 pub(crate) fn offset<A: Dim>(slot: usize) -> u32 {
     let (plan, slot) = (A::PLAN, slot as u32);
     let (lane, warp) = (lane(plan, A::SIDE), warp(plan, A::SIDE));
-    let (place, threads) = (place(plan, A::SIDE), plan.warps(A::SIDE) * plan.lanes(A::SIDE));
+    let (place, threads) = (place(plan, A::SIDE), plan.layout.along(A::SIDE));
     match A::SIDE {
         Side::Neither => 0,
-        Side::Columns if plan.role != Role::Alone => {
-            32 * warp + 2 * lane + (slot / 8 * 32 * plan.column_warps + slot / 2 % 4 * 8 + slot % 2)
+        Side::Columns if plan.uses_tensor_cores() => {
+            32 * warp + 2 * lane + (slot / 8 * 32 * plan.layout.column_warps + slot / 2 % 4 * 8 + slot % 2)
         }
-        Side::Columns => place * plan.run + (slot / plan.run * threads * plan.run + slot % plan.run),
-        Side::Rows if plan.role == Role::Alone => place + slot * threads,
+        Side::Columns => {
+            place * plan.layout.run + (slot / plan.layout.run * threads * plan.layout.run + slot % plan.layout.run)
+        }
+        Side::Rows if !plan.uses_tensor_cores() => place + slot * threads,
         Side::Rows => 16 * warp + lane + (slot / 2 * 2 * threads + slot % 2 * 8),
     }
 }
@@ -77,7 +51,7 @@ pub(crate) fn offset<A: Dim>(slot: usize) -> u32 {
 #[inline(always)]
 pub(crate) fn partner<R: Dim, C: Dim>(tile: &Tile<R, C>, row: usize, column: usize) -> f32 {
     const { assert!(matches!(C::SIDE, Side::Columns), "this axis runs down the kernel's tiles, so it has no columns") };
-    if C::PLAN.run > 1 {
+    if C::PLAN.layout.run > 1 {
         tile.slot(row, column ^ 1)
     } else {
         f32::from_bits(ptx::sync::exchange(tile.slot(row, column).to_bits(), 1))
@@ -86,7 +60,7 @@ pub(crate) fn partner<R: Dim, C: Dim>(tile: &Tile<R, C>, row: usize, column: usi
 
 /// The indices that all threads' slots cover: the tile size, rounded up.
 pub(super) const fn capacity<A: Dim>() -> u32 {
-    A::SLOTS as u32 * A::PLAN.lanes(A::SIDE) * A::PLAN.warps(A::SIDE)
+    A::SLOTS as u32 * A::PLAN.layout.along(A::SIDE)
 }
 
 /// Whether the slot's index is under `live`. In this form each slot costs one comparison with a constant.
@@ -99,7 +73,7 @@ pub(super) fn is_live<A: Dim>(slot: usize, live: u32) -> bool {
 /// Whether several threads hold each element of a `Tile<R, C>`.
 #[inline(always)]
 pub(super) fn is_replicated<R: Dim, C: Dim>(plan: Plan) -> bool {
-    let over = |side| R::SIDE != side && C::SIDE != side && plan.lanes(side) * plan.warps(side) > 1;
+    let over = |side| R::SIDE != side && C::SIDE != side && plan.layout.along(side) > 1;
     over(Side::Rows) || over(Side::Columns)
 }
 
@@ -119,5 +93,5 @@ pub(super) fn swizzle(row: u32, byte: u32) -> u32 {
 /// A barrier for all the threads that hold tiles.
 #[inline(always)]
 pub(super) fn synchronize(plan: Plan) {
-    ptx::sync::barrier(1, plan.threads());
+    ptx::sync::barrier(1, plan.layout.threads());
 }

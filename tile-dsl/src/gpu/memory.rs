@@ -3,7 +3,7 @@
 use super::layout::{self, is_live, offset};
 use super::ptx::convert::{pack_word, unpack};
 use super::{ampere, hopper, ptx, staging, transpose};
-use crate::lowering::{Cache, Path, Role, Side};
+use crate::lowering::{Cache, Path, Side};
 use crate::view::{ValueOf, Write};
 use crate::{Dim, Element, One, Parameter, Tile, View};
 
@@ -11,7 +11,7 @@ use crate::{Dim, Element, One, Parameter, Tile, View};
 pub(super) const fn run<P: Parameter, C: Dim>() -> usize {
     match P::VECTOR {
         Some(axis) if axis == C::ID && matches!(C::SIDE, Side::Columns) => {
-            let (held, fit) = (P::PLAN.run as usize, 16 / size_of::<P::Element>());
+            let (held, fit) = (P::PLAN.layout.run as usize, 16 / size_of::<P::Element>());
             if held < fit { held } else { fit }
         }
         _ => 1,
@@ -21,6 +21,9 @@ pub(super) const fn run<P: Parameter, C: Dim>() -> usize {
 /// Where a thread's slot is in memory, given its row.
 #[inline(always)]
 fn address<P: Parameter, R, C: Dim>(view: &View<'_, P, R, C>, row: u32, slot: usize) -> *mut P::Element {
+    if const { !View::<P, R, C>::LINEAR } {
+        return view.element(row, offset::<C>(slot));
+    }
     // A known stride lets the slots of a row share one address register.
     let stride = if P::VECTOR == Some(C::ID) { 1 } else { view.columns.stride };
     let first = offset::<C>(0);
@@ -31,7 +34,10 @@ fn address<P: Parameter, R, C: Dim>(view: &View<'_, P, R, C>, row: u32, slot: us
 
 #[inline(always)]
 pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
-    if const { run::<P, R>() > 1 || transpose::applies::<P, C, R>() } {
+    if const {
+        let is_staged = matches!((P::PATH, P::VECTOR), (Path::Staged { .. }, Some(axis)) if axis == R::ID);
+        run::<P, R>() > 1 || transpose::applies::<P, C, R>() || is_staged
+    } {
         load_rows(&view.with::<C, R>(view.columns, view.rows)).t()
     } else {
         load_rows(view)
@@ -60,10 +66,24 @@ fn read<P: Parameter, R: Dim, C: Dim>(
     view: &View<'_, P, R, C>,
     source: impl Fn(usize) -> u32,
 ) -> Tile<R, C, ValueOf<P>> {
+    if const { !View::<P, R, C>::LINEAR } {
+        // A page is looked up once for each row, or each column.
+        let rows = Tile::<R, One, _>::from_slots(|row, _| view.offset(view.rows, source(row)));
+        let columns = Tile::<One, C, _>::from_slots(|_, column| view.offset(view.columns, offset::<C>(column)));
+        return unpack_runs::<P, R, C>(
+            #[inline(always)]
+            |row, column, bytes| {
+                let ((down, has_row), (across, has_column)) = (rows.slot(row, 0), columns.slot(0, column));
+                let address = view.address.wrapping_add(down).wrapping_add(across);
+                // SAFETY: the run starts at a live element, and stays within its aligned 16 bytes.
+                unsafe { ptx::memory::load(address, bytes, P::CACHE, has_row & has_column) }
+            },
+        );
+    }
     unpack_runs::<P, R, C>(
         #[inline(always)]
         |row, column, bytes| {
-            let wanted = (source(row) < view.rows.live) & is_live::<C>(column, view.columns.live);
+            let wanted = (source(row) < view.rows.live) & is_live::<C>(column, view.columns.live) & view.present;
             // SAFETY: the run starts at a live element, and stays within its aligned 16 bytes.
             unsafe { ptx::memory::load(address(view, source(row), column), bytes, P::CACHE, wanted) }
         },
@@ -93,14 +113,14 @@ pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
     tile: Tile<R, C, ValueOf<P>>,
     write: Write,
 ) {
-    if const { matches!(P::PLAN.role, Role::Copies) } {
+    if const { P::PLAN.is_producer() } || const { P::PLAN.split.is_some() } && !view.block.stores.get() {
         return;
     }
     // Another thread may still have to read these elements, or may come back to them.
     if P::REVISITED || P::READ_BACK && layout::is_replicated::<R, C>(P::PLAN) {
         layout::synchronize(P::PLAN);
     }
-    if const { run::<P, R>() > 1 || matches!((P::PATH, P::VECTOR), (Path::Posted { .. }, Some(axis)) if axis == R::ID) }
+    if const { run::<P, R>() > 1 || matches!((P::PATH, P::VECTOR), (Path::TmaStore { .. }, Some(axis)) if axis == R::ID) }
     {
         store_rows(&view.with::<C, R>(view.columns, view.rows), tile.t(), write);
     } else {
@@ -113,36 +133,58 @@ pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
 
 #[inline(always)]
 fn store_rows<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: Tile<R, C, ValueOf<P>>, write: Write) {
-    if const { matches!(P::PATH, Path::Posted { .. }) } {
-        return hopper::post(view, tile, write);
+    if const { matches!(P::PATH, Path::TmaStore { .. }) } {
+        return hopper::store(view, tile, write);
     }
     if const { ampere::stores_units::<P, R, C>() } && write == Write::Replace && view.columns.live == C::TILE {
         return ampere::store_units(view, tile);
     }
+    write_rows(view, tile, write, |row| (offset::<R>(row), is_live::<R>(row, view.rows.live)));
+}
+
+/// Writes each row of a tile to the view's row that its index names, if that is live.
+#[inline(always)]
+pub(crate) fn scatter<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    indices: Tile<R, One, i32>,
+    tile: Tile<R, C, ValueOf<P>>,
+) {
+    let index = |row| indices.slot(row, 0).cast_unsigned();
+    write_rows(view, tile, Write::Replace, |row| (index(row).min(view.rows.live), index(row) < view.rows.live));
+}
+
+/// `target` gives the view's row for each of the tile's, and whether to write it.
+#[inline(always)]
+fn write_rows<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    tile: Tile<R, C, ValueOf<P>>,
+    write: Write,
+    target: impl Fn(usize) -> (u32, bool),
+) {
     let (run, live) = (run::<P, C>(), view.columns.live);
     let elected = layout::is_first_replica::<R, C>(P::PLAN);
     let whole = live - live % run as u32;
     for row in 0..R::SLOTS {
-        let wanted = elected & is_live::<R>(row, view.rows.live);
+        let wanted = elected & target(row).1;
         for first in 0..C::SLOTS / run {
             let (column, values) = (first * run, &tile.slots()[row * C::SLOTS + first * run..][..run]);
-            let address = address(view, offset::<R>(row), column);
-            // SAFETY: the whole run is live, and this thread owns it.
+            let address = address(view, target(row).0, column);
+            // SAFETY: the whole run is live, and this thread may write it.
             unsafe { put(address, values, write, P::CACHE, wanted & is_live::<C>(column, whole)) };
         }
     }
     if whole < live {
-        store_ragged_run(view, tile, write, elected);
+        write_ragged_run(view, tile, write, |row| (target(row).0, elected & target(row).1));
     }
 }
 
-/// Stores each row's last live run, which is not whole, an element at a time.
+/// Writes each row's last live run, which is not whole, an element at a time.
 #[inline(always)]
-fn store_ragged_run<P: Parameter, R: Dim, C: Dim>(
+fn write_ragged_run<P: Parameter, R: Dim, C: Dim>(
     view: &View<'_, P, R, C>,
     tile: Tile<R, C, ValueOf<P>>,
     write: Write,
-    elected: bool,
+    target: impl Fn(usize) -> (u32, bool),
 ) {
     let (run, live) = (run::<P, C>(), view.columns.live);
     let start = live - live % run as u32;
@@ -154,10 +196,9 @@ fn store_ragged_run<P: Parameter, R: Dim, C: Dim>(
                     (value, held) = (tile.slot(row, first * run + within), true);
                 }
             }
-            let column = start + within as u32;
-            let wanted = elected & held & is_live::<R>(row, view.rows.live) & (column < live);
-            // SAFETY: the element is live, and this thread owns it.
-            unsafe { put(view.element(offset::<R>(row), column), &[value], write, P::CACHE, wanted) };
+            let ((row, wanted), column) = (target(row), start + within as u32);
+            // SAFETY: the element is live, and this thread may write it.
+            unsafe { put(view.element(row, column), &[value], write, P::CACHE, wanted & held & (column < live)) };
         }
     }
 }
@@ -165,11 +206,24 @@ fn store_ragged_run<P: Parameter, R: Dim, C: Dim>(
 /// Writes a run of values, if `wanted`.
 ///
 /// # Safety
-/// If `wanted`, the run must be aligned and in bounds, and no other thread may touch it.
+/// If `wanted`, the run must be aligned and in bounds. No other thread may read it, or add to it.
 #[inline(always)]
 pub(super) unsafe fn put<T: Element>(address: *mut T, values: &[T::Value], write: Write, cache: Cache, wanted: bool) {
-    let bytes = values.len() * size_of::<T>();
     let words = pack_run::<T>(values.len(), |index| values[index]);
+    // SAFETY: the caller's promise.
+    unsafe { put_words(address, values.len() * size_of::<T>(), words, write, cache, wanted) };
+}
+
+/// Like [`put`], for a run of so many `bytes` that is already packed.
+#[inline(always)]
+pub(super) unsafe fn put_words<T: Element>(
+    address: *mut T,
+    bytes: usize,
+    words: [u32; 4],
+    write: Write,
+    cache: Cache,
+    wanted: bool,
+) {
     // SAFETY: the caller's promise.
     unsafe {
         match (write, size_of::<T>()) {
@@ -177,7 +231,9 @@ pub(super) unsafe fn put<T: Element>(address: *mut T, values: &[T::Value], write
             (Write::Add, 4) => ptx::memory::add(address, bytes, words, wanted),
             (Write::Add, _) => {
                 let old = ptx::memory::load(address, bytes, cache, wanted);
-                let sums = pack_run::<T>(values.len(), |index| unpack::<T>(&old, index) + unpack::<T>(&words, index));
+                let sums = pack_run::<T>(bytes / size_of::<T>(), |index| {
+                    unpack::<T>(&old, index) + unpack::<T>(&words, index)
+                });
                 ptx::memory::store(address, bytes, sums, cache, wanted);
             }
         }
@@ -190,12 +246,12 @@ fn pack_run<T: Element>(count: usize, value: impl Fn(usize) -> T::Value) -> [u32
     [word(0), word(1), word(2), word(3)]
 }
 
-/// Reads an `Origin` or a `Length`.
+/// Reads an element of a tensor that places or bounds an axis. Gives zero unless `wanted`.
 ///
 /// # Safety
-/// `address` must be inside the tensor.
+/// If `wanted`, `address` must be inside the tensor.
 #[inline(always)]
-pub unsafe fn read_index(address: *mut i32) -> i32 {
+pub unsafe fn read_index(address: *mut i32, wanted: bool) -> i32 {
     // SAFETY: the caller's promise.
-    unsafe { ptx::memory::load(address, 4, Cache::Normal, true)[0].cast_signed() }
+    unsafe { ptx::memory::load(address, 4, Cache::Normal, wanted)[0].cast_signed() }
 }

@@ -1,13 +1,15 @@
 //! The GPU lowering. Every thread runs the body on its own slots of each tile.
 //!
-//! A kernel without products gives a block one tile of the grid. One with products runs as `hopper` or `ampere`
-//! describes.
+//! A kernel without products runs as `items` describes, and one with products as `hopper` or `ampere` does.
 
 mod ampere;
+mod block;
 mod dot;
 mod elements;
 mod fragments;
 mod hopper;
+mod inert;
+mod items;
 mod layout;
 pub(crate) mod math;
 mod memory;
@@ -15,65 +17,41 @@ mod product;
 mod ptx;
 mod reduce;
 mod scan;
+mod split;
 mod staging;
 mod transpose;
+pub(crate) mod warp;
 
-use crate::lowering::{Body, Place, Role, unravel};
+use crate::lowering::{Body, Lowering};
 
-pub use ampere::run_buffered;
+pub use ampere::run_mma_sync;
+pub use block::Block;
+pub(crate) use block::Handle;
 pub(crate) use dot::{dot, dot_narrow};
-pub(crate) use elements::{add_element, pool, read_element};
-pub(crate) use hopper::multiply_chain;
-pub use hopper::run_persistent;
+pub(crate) use elements::{add_element, pool, read_element, write_element};
+pub use hopper::run_wgmma;
+pub(crate) use hopper::{multiply_chain, overlaps_chain};
+pub(crate) use inert::assert_inert;
 pub(crate) use layout::{is_first_replica, offset, partner};
 pub use memory::read_index;
-pub(crate) use memory::{gather, load, store};
-pub use product::Lie;
+pub(crate) use memory::{gather, load, scatter, store};
+pub use product::Orientation;
 pub(crate) use product::{multiply_tile, multiply_views};
 pub(crate) use reduce::{reduce_columns, reduce_rows};
 pub(crate) use scan::scan;
+pub(crate) use split::{multiply_split, split, splits_product};
 pub use staging::{prefetch, stage};
 
-/// What a thread keeps from one tile operation to the next. After inlining it lives in registers.
-pub struct Block {
-    /// Whether the launch before may still be running.
-    early: core::cell::Cell<bool>,
-    engine: hopper::Engine,
-    buffers: ampere::Buffers,
-}
-
-impl Block {
-    #[inline(always)]
-    fn new(maps: u64) -> Self {
-        Self { early: true.into(), engine: hopper::Engine::new(maps), buffers: ampere::Buffers::default() }
-    }
-
-    /// Ends the part of a body that may overlap the launch before. Every block must get here before it exits, or the
-    /// next launch could overtake that one.
-    #[inline(always)]
-    pub fn await_inputs<B: Body>(&self) {
-        if B::PLAN.staged {
-            ptx::memory::await_copies();
-            layout::synchronize(B::PLAN);
-        }
-        if self.early.replace(false) {
-            ptx::sync::await_launch_before();
-        }
-    }
-}
-
-/// Runs this block's tile of the grid.
+/// Runs this block's share of a kernel without products.
 ///
 /// # Safety
 /// The words must have passed the launcher's checks, and the launch must have the geometry of `B`'s plan.
 #[inline(always)]
 pub unsafe fn run<B: Body>(words: &[u64]) {
-    const { assert!(matches!(B::PLAN.role, Role::Alone)) };
+    const { assert!(matches!(B::PLAN.lowering, Lowering::Simt)) };
     ptx::sync::admit_next_launch();
-    let mut place = Place::default();
-    unravel(ptx::block(), B::GRID, words, &mut place);
-    // SAFETY: the caller's promise; block numbers are distinct.
-    unsafe { B::run(&Block::new(0), words, place) };
+    // SAFETY: the caller's promise.
+    unsafe { items::run::<B>(words, |grid, tile, place| grid.unravel(tile, B::GRID, place)) };
 }
 
 #[panic_handler]

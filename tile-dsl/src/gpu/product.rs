@@ -1,7 +1,7 @@
 //! Sends each product to the lowering that its variant was planned for.
 
 use super::{ampere, hopper};
-use crate::lowering::{Across, Down, Path, Side};
+use crate::lowering::{AlongColumns, AlongRows, Lowering, Path, Side};
 use crate::{Axis, Float, Parameter, Tile, Value, View};
 
 /// Multiplies views that reach over `tiles` tiles of `K`, at least one.
@@ -16,14 +16,14 @@ where
     A: Parameter<Element: Float>,
     B: Parameter<Element: Float>,
 {
-    N::Lie::multiply(a, b, tiles, sum)
+    N::Orientation::multiply(a, b, tiles, sum)
 }
 
 /// How a product's columns lie among the threads. It is a type, so that only the order in use is checked and compiled.
 ///
 /// The tensor cores take only their left side sparse, or from registers, where it can be widened. If that is wanted of
 /// `b`, the plan lays `N` down the rows, and the product is the transpose of `bᵀ aᵀ`.
-pub trait Lie {
+pub trait Orientation {
     fn multiply<
         A: Parameter<Element: Float>,
         B: Parameter<Element: Float>,
@@ -39,7 +39,7 @@ pub trait Lie {
     ) -> Tile<M, N, Sum>;
 }
 
-impl Lie for Down {
+impl Orientation for AlongRows {
     #[inline(always)]
     fn multiply<
         A: Parameter<Element: Float>,
@@ -54,11 +54,12 @@ impl Lie for Down {
         tiles: u32,
         sum: Option<Tile<M, N, Sum>>,
     ) -> Tile<M, N, Sum> {
-        Across::multiply(&b.with(b.columns, b.rows), &a.with::<K, M>(a.columns, a.rows), tiles, sum.map(Tile::t)).t()
+        AlongColumns::multiply(&b.with(b.columns, b.rows), &a.with::<K, M>(a.columns, a.rows), tiles, sum.map(Tile::t))
+            .t()
     }
 }
 
-impl Lie for Across {
+impl Orientation for AlongColumns {
     #[inline(always)]
     fn multiply<
         A: Parameter<Element: Float>,
@@ -74,11 +75,12 @@ impl Lie for Across {
         sum: Option<Tile<M, N, Sum>>,
     ) -> Tile<M, N, Sum> {
         const {
-            assert!(matches!(M::SIDE, Side::Rows), "a product's rows must be the first output's rows");
+            assert_planned::<A, M, K, N>();
+            assert_planned::<B, M, K, N>();
             let suited = !B::SPARSE && size_of::<A::Element>() <= size_of::<B::Element>();
             assert!(suited, "a kernel's narrow or sparse sides must all have the same axis of its first output");
         }
-        if const { matches!(B::PATH, Path::Buffered(_)) } {
+        if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } {
             ampere::multiply_views(a, b, tiles, sum.unwrap_or(Tile::full(Sum::default())))
         } else {
             hopper::multiply_views(a, b, tiles, sum)
@@ -92,11 +94,31 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
     b: &View<'_, B, K, N>,
     sum: Option<Tile<M, N, Sum>>,
 ) -> Tile<M, N, Sum> {
-    if const { matches!(B::PATH, Path::Buffered(_)) } {
+    const {
+        assert_planned::<B, M, K, N>();
+        assert!(
+            B::PLAN.layout.column_warps == 1,
+            "a product of a tile needs each row in one warp: `warps = (rows, 1)`"
+        );
+    }
+    if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } {
         ampere::multiply_tile(a, b, sum.unwrap_or(Tile::full(Sum::default())))
     } else {
         hopper::multiply_tile(a, b, sum)
     }
+}
+
+/// What every product relies on, for an operand `P` of one with these rows, summed axis and columns.
+pub(super) const fn assert_planned<P: Parameter, M: Axis, K: Axis, N: Axis>() {
+    assert!(
+        matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. } | Path::Multistage(_)),
+        "`#[kernel]` did not see this product: list its views in the attribute, as in `operands(x, w)`"
+    );
+    assert!(matches!(M::SIDE, Side::Rows), "a product's rows must be the first output's rows");
+    assert!(
+        matches!((K::SIDE, N::SIDE), (Side::Columns, Side::Columns)),
+        "a product cannot sum along the first output's rows"
+    );
 }
 
 /// The bytes that an operand takes for each index along its rows. A sparse one holds 16 bits for every two.

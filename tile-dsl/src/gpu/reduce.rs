@@ -2,7 +2,7 @@
 
 use super::layout::{self, capacity, is_live, offset};
 use super::ptx;
-use crate::lowering::{Role, Side};
+use crate::lowering::{Region, Side};
 use crate::{Axis, Dim, One, Tile, Value};
 use core::mem::{MaybeUninit, transmute_copy};
 
@@ -23,10 +23,8 @@ pub(crate) fn reduce_columns<R: Dim, A: Axis, E: Value>(
     identity: E,
     f: impl Fn(E, E) -> E,
 ) -> Tile<R, One, E> {
-    const {
-        let lone = matches!(R::SIDE, Side::Neither) && !matches!(A::PLAN.role, Role::Alone);
-        assert!(!lone, "a tensor-core kernel cannot reduce a tile to a single value");
-        assert!(A::PLAN.has_scratch_along(A::SIDE), "a reduction beside a product needs `warps = (rows, 1)`");
+    if const { A::PLAN.is_producer() } {
+        return Tile::from_slots(|_, _| identity);
     }
     let own = if live == capacity::<A>() {
         across_slots(tile, &f)
@@ -58,7 +56,7 @@ pub(super) fn replace_dead_from<R: Dim, A: Axis, E: Copy>(
 
 /// The first slot of a thread's last run.
 pub(super) const fn last_run<A: Axis>() -> usize {
-    A::SLOTS.saturating_sub(A::PLAN.run as usize)
+    A::SLOTS.saturating_sub(A::PLAN.layout.run as usize)
 }
 
 /// That is how a row lies in a tile that was sized for it, and in a long one it spares most of the checks. A
@@ -66,12 +64,13 @@ pub(super) const fn last_run<A: Axis>() -> usize {
 #[inline(always)]
 pub(super) fn only_last_run_is_ragged<A: Axis>(live: u32) -> bool {
     let long = const {
-        matches!((A::PLAN.role, A::SIDE), (Role::Alone, Side::Columns))
+        !A::PLAN.uses_tensor_cores()
+            && matches!(A::SIDE, Side::Columns)
             && A::WHOLE
-            && A::PLAN.run > 1
-            && A::SLOTS > 2 * A::PLAN.run as usize
+            && A::PLAN.layout.run > 1
+            && A::SLOTS > 2 * A::PLAN.layout.run as usize
     };
-    long && live >= last_run::<A>() as u32 * A::PLAN.column_lanes * A::PLAN.column_warps
+    long && live >= last_run::<A>() as u32 * A::PLAN.layout.column_lanes * A::PLAN.layout.column_warps
 }
 
 #[inline(always)]
@@ -99,8 +98,8 @@ pub(super) fn across_threads<R: Dim, A: Axis, E: Value>(
     mut tile: Tile<R, One, E>,
     f: &impl Fn(E, E) -> E,
 ) -> Tile<R, One, E> {
-    let nearest = if A::SIDE == Side::Rows { A::PLAN.column_lanes } else { 1 };
-    for step in 0..A::PLAN.lanes(A::SIDE).ilog2() {
+    let nearest = if A::SIDE == Side::Rows { A::PLAN.layout.column_lanes } else { 1 };
+    for step in 0..A::PLAN.layout.lanes(A::SIDE).ilog2() {
         tile = Tile::from_slots(
             #[inline(always)]
             |row, _| {
@@ -109,15 +108,15 @@ pub(super) fn across_threads<R: Dim, A: Axis, E: Value>(
             },
         );
     }
-    if const { A::PLAN.warps(A::SIDE) > 1 && R::SLOTS > 0 } { across_warps::<R, A, E>(tile, f) } else { tile }
+    if const { A::PLAN.layout.warps(A::SIDE) > 1 && R::SLOTS > 0 } { across_warps::<R, A, E>(tile, f) } else { tile }
 }
 
 /// Each warp leaves its part in shared memory. Then every thread adds up the parts of its own rows, or, if those are
 /// many, each row is added up by one thread for all.
 #[inline(always)]
 fn across_warps<R: Dim, A: Axis, E: Value>(tile: Tile<R, One, E>, f: &impl Fn(E, E) -> E) -> Tile<R, One, E> {
-    let (plan, warps, rows) = (A::PLAN, A::PLAN.warps(A::SIDE), capacity::<R>());
-    let (partials, totals) = (Scratch(ptx::shared() + plan.partials), Scratch(ptx::shared() + plan.totals));
+    let (plan, warps, rows) = (A::PLAN, A::PLAN.layout.warps(A::SIDE), capacity::<R>());
+    let (partials, totals) = Scratch::of::<R, A, E>();
     let first_lane = layout::lane(plan, A::SIDE) == 0 && layout::is_first_replica::<R, A>(plan);
     for row in 0..R::SLOTS {
         partials.write(layout::warp(plan, A::SIDE) * rows + offset::<R>(row), tile.slot(row, 0), first_lane);
@@ -129,8 +128,8 @@ fn across_warps<R: Dim, A: Axis, E: Value>(tile: Tile<R, One, E>, f: &impl Fn(E,
         layout::synchronize(plan);
         return tile;
     }
-    for turn in 0..rows.div_ceil(plan.threads()) {
-        let row = turn * plan.threads() + ptx::thread();
+    for turn in 0..rows.div_ceil(plan.layout.threads()) {
+        let row = turn * plan.layout.threads() + ptx::thread();
         if row < rows {
             totals.write(row, total(row), true);
         }
@@ -139,11 +138,25 @@ fn across_warps<R: Dim, A: Axis, E: Value>(tile: Tile<R, One, E>, f: &impl Fn(E,
     Tile::from_slots(|row, _| totals.read(offset::<R>(row)))
 }
 
-/// An array in shared memory, which the plan sizes for any value and any of the kernel's axes.
+/// An array in shared memory.
 #[derive(Clone, Copy)]
-pub(super) struct Scratch(pub(super) u32);
+pub(super) struct Scratch(u32);
 
 impl Scratch {
+    /// Room for an `E` for each index of `R` in each warp along `A`, and for their totals.
+    #[inline(always)]
+    pub(super) fn of<R: Dim, A: Axis, E>() -> (Self, Self) {
+        const {
+            let (warps, bytes) = (A::PLAN.layout.warps(A::SIDE), capacity::<R>() * size_of::<E>() as u32);
+            assert!(
+                warps == 1 || warps * bytes <= A::PLAN.partials.bytes && bytes <= A::PLAN.totals.bytes,
+                "no shared memory is left for a reduction across warps: give the schedule fewer `stages`"
+            );
+        }
+        let at = |region: Region| Self(ptx::shared() + region.offset);
+        (at(A::PLAN.partials), at(A::PLAN.totals))
+    }
+
     #[inline(always)]
     pub(super) fn read<E: Value>(self, index: u32) -> E {
         let address = self.0 + index * size_of::<E>() as u32;
@@ -161,14 +174,16 @@ impl Scratch {
     }
 }
 
+/// `E` is a [`Value`], or `()`.
 #[inline(always)]
-pub(super) fn word_of<E: Value>(value: E, word: usize) -> u32 {
+pub(super) fn word_of<E: Copy>(value: E, word: usize) -> u32 {
     // SAFETY: a value is made of words, and `word` is one of them.
     unsafe { (&raw const value).cast::<u32>().add(word).read() }
 }
 
+/// `E` is a [`Value`], or `()`.
 #[inline(always)]
-pub(super) fn from_words<E: Value>(word: impl Fn(usize) -> u32) -> E {
+pub(super) fn from_words<E: Copy>(word: impl Fn(usize) -> u32) -> E {
     let mut words = [MaybeUninit::uninit(); 3];
     for (index, slot) in words[..size_of::<E>() / 4].iter_mut().enumerate() {
         slot.write(word(index));

@@ -1,10 +1,10 @@
-//! Prefix scans. Threads take turns along an axis a run at a time, so a scan goes through the turns in order, and in
+//! Prefix scans. An axis is dealt out to threads a run at a time, so a scan goes through those rounds in order, and in
 //! each through a thread's run, then across lanes, then across warps.
 
 use super::layout::{self, capacity, offset};
 use super::ptx;
 use super::reduce::{Scratch, from_words, replace_dead, word_of};
-use crate::lowering::{Role, Side};
+use crate::lowering::Side;
 use crate::{Axis, Dim, One, Tile, Value};
 
 #[inline(always)]
@@ -15,14 +15,14 @@ pub(crate) fn scan<R: Dim, A: Axis, E: Value>(
     f: impl Fn(E, E) -> E,
 ) -> (Tile<R, A, E>, Tile<R, One, E>) {
     const {
-        let in_turns = matches!(A::SIDE, Side::Columns) || matches!(A::PLAN.role, Role::Alone);
-        assert!(in_turns, "a tensor-core kernel scans only along its columns");
-        assert!(A::PLAN.has_scratch_along(A::SIDE), "a scan beside a product needs `warps = (rows, 1)`");
+        let tensor_cores = A::PLAN.uses_tensor_cores();
+        assert!(!tensor_cores || matches!(A::SIDE, Side::Columns), "a tensor-core kernel scans only along its columns");
+        assert!(!tensor_cores || A::PLAN.layout.column_warps == 1, "a scan beside a product needs `warps = (rows, 1)`");
     }
-    let run = if A::SIDE == Side::Columns { A::PLAN.run as usize } else { 1 };
+    let run = if A::SIDE == Side::Columns { A::PLAN.layout.run as usize } else { 1 };
     let (mut tile, mut carried) = (replace_dead(tile, live, identity), Tile::<R, One, E>::full(identity));
-    for turn in 0..A::SLOTS / run {
-        let first = turn * run;
+    for round in 0..A::SLOTS / run {
+        let first = round * run;
         for row in 0..R::SLOTS {
             for column in first + 1..first + run {
                 tile.slots_mut()[row * A::SLOTS + column] = f(tile.slot(row, column - 1), tile.slot(row, column));
@@ -47,8 +47,8 @@ pub(crate) fn scan<R: Dim, A: Axis, E: Value>(
 /// The total of the lanes before this one along `A`, and that of them all.
 #[inline(always)]
 fn across_lanes<A: Axis, E: Value>(mut value: E, identity: E, f: &impl Fn(E, E) -> E) -> (E, E) {
-    let (lane, lanes) = (layout::lane(A::PLAN, A::SIDE), A::PLAN.lanes(A::SIDE));
-    let nearest = if A::SIDE == Side::Rows { A::PLAN.column_lanes } else { 1 };
+    let (lane, lanes) = (layout::lane(A::PLAN, A::SIDE), A::PLAN.layout.lanes(A::SIDE));
+    let nearest = if A::SIDE == Side::Rows { A::PLAN.layout.column_lanes } else { 1 };
     let number = |other: u32| ptx::thread().wrapping_add(other.wrapping_sub(lane).wrapping_mul(nearest));
     let held_by = |value: E, other: u32| from_words(|word| ptx::sync::read_lane(word_of(value, word), number(other)));
     for step in 0..lanes.ilog2() {
@@ -66,11 +66,11 @@ fn across_warps<R: Dim, A: Axis, E: Value>(
     carried: Tile<R, One, E>,
     f: &impl Fn(E, E) -> E,
 ) -> Tile<R, One, (E, E)> {
-    if const { A::PLAN.warps(A::SIDE) == 1 } {
+    if const { A::PLAN.layout.warps(A::SIDE) == 1 } {
         return Tile::from_slots(|row, _| (carried.slot(row, 0), f(carried.slot(row, 0), totals.slot(row, 0))));
     }
     let (plan, warp, rows) = (A::PLAN, layout::warp(A::PLAN, A::SIDE), capacity::<R>());
-    let partials = Scratch(ptx::shared() + plan.partials);
+    let (partials, _) = Scratch::of::<R, A, E>();
     let first_lane = layout::lane(plan, A::SIDE) == 0 && layout::is_first_replica::<R, A>(plan);
     for row in 0..R::SLOTS {
         partials.write(warp * rows + offset::<R>(row), totals.slot(row, 0), first_lane);
@@ -80,7 +80,7 @@ fn across_warps<R: Dim, A: Axis, E: Value>(
         #[inline(always)]
         |row, _| {
             let (mut before, mut total) = (carried.slot(row, 0), carried.slot(row, 0));
-            for other in 0..plan.warps(A::SIDE) {
+            for other in 0..plan.layout.warps(A::SIDE) {
                 total = f(total, partials.read(other * rows + offset::<R>(row)));
                 before = if other < warp { total } else { before };
             }

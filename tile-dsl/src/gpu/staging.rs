@@ -2,8 +2,9 @@
 
 use super::layout::{self, capacity, offset};
 use super::memory::unpack_runs;
+use super::split::Share;
 use super::{Block, ptx};
-use crate::lowering::{Path, Role, Side};
+use crate::lowering::{Path, Side};
 use crate::view::ValueOf;
 use crate::{Dim, Parameter, Tile, View};
 
@@ -15,8 +16,8 @@ pub fn stage<P: Parameter, R: Dim, C: Dim>(block: &Block, view: &View<'_, P, R, 
     let (unit, stride) = if P::VECTOR == Some(C::ID) { (16, 1) } else { (size, view.columns.stride) };
     // A row's units are dealt out over the threads that share the row, and a lone row's over all.
     let (place, sharers) = match R::SIDE {
-        Side::Rows => (layout::place(plan, Side::Columns), plan.column_lanes * plan.column_warps),
-        _ => (ptx::thread(), plan.threads()),
+        Side::Rows => (layout::place(plan, Side::Columns), plan.layout.column_lanes * plan.layout.column_warps),
+        _ => (ptx::thread(), plan.layout.threads()),
     };
     let (width, step) = (capacity::<C>(), sharers * unit / size);
     for slot in 0..R::SLOTS {
@@ -24,8 +25,10 @@ pub fn stage<P: Parameter, R: Dim, C: Dim>(block: &Block, view: &View<'_, P, R, 
         let (from, to) = (view.element(row, first), ptx::shared() + start + (row * width + first) * size);
         for skipped in (0..width.div_ceil(step)).map(|turn| turn * step) {
             let live = (view.columns.live.saturating_sub(first + skipped) * size).min(unit);
-            let (live, wanted) =
-                (if row < view.rows.live { live } else { 0 }, skipped + step <= width || first + skipped < width);
+            let (live, wanted) = (
+                if row < view.rows.live && view.present { live } else { 0 },
+                skipped + step <= width || first + skipped < width,
+            );
             // SAFETY: only live bytes are read, and the plan has room for whole rows.
             unsafe {
                 ptx::memory::copy_async(
@@ -63,15 +66,28 @@ pub(super) fn fetch<P: Parameter, R: Dim, C: Dim>(row: usize, column: usize, byt
 /// An optional view's own `block` doubles as its `None`, and reading through that would force the block into memory.
 #[inline(always)]
 pub fn prefetch<P: Parameter, R, C>(block: &Block, view: &View<'_, P, R, C>) {
-    let bytes = (view.columns.live * size_of::<P::Element>() as u32).next_multiple_of(16);
-    if P::PLAN.role != Role::Copies && !P::SPARSE && P::VECTOR.is_some() && block.early.get() && bytes > 0 {
+    if const { P::PLAN.is_producer() || P::SPARSE || P::VECTOR.is_none() || !View::<P, R, C>::LINEAR } {
+        return;
+    }
+    let (mut first, mut live) = (0, view.columns.live);
+    if let Some(split) = P::PLAN.split.filter(|split| P::VECTOR == Some(split.axis)) {
+        let share = Share::of(block.part.get(), 0, live, split.tile);
+        (first, live) = (share.start, share.end.saturating_sub(share.start));
+    }
+    let mut bytes = live.saturating_mul(size_of::<P::Element>() as u32).min(1 << 30).next_multiple_of(16);
+    // The blocks' operands together may be larger than L2, so each asks for what its pipeline holds.
+    if let Path::Streamed { .. } = P::PATH {
+        let held = P::PLAN.pipeline.stages * P::PLAN.pipeline.stage_bytes;
+        bytes = bytes.min(held / view.rows.live.max(1) / 128 * 128);
+    }
+    if block.early.get() && view.present && bytes > 0 {
         // A warp issues these one lane at a time, so adjacent rows go to different warps.
-        let warps = P::PLAN.threads() / 32;
+        let warps = P::PLAN.layout.threads() / 32;
         let mut row = ptx::thread() % 32 * warps + ptx::thread() / 32;
         while row < view.rows.live {
             // SAFETY: the row is live and aligned, and a read may run to the end of its last unit.
-            unsafe { ptx::memory::prefetch_l2(view.element(row, 0), bytes, P::CACHE) };
-            row += P::PLAN.threads();
+            unsafe { ptx::memory::prefetch_l2(view.element(row, first), bytes, P::CACHE) };
+            row += P::PLAN.layout.threads();
         }
     }
 }

@@ -17,15 +17,18 @@ pub(super) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Ti
     let Path::Transposed { offset: start } = P::PATH else { unreachable!() };
     let (plan, size, buffer) = (P::PLAN, size_of::<P::Element>() as u32, ptx::shared() + start);
     let across = (capacity::<C>() * size).div_ceil(16);
-    // Neighbouring lanes read rows that lie a run apart. A spare unit after each run puts those in different banks.
-    let place = |row: u32, column: u32| (row * across + row / plan.run) * 16 + column * size;
+    let place = |row: u32, column: u32| plan.layout.transposed_offset(row, capacity::<C>() * size) + column * size;
 
     let units = capacity::<R>() * across;
-    for turn in 0..units.div_ceil(plan.threads()) {
-        let number = turn * plan.threads() + ptx::thread();
+    for turn in 0..units.div_ceil(plan.layout.threads()) {
+        let number = turn * plan.layout.threads() + ptx::thread();
         let (row, column) = (number / across, number % across * (16 / size));
-        let live = if row < view.rows.live { (view.columns.live.saturating_sub(column) * size).min(16) } else { 0 };
-        let wanted = (turn + 1) * plan.threads() <= units || number < units;
+        let live = if row < view.rows.live && view.present {
+            (view.columns.live.saturating_sub(column) * size).min(16)
+        } else {
+            0
+        };
+        let wanted = (turn + 1) * plan.layout.threads() <= units || number < units;
         // SAFETY: only live bytes are read, and the plan has room for every place.
         unsafe { ptx::memory::copy_async(buffer + place(row, column), view.element(row, column), 16, live, wanted) };
     }

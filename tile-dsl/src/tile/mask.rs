@@ -1,5 +1,6 @@
 //! Choosing between elements.
 
+use crate::axis::groups;
 use crate::{Axis, Dim, Span, Tile, target};
 
 /// Says which elements of a `Tile<R, C>` to keep: a tile of `bool`, or [`Span::up_to`].
@@ -26,6 +27,8 @@ impl<R: Dim, C: Dim> Mask<R, C> for Tile<R, C, bool> {
 pub struct Triangle<R, C> {
     /// The first row's index less the first column's.
     lead: i32,
+    /// The rows that stand for one index.
+    members: u32,
     axes: core::marker::PhantomData<(R, C)>,
 }
 
@@ -39,7 +42,8 @@ impl<R: Axis, C: Axis> Mask<R, C> for Triangle<R, C> {
     fn keeps(&self, row: usize, column: usize) -> bool {
         // With the column's offset split like this, each element costs one comparison with a constant.
         let first = target::offset::<C>(0);
-        let reach = self.lead.wrapping_add_unsigned(target::offset::<R>(row)).wrapping_sub_unsigned(first);
+        let below = groups::<R>(target::offset::<R>(row), self.members);
+        let reach = self.lead.wrapping_add_unsigned(below).wrapping_sub_unsigned(first);
         (target::offset::<C>(column) - first).cast_signed() <= reach
     }
 }
@@ -49,7 +53,12 @@ impl<C: Axis> Span<C> {
     /// It costs nothing on tiles that lie wholly under the diagonal.
     #[inline(always)]
     pub fn up_to<R: Axis>(self, rows: Span<R>) -> impl Mask<R, C> {
-        Triangle { lead: rows.first().saturating_sub(self.first()), axes: core::marker::PhantomData }
+        const { assert!(!C::GROUPED, "the columns of a causal mask cannot be groups") };
+        Triangle {
+            lead: rows.first().saturating_sub(self.first()),
+            members: rows.members,
+            axes: core::marker::PhantomData,
+        }
     }
 }
 

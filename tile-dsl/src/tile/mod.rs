@@ -14,6 +14,12 @@ use core::mem::MaybeUninit;
 pub(crate) use number::{Number, Operand};
 pub use reduce::Value;
 
+/// Refuses a function over elements through which a tile's values could reach a variable.
+#[inline(always)]
+pub(crate) fn check_inert<F>(_: &F) {
+    const { target::assert_inert::<F>() };
+}
+
 /// A matrix in a block's registers, with rows along `R` and columns along `C`.
 ///
 /// Arithmetic broadcasts along [`One`](crate::One), and takes a number on either side. Elements past an axis's live end
@@ -51,12 +57,14 @@ impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
     /// A tile with `value` everywhere.
     #[inline(always)]
     pub fn full(value: E) -> Self {
+        const { target::assert_inert::<E>() };
         Self::from_slots(|_, _| value)
     }
 
     /// Applies `f` to each element, dead ones too.
     #[inline(always)]
     pub fn map<F: Copy>(self, f: impl Fn(E) -> F + Sync) -> Tile<R, C, F> {
+        check_inert(&f);
         Tile::from_slots(
             #[inline(always)]
             |row, column| f(self.slot(row, column)),
@@ -74,6 +82,7 @@ impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
         R: Join<R2>,
         C: Join<C2>,
     {
+        check_inert(&f);
         Tile::from_slots(
             #[inline(always)]
             |row, column| f(self.slot(row, column), other.slot(row, column)),
@@ -88,6 +97,7 @@ impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
         third: B,
         f: impl Fn(E, A::Element, B::Element) -> F + Sync,
     ) -> Tile<B::Rows, B::Columns, F> {
+        check_inert(&f);
         Tile::from_slots(
             #[inline(always)]
             |row, column| f(self.slot(row, column), second.element(row, column), third.element(row, column)),

@@ -36,3 +36,18 @@ impl<R: Dim, C: Dim, E: Copy + Debug> Tile<R, C, E> {
         self
     }
 }
+
+/// On the GPU these show nothing either. Text would turn them into numbers, on which a cluster's blocks could branch
+/// differently.
+macro_rules! opaque {
+    ($($type:ident),*) => {$(
+        #[cfg(target_arch = "nvptx64")]
+        impl<A> Debug for crate::$type<A> {
+            fn fmt(&self, formatter: &mut Formatter<'_>) -> fmt::Result {
+                formatter.write_str(stringify!($type))
+            }
+        }
+    )*};
+}
+
+opaque!(Position, Span, Tiles, Walk);

@@ -1,6 +1,6 @@
 //! Reductions and scans along either axis.
 
-use super::Number;
+use super::{Number, check_inert};
 use crate::view::{First, Second};
 use crate::{Axis, Dim, One, Reducible, Span, Tile, math, target};
 
@@ -91,6 +91,7 @@ impl<R: Dim, C: Dim, E: Value> Tile<R, C, E> {
     where
         Self: Along<A, Place, E>,
     {
+        check_inert(&f);
         self.fold(axis.live, identity, f)
     }
 
@@ -106,6 +107,7 @@ impl<R: Dim, C: Dim, E: Value> Tile<R, C, E> {
     where
         Self: Along<A, Place, E>,
     {
+        check_inert(&f);
         self.prefixes(axis.live, identity, f)
     }
 }

@@ -1,56 +1,8 @@
 //! Adding to a tensor that all blocks share.
-//!
-//! A store knows which elements are live from its view. An addition may come from a tile with other axes, so it is
-//! told that tile's spans.
 
-use crate::lowering::Role;
-use crate::tile::{Number, Operand};
-use crate::{All, Atomic, Axis, Dim, Join, Parameter, Span, Tile, View, target};
-
-/// The span of a vector's axis, or those of a tile's rows and columns.
-#[diagnostic::on_unimplemented(message = "expected the axes of what is added, as in `N` or `(Row, C)`, not `{Self}`")]
-pub trait Extent: Copy {
-    type Rows: Dim;
-    type Columns: Dim;
-
-    /// The live rows and columns.
-    fn live(self) -> (u32, u32);
-
-    #[inline(always)]
-    fn covers(self, row: usize, column: usize) -> bool {
-        let (rows, columns) = self.live();
-        (target::offset::<Self::Rows>(row) < rows) & (target::offset::<Self::Columns>(column) < columns)
-    }
-}
-
-impl<A: Axis> Extent for Span<A> {
-    type Rows = A::Rows;
-    type Columns = A::Columns;
-
-    #[inline(always)]
-    fn live(self) -> (u32, u32) {
-        if A::Rows::ID == A::ID { (self.live, 1) } else { (1, self.live) }
-    }
-}
-
-impl<R: Axis, C: Axis> Extent for (Span<R>, Span<C>) {
-    type Rows = R;
-    type Columns = C;
-
-    #[inline(always)]
-    fn live(self) -> (u32, u32) {
-        (self.0.live, self.1.live)
-    }
-}
-
-/// A number, or a tile that broadcasts to extent `X`.
-#[diagnostic::on_unimplemented(message = "`{Self}` does not hold `{E}` along the axes `{X}`")]
-pub trait Over<X: Extent, E>: Operand<X::Rows, X::Columns, Rows = X::Rows, Columns = X::Columns, Element = E> {}
-
-impl<X: Extent, E, O> Over<X, E> for O where
-    O: Operand<X::Rows, X::Columns, Rows = X::Rows, Columns = X::Columns, Element = E>
-{
-}
+use super::extent::{Extent, Over};
+use crate::tile::Number;
+use crate::{All, Atomic, Axis, Dim, Join, Parameter, Tile, View, target};
 
 impl<P: Parameter<Access = Atomic, Element: Number>, R: Dim, C: Dim> View<'_, P, R, C> {
     /// Adds `values` at each live index of `axes`, which is a span or a pair of them. Along an axis that the view
@@ -61,7 +13,7 @@ impl<P: Parameter<Access = Atomic, Element: Number>, R: Dim, C: Dim> View<'_, P,
         X::Rows: Join<R, Joined = X::Rows>,
         X::Columns: Join<C, Joined = X::Columns>,
     {
-        if const { matches!(P::PLAN.role, Role::Copies) } {
+        if const { P::PLAN.is_producer() } {
             return;
         }
         let mut sums = Tile::<R, C, P::Element>::full(Number::ZERO);
@@ -95,14 +47,14 @@ impl<P: Parameter<Access = Atomic, Element: Number>, A: Axis, C: Dim> View<'_, P
     where
         X::Columns: Join<C, Joined = X::Columns>,
     {
-        if const { matches!(P::PLAN.role, Role::Copies) } {
+        if const { P::PLAN.is_producer() } {
             return;
         }
         let elected = target::is_first_replica::<X::Rows, X::Columns>(P::PLAN);
         let additions = Tile::<X::Rows, X::Columns, _>::from_slots(
             #[inline(always)]
             |row, column| {
-                let (address, live) = self.find(indices.element(row, column), column);
+                let (address, live) = self.look_up(indices.element(row, column), column);
                 (address, values.element(row, column), live & elected & axes.covers(row, column))
             },
         );

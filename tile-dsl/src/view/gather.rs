@@ -20,7 +20,7 @@ impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
         Tile::from_slots(
             #[inline(always)]
             |row, column| {
-                let (address, live) = self.find(indices.slot(row, column), column);
+                let (address, live) = self.look_up(indices.slot(row, column), column);
                 // SAFETY: a live element is inside the tensor.
                 unsafe { target::read_element::<P>(address, live) }
             },
@@ -43,9 +43,8 @@ impl<P: Parameter<Access: Input>, R: Dim, A: Axis> View<'_, P, R, All<A>> {
 impl<P: Parameter, A, C: Dim> View<'_, P, All<A>, C> {
     /// Where this thread's slot `column` of row `index` is, and whether that is live.
     #[inline(always)]
-    pub(super) fn find(&self, index: i32, column: usize) -> (*mut P::Element, bool) {
+    pub(super) fn look_up(&self, index: i32, column: usize) -> (*mut P::Element, bool) {
         let (row, column) = (index.cast_unsigned(), target::offset::<C>(if C::SLOTS == 1 { 0 } else { column }));
-        let live = (row < self.rows.live) & (column < self.columns.live);
-        (self.element(row.min(self.rows.live), column), live)
+        self.find(row.min(self.rows.live), column)
     }
 }

@@ -1,6 +1,6 @@
 //! Narrowing a view along a looped axis.
 
-use crate::lowering::Reach;
+use crate::lowering::Interval;
 use crate::{All, Axis, Dim, One, Parameter, Position, Span, View};
 
 /// The axis in question is the first of two.
@@ -13,17 +13,17 @@ pub trait Part<A> {
     type Dim: Dim;
 
     /// This part of the stretch that covers the whole axis.
-    fn of(self, all: Reach) -> Reach;
+    fn of(self, all: Interval) -> Interval;
 }
 
 impl<A: Axis> Part<A> for Span<A> {
     type Dim = A;
 
     #[inline(always)]
-    fn of(self, all: Reach) -> Reach {
+    fn of(self, all: Interval) -> Interval {
         // Only a span that was kept from another launch can fail this.
         assert!(self.start + self.live <= all.live);
-        Reach { start: self.start, live: self.live, ..all }
+        all.part(self.start, self.live)
     }
 }
 
@@ -31,9 +31,9 @@ impl<A: Axis> Part<A> for Position<A> {
     type Dim = One;
 
     #[inline(always)]
-    fn of(self, all: Reach) -> Reach {
+    fn of(self, all: Interval) -> Interval {
         let start = self.index.cast_unsigned();
-        Reach { start, live: (start < all.length).into(), ..all }
+        all.part(start, (start < all.length).into())
     }
 }
 

@@ -2,18 +2,22 @@
 
 mod access;
 mod atomic;
+mod extent;
 mod gather;
+mod interval;
 mod locate;
 mod parameter;
+mod scatter;
 
-use crate::lowering::{Block, Reach};
+use crate::lowering::Block;
 use crate::mma::Times;
 use crate::{Axis, Dim, Element, Float, One, Reducible, Tile, target};
 use access::{Readable, Writable};
 use core::marker::PhantomData;
 
-pub(crate) use access::Input;
-pub use access::{Atomic, In, InOut, Length, Origin, Out, Weights};
+pub use access::{Atomic, In, InOut, Input, Length, Origin, Out, Pages, Pick, Scatter, Segments, Weights};
+pub(crate) use extent::Extent;
+pub use interval::{Interval, Remap};
 pub(crate) use locate::{First, Second};
 pub use parameter::Parameter;
 
@@ -24,12 +28,15 @@ pub(crate) type ValueOf<P> = <<P as Parameter>::Element as Element>::Value;
 ///
 /// A view of an input is `Copy`. Storing uses up a view of an output.
 pub struct View<'block, P: Parameter, R, C> {
-    /// Row 0 and column 0 of the tensor, at the block's indices along the untiled axes.
+    /// Row 0 and column 0 of the tensor or its segment, at the block's indices along the untiled axes.
     pub(crate) address: *mut P::Element,
-    pub(crate) rows: Reach,
-    pub(crate) columns: Reach,
+    pub(crate) rows: Interval,
+    pub(crate) columns: Interval,
     /// The block's indices along the untiled axes, innermost first.
     pub(crate) outer: [u32; 3],
+    /// False if a picked index is out of range. The view then reads as zeros.
+    pub(crate) present: bool,
+    pub(crate) remap: Remap,
     pub(crate) block: &'block Block,
     pub(crate) axes: PhantomData<(R, C)>,
 }
@@ -50,16 +57,9 @@ impl<'block, P: Parameter, R, C> View<'block, P, R, C> {
     }
 
     #[inline(always)]
-    pub(crate) fn with<R2, C2>(&self, rows: Reach, columns: Reach) -> View<'block, P, R2, C2> {
-        View { address: self.address, rows, columns, outer: self.outer, block: self.block, axes: PhantomData }
-    }
-
-    /// Where an element of the view is, or would be if it were live.
-    #[inline(always)]
-    pub(crate) fn element(&self, row: u32, column: u32) -> *mut P::Element {
-        let corner = self.rows.start as usize * self.rows.stride + self.columns.start as usize * self.columns.stride;
-        let within = row as usize * self.rows.stride + column as usize * self.columns.stride;
-        self.address.wrapping_add(corner).wrapping_add(within)
+    pub(crate) fn with<R2, C2>(&self, rows: Interval, columns: Interval) -> View<'block, P, R2, C2> {
+        let Self { address, outer, present, remap, block, .. } = *self;
+        View { address, rows, columns, outer, present, remap, block, axes: PhantomData }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a view knows of its tensor at compile time.
 
 use crate::Element;
-use crate::lowering::{Cache, Path, Plan};
+use crate::lowering::{Cache, Indexing, Path, Plan};
 
 /// One tensor parameter of a kernel. A function that takes a [`View`](crate::View) is generic over it.
 ///
@@ -10,8 +10,8 @@ use crate::lowering::{Cache, Path, Plan};
 pub unsafe trait Parameter: 'static {
     /// What the tensor holds.
     type Element: Element;
-    /// [`In`](crate::In), [`Weights`](crate::Weights), [`Out`](crate::Out), [`InOut`](crate::InOut) or
-    /// [`Atomic`](crate::Atomic).
+    /// [`In`](crate::In), [`Weights`](crate::Weights), [`Out`](crate::Out), [`InOut`](crate::InOut),
+    /// [`Atomic`](crate::Atomic) or [`Scatter`](crate::Scatter).
     type Access;
     /// Whether the tensor is [`Sparse`](crate::Sparse).
     #[doc(hidden)]
@@ -20,6 +20,8 @@ pub unsafe trait Parameter: 'static {
     const PLAN: Plan;
     #[doc(hidden)]
     const PATH: Path;
+    #[doc(hidden)]
+    const INDEXING: Indexing;
     #[doc(hidden)]
     const CACHE: Cache;
     #[doc(hidden)]

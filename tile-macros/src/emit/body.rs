@@ -1,20 +1,19 @@
-//! One copy of the author's body, as the type `__Body`, with the code that binds its axes and views from the words.
+//! One copy of the author's body, as the type `__Body`, with the prologue that binds its axes and views.
 
-use super::types::{self, Role, binding_name};
-use super::{closures, first_word, loops};
-use crate::attribute::Target;
-use crate::kernel::{Coverage, Kernel, Side};
+use super::{bind, closures, constant, loops, types};
+use crate::kernel::Kernel;
 use crate::plan::Variant;
-use crate::signature::{Access, Kind, Tensor};
+use crate::signature::{Access, Tensor};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::Ident;
+use tile_plan::plan::{Coverage, Role, Segmentation};
 
 pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
     let types = types::types(kernel, variant, role);
     let mut block = (*kernel.function.block).clone();
     closures::inline(&mut block);
-    if variant.target == Target::Gpu {
+    if variant.is_for_gpu() {
         loops::specialise(kernel, &mut block);
     }
     let mut grid = kernel.grid();
@@ -22,17 +21,22 @@ pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
         grid.swap(0, 1);
     }
     let grid = grid.into_iter().map(|axis| (axis, variant.tiles[axis])).map(|(axis, tile)| quote!((#axis, #tile)));
-    let axis_names: Vec<&Ident> = kernel.axes.iter().map(|axis| &axis.name).collect();
-    let (axis_types, axis_values): (Vec<_>, Vec<_>) = (0..kernel.axes.len()).map(|place| axis(kernel, place)).unzip();
+    let (group, segments) = (constant(kernel.group()), constant(segmentation(kernel)));
+
+    let mut axes = Vec::from_iter(0..kernel.axes.len());
+    axes.sort_by_key(|&axis| matches!(kernel.axes[axis].coverage, Coverage::Member { .. }));
+    let axis_names: Vec<&Ident> = axes.iter().map(|&axis| &kernel.axes[axis].name).collect();
+    let (axis_types, axis_values): (Vec<_>, Vec<_>) = axes.iter().map(|&axis| bind::axis(kernel, axis)).unzip();
     let seen = |&place: &usize| kernel.parameters[place].tensor().is_none_or(|tensor| tensor.access.is_view());
     let places: Vec<usize> = (0..kernel.parameters.len()).filter(seen).collect();
     let names = places.iter().map(|&place| &kernel.parameters[place].name);
     let locals: Vec<Ident> = places.iter().map(|&place| local(place)).collect();
-    let (parameter_types, values): (Vec<_>, Vec<_>) = places.iter().map(|&place| parameter(kernel, place)).unzip();
-    let early = kernel
-        .tensors()
-        .filter(|_| variant.target == Target::Gpu)
-        .map(|(place, tensor)| early(kernel, variant, place, tensor));
+    let (parameter_types, values): (Vec<_>, Vec<_>) =
+        places.iter().map(|&place| bind::parameter(kernel, place)).unzip();
+    let picks = bind::picks(kernel);
+    let early = kernel.tensors().filter(|_| variant.is_for_gpu()).map(|(place, it)| early(kernel, variant, place, it));
+    // No view ends along an untiled axis, so past such an axis's `Length` the body does not run.
+    let bounded = kernel.axes.iter().filter(|axis| axis.side.is_none() && axis.cut).map(|axis| &axis.name);
     quote! {
         #types
 
@@ -48,14 +52,19 @@ pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
         impl ::tile_dsl::lowering::Body for __Body {
             const PLAN: ::tile_dsl::lowering::Plan = __PLAN;
             const GRID: &'static [(usize, u32)] = &[#(#grid),*];
+            const GROUP: ::core::option::Option<(usize, usize)> = #group;
+            const SEGMENTS: ::core::option::Option<::tile_dsl::lowering::Segmentation> = #segments;
 
             #[inline(always)]
-            #[allow(non_snake_case, unsafe_op_in_unsafe_fn, unused_variables)]
-            unsafe fn run(block: &::tile_dsl::lowering::Block, words: &[u64], place: ::tile_dsl::lowering::Place) {
+            #[allow(non_snake_case, unsafe_op_in_unsafe_fn, unused_mut, unused_variables)]
+            unsafe fn run(block: &::tile_dsl::lowering::Block, words: &[u64], mut place: ::tile_dsl::lowering::Place) {
+                block.begin::<Self>(words, place);
+                #picks
                 #(let #axis_names: #axis_types = #axis_values;)*
                 #(let #locals: #parameter_types = #values;)*
                 #(#early)*
                 block.await_inputs::<Self>();
+                #(if !::tile_dsl::lowering::is_live(#bounded) { return; })*
                 __author(#(#locals,)* #(#axis_names),*);
             }
         }
@@ -66,72 +75,14 @@ fn local(place: usize) -> Ident {
     format_ident!("argument_{place}")
 }
 
-/// An axis's value, and its type.
-fn axis(kernel: &Kernel, place: usize) -> (TokenStream, TokenStream) {
-    let read = |access| match kernel.tensors().find(|(_, tensor)| tensor.access == access) {
-        None => quote!(None),
-        Some((place, tensor)) => {
-            let (word, outer) = (first_word(kernel, place), outer(kernel, place, tensor));
-            let value = quote!(::tile_dsl::lowering::read_index(::tile_dsl::lowering::select(words[#word], #outer)));
-            if tensor.optional {
-                quote!(if words[#word] == 0 { None } else { Some(#value) })
-            } else {
-                quote!(Some(#value))
-            }
-        }
+fn segmentation(kernel: &Kernel) -> Option<Segmentation> {
+    let cut = |coverage| {
+        kernel.tensors().find_map(|(place, tensor)| match tensor.access {
+            Access::Segments(axis) if kernel.axes[axis].coverage == coverage => Some((axis, kernel.first_word(place))),
+            _ => None,
+        })
     };
-    let (name, live, origin) = (&kernel.axes[place].name, read(Access::Length(place)), read(Access::Origin(place)));
-    match kernel.axes[place].coverage {
-        Coverage::Looped => (quote!(::tile_dsl::Walk<#name>), quote!(::tile_dsl::lowering::walk(words[#place], #live))),
-        _ => (
-            quote!(::tile_dsl::Span<#name>),
-            quote!(::tile_dsl::lowering::span(place[#place], words[#place], #live, #origin)),
-        ),
-    }
-}
-
-/// A parameter's value, and its type.
-fn parameter(kernel: &Kernel, place: usize) -> (TokenStream, TokenStream) {
-    let word = first_word(kernel, place);
-    let tensor = match &kernel.parameters[place].kind {
-        Kind::Scalar(ty) => return (quote!(#ty), quote!(::tile_dsl::Scalar::from_word(words[#word]))),
-        Kind::Tensor(tensor) => tensor,
-    };
-    let (rows, columns) = match kernel.tiled(tensor)[..] {
-        [rows, columns] => (Some(rows), Some(columns)),
-        [axis] if kernel.axes[axis].side == Some(Side::Rows) => (Some(axis), None),
-        [axis] => (None, Some(axis)),
-        _ => (None, None),
-    };
-    let [(row_type, rows), (column_type, columns)] = [rows, columns].map(|axis| dimension(kernel, place, tensor, axis));
-    let (binding, outer) = (binding_name(kernel, place), outer(kernel, place, tensor));
-    let ty = quote!(::tile_dsl::View<'_, #binding, #row_type, #column_type>);
-    let view = quote!(::tile_dsl::lowering::view(block, words[#word], #outer, #rows, #columns));
-    if tensor.optional { (quote!(Option<#ty>), quote!((words[#word] != 0).then_some(#view))) } else { (ty, view) }
-}
-
-/// One of a view's dimensions: its type and its `Reach`.
-fn dimension(kernel: &Kernel, place: usize, tensor: &Tensor, axis: Option<usize>) -> (TokenStream, TokenStream) {
-    let reach = quote!(::tile_dsl::lowering::Reach);
-    let Some(axis) = axis else { return (quote!(::tile_dsl::One), quote!(#reach::ONE)) };
-    let (name, stride) = (&kernel.axes[axis].name, stride_word(kernel, place, tensor, axis));
-    match kernel.axes[axis].coverage {
-        Coverage::Looped => {
-            (quote!(::tile_dsl::All<#name>), quote!(#reach::of_walk(#name, words[#axis], words[#stride])))
-        }
-        _ => (quote!(#name), quote!(#reach::of_span(#name, words[#axis], words[#stride]))),
-    }
-}
-
-/// The block's index and the tensor's stride along each of its untiled axes.
-fn outer(kernel: &Kernel, place: usize, tensor: &Tensor) -> TokenStream {
-    let axes = kernel.untiled(tensor);
-    let strides = axes.iter().map(|&axis| stride_word(kernel, place, tensor, axis));
-    quote!([#((place[#axes], words[#strides])),*])
-}
-
-fn stride_word(kernel: &Kernel, place: usize, tensor: &Tensor, axis: usize) -> usize {
-    first_word(kernel, place) + 1 + tensor.axes.iter().take_while(|&&other| other != axis).count()
+    Some(Segmentation { number: kernel.segment_axis()?, tiled: cut(Coverage::Grid), looped: cut(Coverage::Looped) })
 }
 
 /// What a block does with a tensor before the launch ahead of it has ended.
@@ -139,17 +90,14 @@ fn early(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) -> T
     if !variant.starts_at_units(kernel, place) {
         return quote!();
     }
-    let call = if tensor.access.is_view() && variant.hints.prefetch.contains(&kernel.parameters[place].name) {
-        Some(quote!(::tile_dsl::lowering::prefetch(block, view);))
-    } else {
-        None
-    };
+    let call = (tensor.access.is_view() && variant.hints.prefetch.contains(&kernel.parameters[place].name))
+        .then(|| quote!(::tile_dsl::lowering::prefetch(block, view);));
     let stage = (tensor.access == Access::Weights && !kernel.is_looped(tensor))
         .then(|| quote!(::tile_dsl::lowering::stage(block, view);));
     let local = local(place);
     match (call.is_some() || stage.is_some(), tensor.optional) {
         (false, _) => quote!(),
-        (true, true) => quote!(if let Some(view) = &#local { #call #stage }),
+        (true, true) => quote!(if let ::core::option::Option::Some(view) = &#local { #call #stage }),
         (true, false) => quote!({ let view = &#local; #call #stage }),
     }
 }

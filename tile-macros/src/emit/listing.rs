@@ -1,22 +1,24 @@
 //! The `tile_dsl::listing::Listing` from which tools learn of a kernel.
 
 use super::description::is_compiled;
+use crate::facts::Facts;
 use crate::kernel::Kernel;
 use crate::plan::Variant;
 use proc_macro2::TokenStream;
 use quote::quote;
 
 /// Goes beside the static `KERNEL`.
-pub fn listing(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
+pub fn listing(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> TokenStream {
     let sources = variants.iter().filter(|variant| is_compiled(kernel, variant)).map(|variant| {
         let types = variant.generics.iter().map(|element| element.to_string()).collect::<Vec<_>>().join(", ");
         let schedule = &variant.schedule;
         quote!(::tile_dsl::listing::Source { types: #types, schedule: #schedule })
     });
+    let facts = &facts.written;
     quote! {
         #[::tile_dsl::listing::linkme::distributed_slice(::tile_dsl::listing::LISTINGS)]
         #[linkme(crate = ::tile_dsl::listing::linkme)]
         static LISTING: ::tile_dsl::listing::Listing =
-            ::tile_dsl::listing::Listing { kernel: &KERNEL, sources: &[#(#sources),*] };
+            ::tile_dsl::listing::Listing { kernel: &KERNEL, facts: &[#(#facts),*], sources: &[#(#sources),*] };
     }
 }

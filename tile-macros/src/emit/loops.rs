@@ -1,10 +1,11 @@
 //! Gives each loop over an axis's tiles a second copy of its body, for the tiles that are whole. The checks for dead
 //! elements vanish from that copy, and with them the branches that keep ptxas from interleaving instructions.
 
-use crate::kernel::{Coverage, Kernel};
+use crate::kernel::Kernel;
 use crate::usage::{TILES, root};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, ExprForLoop, Pat, parse_quote};
+use tile_plan::plan::Coverage;
 
 pub fn specialise(kernel: &Kernel, body: &mut Block) {
     Loops(kernel).visit_block_mut(body);

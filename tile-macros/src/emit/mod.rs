@@ -1,5 +1,6 @@
 //! Writes the code: on the host a launcher that holds the kernel's description, and for the GPU an entry a variant.
 
+mod bind;
 mod body;
 mod closures;
 mod description;
@@ -9,19 +10,21 @@ mod listing;
 mod loops;
 mod types;
 
-use crate::attribute::Target;
+use crate::facts::Facts;
 use crate::kernel::Kernel;
 use crate::plan::Variant;
 use crate::signature::{Kind, Parameter};
 use proc_macro2::TokenStream;
 use quote::quote;
+use std::fmt::Debug;
 
-pub fn kernel(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
-    let launcher = launcher(kernel, variants);
-    let entries =
-        variants.iter().filter(|variant| variant.target == Target::Gpu).map(|variant| entry::entry(kernel, variant));
+pub fn kernel(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> TokenStream {
+    let launcher = launcher(kernel, facts, variants);
+    let entries = variants.iter().filter(|variant| variant.is_for_gpu()).map(|variant| entry::entry(kernel, variant));
     let (visibility, name) = (&kernel.function.vis, &kernel.function.sig.ident);
+    let (spelt, meant): (Vec<_>, Vec<_>) = kernel.tensors().map(|(_, tensor)| (&tensor.marker, tensor.meant())).unzip();
     quote! {
+        const _: () = { #(::tile_dsl::lowering::is::<#spelt, #meant>();)* };
         #[cfg(not(target_arch = "nvptx64"))]
         #launcher
         // So that a `use` of the launcher needs no `cfg`.
@@ -32,11 +35,11 @@ pub fn kernel(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
     }
 }
 
-fn launcher(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
+fn launcher(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> TokenStream {
     let syn::ItemFn { attrs, vis, sig, .. } = &kernel.function;
     let (name, generics, bounds) = (&sig.ident, sig.generics.params.iter(), &sig.generics.where_clause);
     let (inputs, arguments): (Vec<_>, Vec<_>) = kernel.parameters.iter().map(input).unzip();
-    let (description, listing) = (description::kernel(kernel, variants), listing::listing(kernel, variants));
+    let (description, listing) = (description::kernel(kernel, variants), listing::listing(kernel, facts, variants));
     quote! {
         #(#attrs)*
         #[allow(clippy::too_many_arguments)]
@@ -72,12 +75,12 @@ fn input(parameter: &Parameter) -> (TokenStream, TokenStream) {
     }
 }
 
-/// Where parameter `place` starts among the words. One past the last parameter gives their count.
-fn first_word(kernel: &Kernel, place: usize) -> usize {
-    let words = |parameter: &Parameter| 1 + parameter.tensor().map_or(0, |tensor| tensor.axes.len());
-    kernel.axes.len() + kernel.parameters[..place].iter().map(words).sum::<usize>()
-}
-
-fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
-    value.map_or_else(|| quote!(None), |value| quote!(Some(#value)))
+/// An expression for a value that is made of `tile-plan`'s types.
+fn constant(value: impl Debug) -> TokenStream {
+    let expression: TokenStream = format!("{value:?}").parse().expect("`Debug` writes these types as Rust does");
+    quote!({
+        #[allow(unused_imports)]
+        use ::tile_dsl::lowering::names::*;
+        #expression
+    })
 }

@@ -1,14 +1,16 @@
 //! The element types that a kernel is compiled for, and which of them its products can take.
 
-use crate::attribute::Group;
-use crate::element::{Element, ElementName};
-use crate::kernel::{Coverage, Kernel};
+use crate::attribute::{Group, Schedule};
+use crate::element::ElementName;
+use crate::kernel::Kernel;
 use crate::refuse;
 use crate::signature::Parameter;
 use syn::Result;
+use tile_plan::ElementType;
+use tile_plan::plan::{Coverage, Indexing};
 
 /// Each set of types to put for the generic parameters.
-pub fn combinations(kernel: &Kernel, group: &Group) -> Result<Vec<Vec<Element>>> {
+pub fn combinations(kernel: &Kernel, group: &Group) -> Result<Vec<Vec<ElementType>>> {
     let generics = &kernel.function.sig.generics;
     let count = generics.type_params().count();
     if count != generics.params.len() {
@@ -20,14 +22,14 @@ pub fn combinations(kernel: &Kernel, group: &Group) -> Result<Vec<Vec<Element>>>
     };
     match (count, &group.types[..]) {
         (0, []) => Ok(vec![vec![]]),
-        (1, []) if kernel.uses_tensor_cores() => Ok(vec![vec![Element::F16], vec![Element::Bf16]]),
-        (1, []) => Ok(vec![vec![Element::F16], vec![Element::Bf16], vec![Element::F32]]),
+        (1, []) if kernel.products.exist() => Ok(vec![vec![ElementType::F16], vec![ElementType::Bf16]]),
+        (1, []) => Ok(vec![vec![ElementType::F16], vec![ElementType::Bf16], vec![ElementType::F32]]),
         (_, []) => refuse!(generics, "list the types to compile, as in `types((f16, f32), (bf16, f32))`"),
         (_, listed) => listed.iter().map(combination).collect(),
     }
 }
 
-pub fn of_parameters(kernel: &Kernel, generics: &[Element]) -> Result<Vec<Option<Element>>> {
+pub fn of_parameters(kernel: &Kernel, generics: &[ElementType]) -> Result<Vec<Option<ElementType>>> {
     let resolve = |element: &ElementName| {
         let generic = kernel.function.sig.generics.type_params().position(|generic| generic.ident == element.name);
         element.resolve(generic.map(|place| generics[place]))
@@ -36,7 +38,7 @@ pub fn of_parameters(kernel: &Kernel, generics: &[Element]) -> Result<Vec<Option
     let elements: Vec<_> = kernel.parameters.iter().map(element).collect::<Result<_>>()?;
     for ([left, right], [a, b]) in pairs(kernel, &elements) {
         let same = a.dense() == b.dense() && !(a.is_sparse() && b.is_sparse());
-        if !same && (a.size() + b.size() != 3 || a.is_sparse() || b.is_sparse()) {
+        if !same && (a.index_bytes() + b.index_bytes() != 3 || a.is_sparse() || b.is_sparse()) {
             let [left, right] = [left, right].map(|place| &kernel.parameters[place].name);
             refuse!(right, "a product cannot multiply `{left}`, which holds `{a}`, by `{right}`, which holds `{b}`");
         }
@@ -51,16 +53,19 @@ pub fn of_parameters(kernel: &Kernel, generics: &[Element]) -> Result<Vec<Option
 }
 
 /// A sparse tensor is an input whose rows are summed along, in whole groups, in products with another view.
-pub fn check_sparse(kernel: &Kernel, elements: &[Option<Element>], tiles: &[u32]) -> Result<()> {
-    for (place, tensor) in kernel.tensors().filter(|&(place, _)| elements[place].is_some_and(Element::is_sparse)) {
+pub fn check_sparse(kernel: &Kernel, elements: &[Option<ElementType>], tiles: &[u32]) -> Result<()> {
+    for (place, tensor) in kernel.tensors().filter(|&(place, _)| elements[place].is_some_and(ElementType::is_sparse)) {
         let (name, summed) = (&kernel.parameters[place].name, tensor.axes[tensor.axes.len() - 1]);
         let has_it = |&factor: &usize| kernel.parameters[factor].tensor().is_some_and(|it| it.axes.contains(&summed));
-        let mut products = kernel.products.iter().filter(|factors| factors.contains(&place)).peekable();
+        let mut products = kernel.products.factors.iter().filter(|factors| factors.contains(&place)).peekable();
         if tensor.access.mutates()
             || products.peek().is_none()
             || !products.all(|factors| factors.len() == 2 && factors.iter().all(has_it))
         {
             refuse!(name, "a sparse tensor can only be multiplied by another view, summing along its last axis");
+        }
+        if kernel.indexing(tensor) != Indexing::Linear {
+            refuse!(name, "a sparse tensor has neither pages nor groups");
         }
         if tiles[summed] != 128 || kernel.axes[summed].cut {
             refuse!(name, "a sparse tensor's last axis has tiles of 128, and runs to its end");
@@ -69,19 +74,26 @@ pub fn check_sparse(kernel: &Kernel, elements: &[Option<Element>], tiles: &[u32]
     Ok(())
 }
 
-/// Whether the first output's columns must lie along the tensor cores' rows, which alone can be widened or sparse.
-pub fn flips(kernel: &Kernel, elements: &[Option<Element>]) -> Result<bool> {
-    let narrow_sides: Vec<usize> = pairs(kernel, elements)
-        .filter(|(_, [a, b])| a.size() != b.size())
-        .map(|([left, right], [a, b])| if a.size() < b.size() { left } else { right })
-        .collect();
-    let Some(&place) = narrow_sides.first() else { return Ok(false) };
-    let output = kernel.tiled(kernel.first_output());
-    let flipped = kernel.parameters[place].tensor().is_some_and(|tensor| !tensor.axes.contains(&output[0]));
-    if flipped && (kernel.axes[output[1]].coverage != Coverage::Grid || kernel.products.iter().any(|it| it.len() < 2)) {
+/// Whether the first output's columns lie along the tensor cores' rows: if the schedule says so, or if they belong to a
+/// narrow or sparse side, which the tensor cores take only there.
+pub fn flips(kernel: &Kernel, schedule: &Schedule, elements: &[Option<ElementType>]) -> Result<bool> {
+    let output = kernel.tiled(&kernel.frame);
+    let mut narrow_sides = pairs(kernel, elements)
+        .filter(|(_, [a, b])| a.index_bytes() != b.index_bytes())
+        .map(|([left, right], [a, b])| if a.index_bytes() < b.index_bytes() { left } else { right });
+    let (cause, flipped) = match (&schedule.hints.rows, narrow_sides.next()) {
+        (Some(name), _) if !kernel.products.exist() || !output.contains(&kernel.axis_named(name)?) => {
+            refuse!(name, "`rows` names one of the two axes of a product's result")
+        }
+        (Some(name), _) => (name, kernel.axis_named(name)? == output[1]),
+        (None, Some(place)) => (&kernel.parameters[place].name, !kernel.tiled_axes_of(place).contains(&output[0])),
+        (None, None) => return Ok(false),
+    };
+    let takes_a_tile = kernel.products.are_exact && kernel.products.factors.iter().any(|factors| factors.len() < 2);
+    if flipped && (kernel.axes[output[1]].coverage != Coverage::Grid || takes_a_tile) {
         refuse!(
-            kernel.parameters[place].name,
-            "with this narrow or sparse side, every product is of two views, \
+            cause,
+            "with `rows`, or a narrow or sparse side, every product is of two views, \
              and both axes of the result are in the grid"
         );
     }
@@ -89,8 +101,8 @@ pub fn flips(kernel: &Kernel, elements: &[Option<Element>]) -> Result<bool> {
 }
 
 /// The places and the types of the sides of each product of two views.
-fn pairs(kernel: &Kernel, elements: &[Option<Element>]) -> impl Iterator<Item = ([usize; 2], [Element; 2])> {
-    kernel.products.iter().filter_map(|factors| {
+fn pairs(kernel: &Kernel, elements: &[Option<ElementType>]) -> impl Iterator<Item = ([usize; 2], [ElementType; 2])> {
+    kernel.products.factors.iter().filter_map(|factors| {
         let [left, right] = factors[..].try_into().ok()?;
         Some(([left, right], [elements[left]?, elements[right]?]))
     })

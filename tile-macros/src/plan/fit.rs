@@ -2,14 +2,14 @@
 //! table's blocks.
 
 use super::Variant;
-use crate::attribute::{Schedule, Target};
+use crate::attribute::Schedule;
 use crate::kernel::Kernel;
 use crate::refuse;
-use crate::usage::Usage;
 use syn::Result;
+use tile_plan::plan::CPU_STACK_BYTES;
 
-/// Leaves room for 16 tiles of `f32` in `tile_dsl::launch::Code::CPU_STACK_BYTES`.
-const MAX_CPU_ELEMENTS: u64 = 1 << 20;
+/// Leaves room on the stack for 16 tiles of `f32`.
+const MAX_CPU_ELEMENTS: u64 = (CPU_STACK_BYTES / 16 / size_of::<f32>()) as u64;
 
 /// Judges each tile alone. Whether a body's tiles fit together is for ptxas to find.
 pub fn check(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<()> {
@@ -18,7 +18,7 @@ pub fn check(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<
         let held: u64 = axes.iter().map(|&axis| u64::from(variant.slots(kernel, axis))).product();
         let sizes = axes.iter().map(|&axis| format!("{} = {}", kernel.axes[axis].name, variant.tiles[axis]));
         let sizes = sizes.collect::<Vec<_>>().join(", ");
-        if variant.target == Target::Cpu {
+        if !variant.is_for_gpu() {
             if held > MAX_CPU_ELEMENTS {
                 refuse!(
                     schedule.clause,
@@ -27,8 +27,7 @@ pub fn check(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<
             }
             continue;
         }
-        let traded = variant.pipeline.as_ref().and_then(|pipeline| pipeline.registers);
-        let registers = traded.map_or_else(|| variant.registers(), |(_, computing)| computing);
+        let registers = variant.plan.pipeline.registers.map_or_else(|| variant.registers(), |(_, consumers)| consumers);
         if held > u64::from(registers) {
             refuse!(
                 schedule.clause,
@@ -42,8 +41,8 @@ pub fn check(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<
 
 /// `in_blocks` asserts this too, for a size that is no literal, but cannot name the line.
 fn check_blocks(kernel: &Kernel, variant: &Variant) -> Result<()> {
-    for (size, name) in Usage::of(&kernel.function.block).blocks {
-        if let Some((_, &tile)) = kernel.axes.iter().zip(&variant.tiles).find(|(axis, _)| axis.name == name)
+    for (size, name) in &kernel.usage.blocks {
+        if let Some((_, &tile)) = kernel.axes.iter().zip(&variant.tiles).find(|(axis, _)| axis.name == *name)
             && !size.base10_parse::<u32>()?.is_multiple_of(tile)
         {
             refuse!(size, "a block's size must be a multiple of both axes' tile sizes, and `{name}` has {tile}");
@@ -54,8 +53,8 @@ fn check_blocks(kernel: &Kernel, variant: &Variant) -> Result<()> {
 
 /// The axes of the tiles that a body is seen to hold: what it stores, what it loads, and the products of two views.
 fn tiles(kernel: &Kernel) -> Vec<Vec<usize>> {
-    let loaded = Usage::of(&kernel.function.block).loaded;
-    let axes = |place: usize| kernel.parameters[place].tensor().map_or_else(Vec::new, |tensor| kernel.tiled(tensor));
+    let loaded = &kernel.usage.loaded;
+    let axes = |place: usize| kernel.tiled_axes_of(place);
     let moved = kernel
         .tensors()
         .filter(|&(place, tensor)| {
@@ -63,7 +62,7 @@ fn tiles(kernel: &Kernel) -> Vec<Vec<usize>> {
             tensor.access.writes() && !kernel.is_looped(tensor) || loaded.contains(&kernel.parameters[place].name)
         })
         .map(|(place, _)| axes(place));
-    let products = kernel.products.iter().filter_map(|factors| {
+    let products = kernel.products.factors.iter().filter(|_| kernel.products.are_exact).filter_map(|factors| {
         let [left, right] = <[usize; 2]>::try_from(&factors[..]).ok()?.map(axes);
         Some(left.iter().chain(&right).copied().filter(|axis| left.contains(axis) != right.contains(axis)).collect())
     });

@@ -1,20 +1,22 @@
 //! Turns each schedule into variants: a layout of threads, a path for each parameter, and a map of shared memory.
 
-mod buffers;
 mod elements;
 mod fit;
-mod lanes;
-mod tensor_cores;
+mod mma_sync;
+mod scratch;
+mod simt;
+mod split;
 mod variant;
+mod wgmma;
 
 use crate::attribute::{Attribute, Group, Schedule, Target};
-use crate::element::Element;
 use crate::kernel::Kernel;
 use syn::Result;
+use tile_plan::ElementType;
+use tile_plan::plan::Architecture::{self, Sm80, Sm90a};
 
-pub use buffers::Ring;
-pub use tensor_cores::Pipeline;
-pub use variant::{Architectures, Layout, Path, Variant};
+pub use variant::Variant;
+pub use wgmma::Map;
 
 /// The most shared memory that a block can have on Hopper.
 const MAX_SHARED_BYTES: u32 = 227 * 1024;
@@ -33,19 +35,19 @@ fn variants_of(kernel: &Kernel, group: &Group) -> Result<Vec<Variant>> {
     for generics in elements::combinations(kernel, group)? {
         let plan = |schedules: &[&Schedule], architectures| gpu_variants(kernel, schedules, &generics, architectures);
         if !on_sm_80.is_empty() {
-            variants.extend(plan(&on_any, Architectures::Hopper)?);
-            variants.extend(plan(&on_sm_80, Architectures::Sm80)?);
-        } else if kernel.uses_tensor_cores() {
-            variants.extend(plan(&on_any, Architectures::Hopper)?);
-            let defaults = buffers::default_schedules(kernel, &on_any, &elements::of_parameters(kernel, &generics)?);
-            variants.extend(plan(&Vec::from_iter(&defaults), Architectures::Sm80)?);
+            variants.extend(plan(&on_any, &[Sm90a])?);
+            variants.extend(plan(&on_sm_80, &[Sm80])?);
+        } else if kernel.products.exist() {
+            variants.extend(plan(&on_any, &[Sm90a])?);
+            let defaults = mma_sync::default_schedules(kernel, &on_any, &elements::of_parameters(kernel, &generics)?);
+            variants.extend(plan(&Vec::from_iter(&defaults), &[Sm80])?);
         } else {
-            let shared = plan(&on_any, Architectures::Both)?;
+            let shared = plan(&on_any, &[Sm90a, Sm80])?;
             if shared.iter().all(|variant| variant.shared_bytes <= SM_80_SHARED_BYTES) {
                 variants.extend(shared);
             } else {
-                variants.extend(plan(&on_any, Architectures::Hopper)?);
-                variants.extend(plan(&on_any, Architectures::Sm80)?);
+                variants.extend(plan(&on_any, &[Sm90a])?);
+                variants.extend(plan(&on_any, &[Sm80])?);
             }
         }
         for schedule in &on_cpu {
@@ -60,12 +62,12 @@ fn variants_of(kernel: &Kernel, group: &Group) -> Result<Vec<Variant>> {
 fn gpu_variants(
     kernel: &Kernel,
     schedules: &[&Schedule],
-    generics: &[Element],
-    architectures: Architectures,
+    generics: &[ElementType],
+    architectures: &'static [Architecture],
 ) -> Result<Vec<Variant>> {
     let new = |schedule| {
         let mut variant = Variant { architectures, ..Variant::new(kernel, schedule, generics)? };
-        if architectures == Architectures::Sm80 {
+        if architectures == [Sm80] {
             variant.name.push_str("_sm80");
         }
         Result::Ok(variant)
@@ -73,22 +75,22 @@ fn gpu_variants(
     let mut variants = Vec::new();
     for schedule in schedules {
         let mut variant = new(schedule)?;
-        match (kernel.uses_tensor_cores(), architectures) {
-            (true, Architectures::Sm80) => buffers::plan(kernel, schedule, &mut variant)?,
-            (true, _) => tensor_cores::plan(kernel, schedule, &mut variant)?,
-            (false, _) => lanes::plan(kernel, schedule, &mut variant, true)?,
+        match (kernel.products.exist(), architectures) {
+            (true, [Sm80]) => mma_sync::plan(kernel, schedule, &mut variant)?,
+            (true, _) => wgmma::plan(kernel, schedule, &mut variant)?,
+            (false, _) => simt::plan(kernel, schedule, &mut variant, true)?,
         }
         fit::check(kernel, schedule, &variant)?;
         variants.push(variant);
     }
     // One variant without vectors takes the views that the others refuse.
-    if !kernel.uses_tensor_cores()
+    if !kernel.products.exist()
         && let Some(schedule) = schedules.iter().max_by_key(|schedule| whole_capacity(schedule))
     {
         let mut variant = new(schedule)?;
         variant.name.push_str("_strided");
         (variant.hints.max_blocks, variant.hints.registers) = (None, None);
-        lanes::plan(kernel, schedule, &mut variant, false)?;
+        simt::plan(kernel, schedule, &mut variant, false)?;
         variants.push(variant);
     }
     Ok(variants)

@@ -12,7 +12,7 @@ use std::{
 
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use tile_dsl::launch::Code;
+use tile_dsl::lowering::CPU_STACK_BYTES;
 
 use crate::{
     Error, Result,
@@ -30,7 +30,7 @@ pub struct Cpu {
 
 impl Cpu {
     pub fn open() -> Result<Self> {
-        let threads = ThreadPoolBuilder::new().stack_size(Code::CPU_STACK_BYTES).thread_name(|i| format!("tile-{i}"));
+        let threads = ThreadPoolBuilder::new().stack_size(CPU_STACK_BYTES).thread_name(|i| format!("tile-{i}"));
         let pool = threads.build().map_err(|error| Error::Threads { reason: error.to_string() })?;
         Ok(Self { name: model_name().unwrap_or_else(|| "CPU".into()), pool, turn: Mutex::new(()) })
     }

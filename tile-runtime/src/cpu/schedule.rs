@@ -19,7 +19,7 @@ use std::{
 
 use parking_lot::Mutex;
 use rayon::ThreadPool;
-use tile_dsl::launch::Code;
+use tile_dsl::{launch::Code, lowering::CPU_SEGMENTED_BLOCKS};
 
 use crate::{Error, Result, launch::Launch};
 
@@ -43,7 +43,8 @@ impl Schedule {
                 return Err(Error::NoCode { kernel: launch.call.kernel.name });
             };
             let start = end;
-            end += u64::from(launch.tiles);
+            end +=
+                u64::from(launch.tiles.min(if launch.call.has_segments() { CPU_SEGMENTED_BLOCKS } else { u32::MAX }));
             Ok(Grid { code, words: launch.words(), blocks: start..end })
         });
         grids.collect::<Result<_>>().map(Self)

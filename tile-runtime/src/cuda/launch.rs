@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    launch::{Call, Launch},
+    launch::{Call, Launch, slots},
 };
 
 /// A launch with its module loaded and its parameters encoded, so that issuing it is all that a stream capture sees.
@@ -36,7 +36,13 @@ impl<'a> Dispatch<'a> {
         let function = gpu.modules.function(gpu, code, *tiles)?;
         let maps = code.persistent.iter().flat_map(|persistent| persistent.maps);
         let maps = maps.map(|map| tensor_map::encode(gpu, launch, map)).collect::<Result<_>>()?;
-        Ok(Self { call, gpu, code, function, blocks: function.max_blocks.min(*tiles), maps, words: launch.words() })
+        let mut words = launch.words();
+        if let Some(split) = code.split {
+            let slots = slots(code, gpu.multiprocessors);
+            words.extend([gpu.workspace.address(gpu, slots, split.slot_bytes)?, slots.into()]);
+        }
+        let blocks = call.blocks(code, *tiles, gpu.multiprocessors).min(function.max_blocks);
+        Ok(Self { call, gpu, code, function, blocks, maps, words })
     }
 
     /// Code for sm_80 has no way to wait for the launch before.

@@ -17,7 +17,7 @@ const MAX_PITCH: usize = i32::MAX as usize;
 /// Device memory. Its owner makes the context current, and lets the stream drain, before dropping it.
 pub struct Region {
     pub address: u64,
-    bytes: usize,
+    pub bytes: usize,
 }
 
 impl Region {

@@ -11,6 +11,7 @@ mod queue;
 mod stream;
 mod symbols;
 mod tensor_map;
+mod workspace;
 
 use std::{env, ffi::c_int, sync::Arc};
 
@@ -33,6 +34,7 @@ use memory::Region;
 use module::Modules;
 use queue::Queue;
 pub use stream::Stream;
+use workspace::Workspace;
 
 pub struct Gpu {
     driver: &'static Driver,
@@ -41,6 +43,7 @@ pub struct Gpu {
     architecture: Architecture,
     queue: Mutex<Queue>,
     modules: Modules,
+    workspace: Workspace,
     /// What tensor maps point at in place of an empty or absent tensor.
     placeholder: Region,
     /// Last, because the fields above need it while they are dropped.
@@ -75,8 +78,8 @@ impl Gpu {
         let mut queue = Queue::new(stream()?);
         let placeholder = Region::allocate(tensor_map::PLACEHOLDER_BYTES)?;
         placeholder.clear(&mut queue)?;
-        let (queue, modules) = (Mutex::new(queue), Modules::default());
-        Ok(Self { driver, name, multiprocessors, architecture, queue, modules, placeholder, context })
+        let (queue, modules, workspace) = (Mutex::new(queue), Modules::default(), Workspace::default());
+        Ok(Self { driver, name, multiprocessors, architecture, queue, modules, workspace, placeholder, context })
     }
 
     /// The current context belongs to a thread, and any thread may use or drop a device.

@@ -3,12 +3,13 @@
 use tile_dsl::{
     ElementType,
     launch::{Access, TensorMap, sparse_row_values},
+    lowering::{BOX_WIDTH, groups_in_tile},
 };
 
 use super::{Gpu, driver::check};
 use crate::{Error, Result, launch::Launch, tensor::MAX_RANK};
 
-const BOX_BYTES: usize = 128;
+const BOX_BYTES: usize = BOX_WIDTH as usize;
 /// One row that is only read, and so stays zero, and one that takes stores.
 pub const PLACEHOLDER_BYTES: usize = 2 * BOX_BYTES;
 
@@ -45,7 +46,11 @@ pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor>
     if element.is_sparse() && tensor.is_some() {
         lengths[0] = sparse_row_values(call.lengths[map.axes[0]]) as u64;
     }
-    let box_lengths: [u32; MAX_RANK] = [(BOX_BYTES / element_bytes) as u32, map.rows, 1, 1, 1];
+    let mut box_lengths: [u32; MAX_RANK] = [(BOX_BYTES / element_bytes) as u32, map.rows, 1, 1, 1];
+    if map.grouped {
+        let members = (call.lengths[map.axes[1]] as u32).clamp(1, map.rows);
+        [box_lengths[1], box_lengths[2]] = [members, groups_in_tile(map.rows, members)];
+    }
 
     let mut descriptor = Descriptor([0; 16]);
     // SAFETY: each array covers the rank. The innermost stride is implied, so the driver takes those after it.

@@ -2,9 +2,10 @@
 
 use std::iter;
 
-use tile_dsl::launch::{Access, Argument, Axis, Coverage, Kernel, Parameter, Variant};
+use tile_dsl::launch::{Access, Argument, Coverage, Kernel, Parameter};
+use tile_dsl::lowering::MAX_LENGTH;
 
-use crate::{Device, Error, Result, code, tensor::View};
+use crate::{Device, Error, Result, tensor::View};
 
 /// An argument that a launch owns.
 #[derive(Clone)]
@@ -61,16 +62,6 @@ impl Call {
         axes.find(|&(&found, (length, _))| found == axis && length > 1).map(|(_, (_, stride))| stride)
     }
 
-    /// The tiles in `variant`'s grid, saturating.
-    pub fn tiles(&self, variant: &Variant) -> u64 {
-        let persistent = code::gpu(variant).and_then(|code| code.persistent.as_ref());
-        self.axes(Coverage::Grid).fold(1, |tiles: u64, axis| {
-            let cluster = persistent.filter(|blocks| blocks.rows == axis).map_or(1, |blocks| blocks.cluster);
-            let along = (self.lengths[axis] as u64).div_ceil(variant.tiles[axis].into());
-            tiles.saturating_mul(along.next_multiple_of(cluster.into()))
-        })
-    }
-
     /// The axes that blocks cover in this way.
     pub fn axes(&self, coverage: Coverage) -> impl Iterator<Item = usize> {
         (0..self.lengths.len()).filter(move |&axis| self.kernel.axes[axis].coverage == coverage)
@@ -94,7 +85,7 @@ impl Call {
                     let (parameters, lengths) = ([first, parameter.name], [expected, length]);
                     return Err(Error::LengthMismatch { kernel, axis, parameters, lengths });
                 }
-                if length > Axis::MAX_LENGTH {
+                if length > MAX_LENGTH {
                     return Err(Error::AxisTooLong { kernel, axis, length });
                 }
             }

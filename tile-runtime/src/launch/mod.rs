@@ -1,6 +1,7 @@
 //! From a kernel and its arguments to a launch that a backend can run without further checks.
 
 mod call;
+mod grid;
 #[cfg(test)]
 mod tests;
 mod variant;
@@ -12,6 +13,7 @@ use tile_dsl::launch::{Access, Argument, Coverage, Kernel, Variant};
 use crate::{Device, Error, Result, code, tensor::View};
 pub use call::Call;
 use call::Operand;
+pub use grid::slots;
 pub use variant::Target;
 
 /// The most tiles in a grid, which is the most blocks that a GPU launches along one side.
@@ -22,7 +24,7 @@ const MAX_TILES: u64 = i32::MAX as u64;
 pub struct Launch {
     pub call: Call,
     pub variant: &'static Variant,
-    /// The tiles in the grid: at least one, and at most [`MAX_TILES`].
+    /// The most tiles that the grid can have: at least one, and at most [`MAX_TILES`].
     pub tiles: u32,
     /// Whether the device's setting let launches overlap when this one was made.
     pub overlap: bool,

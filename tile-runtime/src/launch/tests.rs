@@ -23,6 +23,8 @@ const fn gpu(entry: &'static str, vector_axes: &'static [Option<usize>]) -> GpuC
         shared_bytes: 0,
         vector_axes,
         max_blocks: u32::MAX,
+        few: None,
+        split: None,
         persistent: None,
     }
 }
@@ -58,7 +60,7 @@ static SCALE: Kernel = Kernel {
 };
 
 const fn tensor_cores(entry: &'static str, cluster: u32) -> Code {
-    let maps = &[TensorMap { parameter: 1, axes: &[2, 0], rows: 64 }];
+    let maps = &[TensorMap { parameter: 1, axes: &[2, 0], rows: 64, grouped: false }];
     let persistent = Some(Persistent { rows: 0, columns: 1, occupancy: 1, cluster, maps });
     Code::Gpu(GpuCode { persistent, architectures: &[Sm90a], ..gpu(entry, &[Some(1), None]) })
 }

@@ -19,11 +19,22 @@ impl Target {
     pub fn is_hopper(self) -> bool {
         matches!(self, Self::Gpu { architecture: Architecture::Sm90a, .. })
     }
+
+    /// Whether this is what a variant was compiled for.
+    pub fn is_meant_by(self, variant: &Variant) -> bool {
+        match (self, &variant.code) {
+            (Self::Cpu, Code::Cpu(_)) => true,
+            (Self::Gpu { architecture, .. }, Code::Gpu(code)) => code.architectures.contains(&architecture),
+            _ => false,
+        }
+    }
 }
 
 /// The products that a multiprocessor sums in the time that it takes to fetch one operand. A tile with fewer than this
 /// for each of its rows and columns waits for memory.
 const PRODUCTS_PER_FETCH: u64 = 80;
+/// Those that it sums in the time that blocks take to merge a split loop.
+const PRODUCTS_PER_MERGE: u64 = 12 << 20;
 
 /// `preferred` holds comma-separated parts of entries' names, and outranks every other preference.
 pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static Variant> {
@@ -33,7 +44,8 @@ pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static V
         let (Code::Gpu(code), Target::Gpu { multiprocessors, .. }) = (&variant.code, target) else {
             return (false, false, false, padding, 0);
         };
-        let too_many_tiles = call.tiles(variant) > code.max_blocks.into();
+        let too_long = code.few.is_some_and(|axis| call.lengths[axis] > variant.tiles[axis] as usize);
+        let too_many_tiles = too_long || call.likely_tiles(variant) > code.max_blocks.into();
         let strided = code.vector_axes.iter().all(Option::is_none);
         (!is_named(code), too_many_tiles, strided, padding, estimated_time(call, variant, code, multiprocessors))
     };
@@ -41,13 +53,19 @@ pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static V
     eligible(call, target)?.into_iter().min_by_key(rank).ok_or(Error::NoCode { kernel: call.kernel.name })
 }
 
-/// Waves of tiles times the cost of one, for a tensor-core kernel. A loop of one step overlaps nothing, so it loses a tie.
+/// Waves of tiles times the cost of one for each index of its loop, for a tensor-core kernel. A loop of one step overlaps nothing, so it loses a tie.
 fn estimated_time(call: &Call, variant: &Variant, code: &GpuCode, multiprocessors: u32) -> u64 {
     code.persistent.as_ref().map_or(0, |persistent| {
         let [rows, columns] = [persistent.rows, persistent.columns].map(|axis| u64::from(variant.tiles[axis]));
-        let waves = call.tiles(variant).div_ceil(multiprocessors.into());
+        let tiles = call.likely_tiles(variant);
+        let parts = u64::from(call.parts(code, tiles, multiprocessors));
+        let waves = tiles.saturating_mul(parts).div_ceil(multiprocessors.into());
         let one_step = call.axes(Coverage::Looped).any(|axis| call.lengths[axis] <= variant.tiles[axis] as usize);
-        waves.saturating_mul((rows * columns).max(PRODUCTS_PER_FETCH * (rows + columns)) + u64::from(one_step))
+        let merge =
+            code.split.filter(|_| parts > 1).map_or(0, |split| PRODUCTS_PER_MERGE / call.lengths[split.axis] as u64);
+        waves
+            .saturating_mul((rows * columns).max(PRODUCTS_PER_FETCH * (rows + columns)) / parts + u64::from(one_step))
+            .saturating_add(merge)
     })
 }
 
@@ -64,8 +82,13 @@ pub fn eligible(call: &Call, target: Target) -> Result<Vec<&'static Variant>> {
         return Err(element_error(call, &compiled));
     }
 
-    for axis in call.axes(Coverage::Whole) {
-        let (length, tile) = (call.lengths[axis], |variant: &Variant| variant.tiles[axis] as usize);
+    for (axis, &length) in call.lengths.iter().enumerate() {
+        let holder = match call.kernel.axes[axis].coverage {
+            Coverage::Whole => axis,
+            Coverage::Member { of } => of,
+            _ => continue,
+        };
+        let tile = |variant: &Variant| variant.tiles[holder] as usize;
         let largest = variants.iter().fold(0, |largest, variant| tile(variant).max(largest));
         if length > largest {
             return Err(Error::TileTooSmall { kernel, axis: call.kernel.axes[axis].name, length, largest });
@@ -83,16 +106,14 @@ pub fn eligible(call: &Call, target: Target) -> Result<Vec<&'static Variant>> {
 
 /// The variants for the target. Every GPU can fall back on those for sm_80.
 fn compiled(call: &Call, target: Target) -> Vec<&'static Variant> {
-    let meant_for = |architecture: Option<Architecture>| {
-        let is_meant = |variant: &&Variant| match &variant.code {
-            Code::Cpu(_) => architecture.is_none(),
-            Code::Gpu(code) => architecture.is_some_and(|architecture| code.architectures.contains(&architecture)),
-        };
-        call.kernel.variants.iter().filter(is_meant).collect::<Vec<_>>()
-    };
-    let Target::Gpu { architecture, .. } = target else { return meant_for(None) };
-    let best = meant_for(Some(architecture));
-    if best.is_empty() { meant_for(Some(Architecture::Sm80)) } else { best }
+    let meant_for =
+        |target: Target| Vec::from_iter(call.kernel.variants.iter().filter(|each| target.is_meant_by(each)));
+    match (meant_for(target), target) {
+        (best, Target::Gpu { multiprocessors, .. }) if best.is_empty() => {
+            meant_for(Target::Gpu { multiprocessors, architecture: Architecture::Sm80 })
+        }
+        (best, _) => best,
+    }
 }
 
 fn takes_elements(call: &Call, variant: &Variant) -> bool {

@@ -8,15 +8,16 @@ struct Group {
     schedules: Vec<&'static str>,
 }
 
-/// The attribute that compiles `variants`, less the schedule of each of the `dropped` within its group of types.
-pub fn without<'a>(variants: &[Variant], dropped: impl Iterator<Item = &'a Variant>) -> String {
+/// The attribute that states `facts` and compiles `variants`, less the schedule of each of the `dropped` within its group of types.
+pub fn without<'a>(facts: &[&str], variants: &[Variant], dropped: impl Iterator<Item = &'a Variant>) -> String {
     let mut groups = groups(variants);
     for variant in dropped {
         for group in groups.iter_mut().filter(|group| group.types.contains(&variant.source.types)) {
             group.schedules.retain(|&schedule| schedule != variant.schedule());
         }
     }
-    format!("#[kernel({})]", groups.iter().flat_map(Group::clauses).collect::<Vec<_>>().join(", "))
+    let clauses = facts.iter().map(|&fact| fact.into()).chain(groups.iter().flat_map(Group::clauses));
+    format!("#[kernel({})]", clauses.collect::<Vec<String>>().join(", "))
 }
 
 /// Sets of element types that follow one another, with the same schedules, make one group.

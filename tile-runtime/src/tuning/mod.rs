@@ -83,7 +83,8 @@ impl Device {
         let restored = outputs().zip(&saved).try_for_each(|(output, bytes)| output.write(bytes));
         let times = times.and_then(|times| restored.map(|()| times))?;
         let [_, slower @ ..] = &times[..] else { return Err(Error::NoCode { kernel: kernel.name }) };
-        let attribute = attribute::without(&variants, slower.iter().map(|(variant, _)| variant));
+        let facts = listing.map_or(&[][..], |listing| listing.facts);
+        let attribute = attribute::without(facts, &variants, slower.iter().map(|(variant, _)| variant));
         Ok(Tuning { times, attribute })
     }
 

@@ -7,7 +7,7 @@ use core::f32::consts::LOG2_E;
 
 use super::geometry::attention::KEYS;
 use super::geometry::pipeline::{BOX_COLUMNS, ROWS, SHARED_BYTES};
-use super::ring::{Ring, Slot};
+use super::pipeline::{Pipeline, Slot};
 use super::staging::{self, Staging};
 use super::wgmma::{self, Operand};
 use super::{View, ptx, roles};
@@ -23,7 +23,7 @@ pub struct Words {
     scale: u64,
 }
 
-// Shared memory: the queries' ring, the ring of keys and values, the output's boxes, and the rings' barriers.
+// Shared memory: the queries' pipeline, the pipeline of keys and values, the output's boxes, and the pipelines' barriers.
 const QUERY_BYTES: u32 = 32 * 1024;
 const STAGING: u32 = 192 * 1024;
 const BARRIERS: u32 = STAGING + staging::BYTES;
@@ -33,10 +33,10 @@ const BOX_BYTES: u32 = KEYS * 128;
 /// The first of two named barriers, at which each warpgroup awaits its turn.
 const TURN: u32 = 3;
 
-struct Rings {
-    queries: Ring,
+struct Pipelines {
+    queries: Pipeline,
     /// Holds tiles in the order of their use: keys 0, keys 1, values 0, keys 2, values 1, and so on.
-    pairs: Ring,
+    pairs: Pipeline,
 }
 
 struct Tile {
@@ -53,17 +53,17 @@ struct Tile {
 #[inline(always)]
 pub unsafe fn run<const R: usize>(maps: [u64; 4], words: &Words) {
     let (shared, bytes) = (ptx::shared(), R as u32 / 32 * BOX_BYTES);
-    let rings = Rings {
-        queries: Ring::new(shared, shared + BARRIERS, QUERY_BYTES / bytes, bytes),
-        pairs: Ring::new(shared + QUERY_BYTES, shared + BARRIERS + 32, (STAGING - QUERY_BYTES) / bytes, bytes),
+    let pipelines = Pipelines {
+        queries: Pipeline::new(shared, shared + BARRIERS, QUERY_BYTES / bytes, bytes),
+        pairs: Pipeline::new(shared + QUERY_BYTES, shared + BARRIERS + 32, (STAGING - QUERY_BYTES) / bytes, bytes),
     };
     roles::split(
         maps,
-        rings,
+        pipelines,
         #[inline(always)]
-        |rings| copy::<R>(rings, maps, words),
+        |pipelines| copy::<R>(pipelines, maps, words),
         #[inline(always)]
-        |rings, group| compute::<R>(rings, group, maps[0], words),
+        |pipelines, group| compute::<R>(pipelines, group, maps[0], words),
     );
 }
 
@@ -91,7 +91,7 @@ unsafe fn for_each_tile(words: &Words, mut visit: impl FnMut(Tile)) {
 }
 
 #[inline(always)]
-unsafe fn copy<const R: usize>(mut rings: Rings, [_, q, k, v]: [u64; 4], words: &Words) {
+unsafe fn copy<const R: usize>(mut pipelines: Pipelines, [_, q, k, v]: [u64; 4], words: &Words) {
     for_each_tile(
         words,
         #[inline(always)]
@@ -106,20 +106,25 @@ unsafe fn copy<const R: usize>(mut rings: Rings, [_, q, k, v]: [u64; 4], words: 
                     );
                 }
             };
-            fetch(rings.pairs.reserve(), k, 0);
-            fetch(rings.queries.reserve(), q, tile.query);
+            fetch(pipelines.pairs.reserve(), k, 0);
+            fetch(pipelines.queries.reserve(), q, tile.query);
             for step in 1..=tile.steps {
                 if step < tile.steps {
-                    fetch(rings.pairs.reserve(), k, KEYS * step);
+                    fetch(pipelines.pairs.reserve(), k, KEYS * step);
                 }
-                fetch(rings.pairs.reserve(), v, KEYS * (step - 1));
+                fetch(pipelines.pairs.reserve(), v, KEYS * (step - 1));
             }
         },
     );
 }
 
 #[inline(always)]
-unsafe fn compute<const R: usize>(Rings { mut queries, mut pairs }: Rings, group: u32, out: u64, words: &Words) {
+unsafe fn compute<const R: usize>(
+    Pipelines { mut queries, mut pairs }: Pipelines,
+    group: u32,
+    out: u64,
+    words: &Words,
+) {
     let (thread, shape) = (ptx::thread() % 128, [words.lengths[2] as u32, words.lengths[3] as u32]);
     let mut staging = Staging::new(ptx::shared() + STAGING, group, out, words.out, shape);
     let mut scores = [0.0; 64];

@@ -5,7 +5,7 @@
 
 use super::gelu::gelu;
 use super::geometry::pipeline::{BOX_COLUMNS as DEPTH, ROWS, SHARED_BYTES};
-use super::ring::{Ring, Slot};
+use super::pipeline::{Pipeline, Slot};
 use super::staging::{self, Staging};
 use super::wgmma::{self, Operand};
 use super::{View, ptx, roles};
@@ -21,7 +21,7 @@ pub struct Words {
     epilogue: u64,
 }
 
-// Shared memory: the ring, the output's boxes, each warpgroup's biases, and the ring's barriers.
+// Shared memory: the pipeline, the output's boxes, each warpgroup's biases, and the pipeline's barriers.
 const STAGING: u32 = 192 * 1024;
 const BIASES: u32 = STAGING + staging::BYTES;
 const BARRIERS: u32 = BIASES + 2 * 1024;
@@ -34,14 +34,14 @@ const BAND: u32 = 16;
 #[inline(always)]
 pub unsafe fn run<const R: usize>(maps: [u64; 3], words: &Words) {
     let slot_bytes = X_BYTES + 2 * R as u32 * 128;
-    let ring = Ring::new(ptx::shared(), ptx::shared() + BARRIERS, STAGING / slot_bytes, slot_bytes);
+    let pipeline = Pipeline::new(ptx::shared(), ptx::shared() + BARRIERS, STAGING / slot_bytes, slot_bytes);
     roles::split(
         maps,
-        ring,
+        pipeline,
         #[inline(always)]
-        |ring| copy::<R>(ring, maps, words),
+        |pipeline| copy::<R>(pipeline, maps, words),
         #[inline(always)]
-        |ring, group| compute::<R>(ring, group, maps[0], words),
+        |pipeline, group| compute::<R>(pipeline, group, maps[0], words),
     );
 }
 
@@ -59,10 +59,10 @@ unsafe fn tiles<const R: usize>(words: &Words) -> impl Iterator<Item = [u32; 3]>
 }
 
 #[inline(always)]
-unsafe fn copy<const R: usize>(mut ring: Ring, [_, x, w]: [u64; 3], words: &Words) {
+unsafe fn copy<const R: usize>(mut pipeline: Pipeline, [_, x, w]: [u64; 3], words: &Words) {
     for [batch, row, column] in tiles::<R>(words) {
         for step in 0..(words.lengths[3] as u32).div_ceil(DEPTH) {
-            let Slot { buffer, full } = ring.reserve();
+            let Slot { buffer, full } = pipeline.reserve();
             ptx::copy_in(buffer, x, &[DEPTH * step, row, batch], full);
             ptx::copy_in(buffer + X_BYTES, w, &[DEPTH * step, column], full);
         }
@@ -70,7 +70,7 @@ unsafe fn copy<const R: usize>(mut ring: Ring, [_, x, w]: [u64; 3], words: &Word
 }
 
 #[inline(always)]
-unsafe fn compute<const R: usize>(mut ring: Ring, group: u32, y: u64, words: &Words) {
+unsafe fn compute<const R: usize>(mut pipeline: Pipeline, group: u32, y: u64, words: &Words) {
     let [_, m, n, k] = words.lengths.map(|length| length as u32);
     let (thread, biases) = (ptx::thread() % 128, ptx::shared() + BIASES + 1024 * group);
     let has_bias = words.bias.address != 0;
@@ -85,7 +85,7 @@ unsafe fn compute<const R: usize>(mut ring: Ring, group: u32, y: u64, words: &Wo
 
         let mut previous = Slot { buffer: 0, full: ptx::shared() + BARRIERS };
         for step in 0..k.div_ceil(DEPTH) {
-            let slot = ring.acquire();
+            let slot = pipeline.acquire();
             let (x, w) = (Operand::new(slot.buffer + X_BYTES / 2 * group, 0), Operand::new(slot.buffer + X_BYTES, 0));
             wgmma::fence();
             for part in 0..4 {
@@ -93,12 +93,12 @@ unsafe fn compute<const R: usize>(mut ring: Ring, group: u32, y: u64, words: &Wo
             }
             wgmma::commit();
             wgmma::wait::<1>();
-            ring.release(previous, step > 0);
+            pipeline.release(previous, step > 0);
             previous = slot;
         }
         wgmma::wait::<0>();
         wgmma::pin(&mut sums);
-        ring.release(previous, k > 0);
+        pipeline.release(previous, k > 0);
 
         if has_bias {
             ptx::store_shared_32(biases + 4 * thread, bias[0], true);

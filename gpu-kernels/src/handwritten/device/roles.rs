@@ -2,14 +2,14 @@
 
 use super::ptx;
 
-/// Once the block's `rings` are ready and the launch before has ended, one thread of the first warpgroup runs `copy`.
+/// Once the block's `pipelines` are ready and the launch before has ended, one thread of the first warpgroup runs `copy`.
 /// The other two take its registers, and run `compute` as groups 0 and 1.
 #[inline(always)]
-pub unsafe fn split<Rings, const MAPS: usize>(
+pub unsafe fn split<Pipelines, const MAPS: usize>(
     maps: [u64; MAPS],
-    rings: Rings,
-    copy: impl FnOnce(Rings),
-    compute: impl FnOnce(Rings, u32),
+    pipelines: Pipelines,
+    copy: impl FnOnce(Pipelines),
+    compute: impl FnOnce(Pipelines, u32),
 ) {
     if ptx::thread() == 0 {
         maps.into_iter().for_each(|map| ptx::prefetch_map(map));
@@ -21,10 +21,10 @@ pub unsafe fn split<Rings, const MAPS: usize>(
     if warpgroup == 0 {
         ptx::yield_registers();
         if ptx::thread() == 0 {
-            copy(rings);
+            copy(pipelines);
         }
     } else {
         ptx::claim_registers();
-        compute(rings, warpgroup - 1);
+        compute(pipelines, warpgroup - 1);
     }
 }

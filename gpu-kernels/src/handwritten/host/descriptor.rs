@@ -30,7 +30,7 @@ pub const fn parameter(name: &'static str, access: Access, axes: &'static [usize
 }
 
 pub const fn map(parameter: usize, axes: &'static [usize], rows: u32) -> TensorMap {
-    TensorMap { parameter, axes, rows }
+    TensorMap { parameter, axes, rows, grouped: false }
 }
 
 /// Code that is launched with a block for each tile.
@@ -51,5 +51,16 @@ pub const fn pipelined(
 
 const fn gpu_code((entry, ptx): Entry, threads: u32, shared_bytes: u32, vector_axes: VectorAxes) -> GpuCode {
     let architectures = &[Architecture::Sm90a];
-    GpuCode { entry, ptx, architectures, threads, shared_bytes, vector_axes, max_blocks: u32::MAX, persistent: None }
+    GpuCode {
+        entry,
+        ptx,
+        architectures,
+        threads,
+        shared_bytes,
+        vector_axes,
+        max_blocks: u32::MAX,
+        few: None,
+        split: None,
+        persistent: None,
+    }
 }

@@ -78,6 +78,10 @@ pub fn vectorised(body: impl FnOnce()) {
         }
     }
 
+    // A debug build vectorises nothing, so a copy for each instruction set would only cost build time.
+    if cfg!(debug_assertions) {
+        return body();
+    }
     // SAFETY: the job is safe code.
     unsafe { Level::best().run(Call(body)) }
 }

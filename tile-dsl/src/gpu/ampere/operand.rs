@@ -1,8 +1,8 @@
 //! A product's operand in shared memory: boxes 128 bytes wide, side by side, with rows and columns as in the tensor.
 
-use super::buffers::{Found, Window};
+use super::stages::{Found, Window};
 use super::transfer::Transfer;
-use crate::lowering::{Path, Reach, Ring};
+use crate::lowering::{BOX_WIDTH, Indexing, Interval, Path, Stages};
 use crate::target::layout::swizzle;
 use crate::target::product::{index_bytes, is_transposed};
 use crate::target::{fragments, ptx};
@@ -23,36 +23,46 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     const TRANSPOSED: bool = is_transposed::<P, K>();
     const ROWS: u32 = if Self::TRANSPOSED { K::TILE } else { A::TILE };
     const COLUMNS: u32 = if Self::TRANSPOSED { A::TILE } else { K::TILE };
-    const BOX_BYTES: u32 = 128 * Self::ROWS;
-    const RING: Ring = if let Path::Buffered(ring) = P::PATH { ring } else { Ring::NONE };
+    const BOX_BYTES: u32 = BOX_WIDTH * Self::ROWS;
+    const STAGES: Stages = match P::PATH {
+        Path::Multistage(stages) => stages,
+        // `assert_planned` refuses the product.
+        _ => Stages { slot: 0, offset: 0, count: 1, along: None, backwards: false },
+    };
+    /// Whether a tile's rows are evenly spaced in memory.
+    const EVEN: bool = match P::INDEXING {
+        Indexing::Linear => true,
+        Indexing::Grouped => false,
+        Indexing::Paged { size } => size.is_multiple_of(Self::ROWS),
+    };
     /// The tiles that are copied ahead of the current one.
-    const LEAD: u32 = Self::RING.stages - 1;
+    const LEAD: u32 = Self::STAGES.count - 1;
 
-    /// Makes `view` the current tile of its ring. It `follows` the one before along `K` if one product walks both.
+    /// Makes `view` the operand's current tile. It `follows` the one before along `K` if one product walks both.
     #[inline(always)]
     pub(super) fn new(view: &View<'block, P, A, K>, follows: bool) -> Self {
         let view =
             if Self::TRANSPOSED { view.with(view.columns, view.rows) } else { view.with(view.rows, view.columns) };
         let window = |view: &View<'_, P, (), ()>| Window::new(view.rows, view.columns);
         let (wanted, guess) = (window(&view), window(&Self::ahead(&view, 1)));
-        let (Ring { slot, stages, along, backwards, .. }, buffers) = (Self::RING, &view.block.buffers);
+        let (Stages { slot, count: stages, along, backwards, .. }, state) = (Self::STAGES, &view.block.ampere);
         // Where the guess cannot have been wrong, saying so takes every check out of the product's loop.
         let certain = follows && along == Some(K::ID) && !backwards && stages > 1 && !K::CUT;
-        let found = if certain { Found::Next } else { buffers.find(slot, stages, wanted) };
-        let stage = buffers.turn(slot, stages, found, (wanted, guess));
+        let found = if certain { Found::Next } else { state.find(slot, stages, wanted) };
+        let stage = state.advance(slot, stages, found, (wanted, guess));
         Self { view, stage, found, axes: PhantomData }
     }
 
     /// The tile that the loop reaches `tiles` after `view`, if its axis runs to the tensor's end.
     #[inline(always)]
     fn ahead(view: &View<'block, P, (), ()>, tiles: u32) -> View<'block, P, (), ()> {
-        let later = |reach: Reach, tile: u32| {
+        let later = |interval: Interval, tile: u32| {
             // Before the axis's start, this wraps to beyond its end.
-            let start =
-                if Self::RING.backwards { reach.start.wrapping_sub(tiles * tile) } else { reach.start + tiles * tile };
-            Reach { start, live: reach.length.saturating_sub(start).min(tile), ..reach }
+            let (start, distance) = (interval.start, tiles * tile);
+            let start = if Self::STAGES.backwards { start.wrapping_sub(distance) } else { start + distance };
+            interval.part(start, interval.length.saturating_sub(start).min(tile))
         };
-        match Self::RING.along {
+        match Self::STAGES.along {
             Some(_) if tiles == 0 => view.with(view.rows, view.columns),
             None => view.with(view.rows, view.columns),
             along if along == P::VECTOR => view.with(view.rows, later(view.columns, Self::COLUMNS)),
@@ -60,7 +70,7 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         }
     }
 
-    /// Whether the ring must be filled afresh.
+    /// Whether the stages must be filled afresh.
     #[inline(always)]
     pub(super) fn is_missing(&self) -> bool {
         matches!(self.found, Found::Empty | Found::Stale)
@@ -72,37 +82,83 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         self.found == Found::Stale
     }
 
-    /// One step in filling the ring afresh, which leaves its last stage to the look ahead.
+    /// Fills one of the stages afresh, unless it is the last, which [`Self::look_ahead`] fills.
     ///
     /// # Safety
-    /// Nothing may be using the ring, if it is stale.
+    /// Nothing may be using the stages, if they are stale.
     #[inline(always)]
     pub(super) unsafe fn fill(&self, stage: u32) {
         if self.is_missing() && stage < Self::LEAD.max(1) {
             // SAFETY: the caller's promise.
-            unsafe { Self::copy(&Self::ahead(&self.view, stage), stage).start() };
+            unsafe {
+                let tile = Self::ahead(&self.view, stage);
+                if Self::EVEN { Self::copy(&tile, stage).start() } else { Self::gather(&tile, stage) }
+            }
         }
     }
 
-    /// The copy of a later tile over the one before the current. A product that is not the tile's first has none.
+    /// The later tile that is due to be copied, if any, and its stage: that of the tile before the current one. A
+    /// tile's second product has none.
+    #[inline(always)]
+    fn due(&self) -> (View<'block, P, (), ()>, u32, bool) {
+        let later = Self::ahead(&self.view, Self::LEAD);
+        let along = if Self::STAGES.along == P::VECTOR { later.columns } else { later.rows };
+        let wanted = Self::LEAD > 0 && self.found != Found::Current && along.live > 0;
+        (later, if self.stage == 0 { Self::LEAD } else { self.stage - 1 }, wanted)
+    }
+
+    /// The copy that is due, if its rows are evenly spaced.
     #[inline(always)]
     pub(super) fn look_ahead(&self) -> Transfer {
-        let later = Self::ahead(&self.view, Self::LEAD);
-        let along = if Self::RING.along == P::VECTOR { later.columns } else { later.rows };
-        let wanted = Self::LEAD > 0 && self.found != Found::Current && along.live > 0;
-        Transfer { wanted, ..Self::copy(&later, if self.stage == 0 { Self::LEAD } else { self.stage - 1 }) }
+        let (later, stage, wanted) = self.due();
+        Transfer { wanted: wanted && Self::EVEN, ..Self::copy(&later, stage) }
+    }
+
+    /// Starts the copy that is due, if its rows are not evenly spaced.
+    ///
+    /// # Safety
+    /// Nothing may be using the tile before the current one.
+    #[inline(always)]
+    pub(super) unsafe fn gather_ahead(&self) {
+        if let (later, stage, true) = self.due()
+            && const { !Self::EVEN }
+        {
+            // SAFETY: the caller's promise.
+            unsafe { Self::gather(&later, stage) };
+        }
+    }
+
+    /// Starts to copy a tile whose every row must be looked up.
+    ///
+    /// # Safety
+    /// Nothing may be using the stage.
+    #[inline(always)]
+    unsafe fn gather(view: &View<'_, P, (), ()>, stage: u32) {
+        let line = |row| {
+            let (address, live) = view.find(row, 0);
+            (address.cast_const().cast(), live)
+        };
+        // SAFETY: the caller's promise, and a row that is found is in the tensor.
+        unsafe { Self::copy(view, stage).start_gathered(line) };
     }
 
     #[inline(always)]
     fn address(stage: u32) -> u32 {
-        ptx::shared() + Self::RING.offset + stage * (index_bytes::<P>() * A::TILE * K::TILE)
+        ptx::shared() + Self::STAGES.offset + stage * (index_bytes::<P>() * A::TILE * K::TILE)
     }
 
     #[inline(always)]
     fn copy(view: &View<'_, P, (), ()>, stage: u32) -> Transfer {
         let ((row, byte), bytes) = (Transfer::own(), index_bytes::<P>());
         let stride = view.rows.stride * size_of::<P::Element>();
-        let first = (view.rows.start + row) as usize * stride + view.columns.start as usize * bytes as usize;
+        let (start, rows) = match P::INDEXING {
+            Indexing::Paged { size } if Self::EVEN => {
+                let slot = view.slot(view.rows, 0, size);
+                (slot, view.rows.live.min(view.remap.length.saturating_sub(slot)))
+            }
+            _ => (view.rows.start, view.rows.live),
+        };
+        let first = start.wrapping_add(row) as usize * stride + view.columns.start as usize * bytes as usize;
         // A sparse row is padded with zeros to a whole tile.
         let live = if P::SPARSE { view.columns.live.next_multiple_of(Self::COLUMNS) } else { view.columns.live };
         Transfer {
@@ -110,8 +166,8 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
             stride,
             to: Self::address(stage) + swizzle(row, byte),
             size: (Self::ROWS, Self::COLUMNS * bytes),
-            live: (view.rows.live, live * bytes),
-            threads: P::PLAN.threads(),
+            live: (if view.present { rows } else { 0 }, live * bytes),
+            threads: P::PLAN.layout.threads(),
             wanted: true,
         }
     }

@@ -52,6 +52,12 @@ fn open<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: Axis, K: 
     on_arrival(
         B::PLAN,
         [left.look_ahead(), right.look_ahead()],
+        // SAFETY: every warp has loaded all of the product before.
+        #[inline(always)]
+        || unsafe {
+            left.gather_ahead();
+            right.gather_ahead();
+        },
         // SAFETY: the tiles have arrived.
         #[inline(always)]
         || unsafe { load_step(left, positions, right, 0) },
@@ -77,7 +83,7 @@ unsafe fn load_step<A: Parameter<Element: Float>, B: Parameter<Element: Float>, 
                 let words = if const { size_of::<A::Element>() < size_of::<B::Element>() } {
                     left.widened::<B::Element>(band, step)
                 } else {
-                    left.matrices(own, (16 * plan.row_warps * band as u32, 16 * step as u32))
+                    left.matrices(own, (16 * plan.layout.row_warps * band as u32, 16 * step as u32))
                 };
                 (words, A::SPARSE.then(|| fragments::positions_of_step(&halves, band, step)))
             },
@@ -114,6 +120,9 @@ pub(in crate::target) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K:
     let mut held = on_arrival(
         B::PLAN,
         [b.look_ahead()],
+        // SAFETY: every warp has loaded all of the product before.
+        #[inline(always)]
+        || unsafe { b.gather_ahead() },
         // SAFETY: the tile has arrived.
         #[inline(always)]
         || unsafe { Step::load(|number| band(number, 0), &b, 0) },
@@ -126,7 +135,7 @@ pub(in crate::target) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K:
     held.add_to::<B::Element, _>(sum)
 }
 
-/// Starts to fill afresh the rings that lack their current tiles.
+/// Starts to fill afresh the stages of operands that lack their current tiles.
 #[inline(always)]
 fn refill<A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
     a: Option<&Operand<'_, A, M, K>>,
@@ -140,7 +149,7 @@ fn refill<A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
         synchronize(B::PLAN);
     }
     for stage in 0..lead(B::PLAN) {
-        // SAFETY: a stale ring has just been drained.
+        // SAFETY: stale stages have just been drained.
         unsafe {
             if let Some(a) = a {
                 a.fill(stage);
@@ -157,13 +166,15 @@ const fn lead(plan: Plan) -> u32 {
     if plan.pipeline.stages > 1 { plan.pipeline.stages - 1 } else { 1 }
 }
 
-/// Waits for a product's tiles, has `load` read its first step, and starts the copies of `later` tiles.
+/// Waits for a product's tiles, has `load` read its first step, and starts the copies of `later` tiles, and
+/// with `gather` of those whose rows are not evenly spaced.
 ///
 /// ptxas keeps the order of accesses to shared memory, so copies that started any sooner would hold up that step.
 #[inline(always)]
 fn on_arrival<M: Axis, N: Axis, const COPIES: usize>(
     plan: Plan,
     later: [Transfer; COPIES],
+    gather: impl FnOnce(),
     load: impl FnOnce() -> Step<M, N>,
 ) -> Step<M, N> {
     memory::await_earlier_copies(lead(plan) - 1);
@@ -172,6 +183,7 @@ fn on_arrival<M: Axis, N: Axis, const COPIES: usize>(
         // SAFETY: every warp has loaded all of the product before.
         unsafe { transfer.start_if_ragged() };
     }
+    gather();
     let first = load();
     for transfer in &later {
         // SAFETY: as above.

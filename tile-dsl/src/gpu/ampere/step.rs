@@ -56,7 +56,7 @@ impl<M: Axis, N: Axis> Step<M, N> {
             #[inline(always)]
             |_, column| {
                 if column % 4 == 0 {
-                    let first = column as u32 / 8 * 32 * plan.column_warps + column as u32 % 8 * 4;
+                    let first = column as u32 / 8 * 32 * plan.layout.column_warps + column as u32 % 8 * 4;
                     // SAFETY: the caller's promise, and the plan's strips cover the tile exactly.
                     let load = |skipped| unsafe { right.matrices(own, (first, depth + skipped)) };
                     words = [load(0), if sparse { load(16) } else { [0; 4] }];

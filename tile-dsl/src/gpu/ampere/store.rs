@@ -1,7 +1,7 @@
 //! Stores a sum's 16-bit elements in 16-byte units. As `mma.sync` leaves them a lane has only 4 adjacent bytes, so that
 //! each store would fill half a sector in each of 8 rows. The four lanes of a row first trade words.
 
-use crate::lowering::{Role, Side};
+use crate::lowering::{Lowering, Side};
 use crate::target::layout::{is_live, offset};
 use crate::target::memory::run;
 use crate::target::ptx::{self, convert::pack};
@@ -10,9 +10,9 @@ use crate::{Dim, Parameter, Tile, View};
 
 /// Whether [`store_units`] suits the view, given that all its columns are live.
 pub(in crate::target) const fn stores_units<P: Parameter, R: Dim, C: Dim>() -> bool {
-    let on_sm_80 = matches!(P::PLAN.role, Role::Computes) && P::PLAN.pipeline.maps == 0;
+    let on_sm_80 = matches!(P::PLAN.lowering, Lowering::MmaSync);
     let paired = size_of::<P::Element>() == 2 && run::<P, C>() == 2;
-    on_sm_80 && paired && matches!(R::SIDE, Side::Rows) && C::TILE.is_multiple_of(32 * P::PLAN.column_warps)
+    on_sm_80 && paired && matches!(R::SIDE, Side::Rows) && C::TILE.is_multiple_of(32 * P::PLAN.layout.column_warps)
 }
 
 #[inline(always)]

@@ -38,6 +38,28 @@ impl Transfer {
         }
     }
 
+    /// Like [`Self::start`], but `line` says where each row starts, and whether it is live.
+    ///
+    /// # Safety
+    /// As for [`Self::start`].
+    #[inline(always)]
+    pub(super) unsafe fn start_gathered(&self, line: impl Fn(u32) -> (*const u8, bool)) {
+        let (pass, (first, column)) = (self.threads / 8, Self::own());
+        for skipped in (0..self.size.0.div_ceil(pass)).map(|number| number * pass) {
+            let (from, is_live) = line(first + skipped);
+            let live = if is_live { self.live.1.saturating_sub(column) } else { 0 };
+            // SAFETY: `live` stops at the tile's edges.
+            unsafe {
+                self.start_row(
+                    self.to + 128 * skipped,
+                    from.wrapping_add(column as usize),
+                    live,
+                    first + skipped < self.size.0,
+                )
+            };
+        }
+    }
+
     /// Starts the copy if it has an edge, and otherwise leaves it to [`Self::start_if_whole`].
     ///
     /// # Safety

@@ -1,7 +1,6 @@
 //! A tile while the tensor cores hold it.
 
 use super::operand::Operand;
-use crate::lowering::Side;
 use crate::target::ptx::wgmma::{self, Left, Word};
 use crate::target::reduce::{from_words, word_of};
 use crate::{Axis, Float, Parameter, Tile, Value};
@@ -18,7 +17,6 @@ pub(super) struct Accumulator<M, N, Sum = f32> {
 impl<M: Axis, N: Axis, Sum: Value> Accumulator<M, N, Sum> {
     #[inline(always)]
     pub(super) fn new(sum: Option<Tile<M, N, Sum>>) -> Self {
-        const { assert!(matches!(M::SIDE, Side::Rows), "a product's rows must be the first output's rows") };
         let mut accumulator = Self { bands: [[Word::uninit(); 128]; 2], started: sum.is_some(), axes: PhantomData };
         if let Some(sum) = sum {
             for row in 0..M::SLOTS {

@@ -1,7 +1,7 @@
 //! A product's operand in shared memory: boxes 128 bytes wide, side by side, with rows and columns as in the tensor.
 
 use super::{corner, swizzle};
-use crate::lowering::{Path, Role};
+use crate::lowering::{BOX_WIDTH, Indexing, Path, groups_in_tile};
 use crate::target::product::{index_bytes, is_transposed};
 use crate::target::ptx::wgmma::{Descriptor, Right};
 use crate::target::ptx::{self, sync::Mbarrier};
@@ -22,63 +22,83 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     /// The indices along `K` that one instruction takes of this as its left side.
     pub(super) const DEPTH: u32 = 32 / index_bytes::<P>();
     const ROWS: u32 = if Self::TRANSPOSED { K::TILE } else { A::TILE };
-    const BOX_BYTES: u32 = 128 * Self::ROWS;
+    const BOX_BYTES: u32 = BOX_WIDTH * Self::ROWS;
     const BYTES: u32 = index_bytes::<P>() * A::TILE * K::TILE;
-    /// What the operand takes of a stage of the ring.
+    /// What the operand takes of a stage of the pipeline.
     pub(super) const STAGE_BYTES: u32 = if matches!(P::PATH, Path::Streamed { .. }) { Self::BYTES } else { 0 };
 
     /// `place` is where the operand goes if it is streamed.
     #[inline(always)]
     pub(super) fn new(view: &View<'block, P, A, K>, place: u32) -> Self {
         const {
-            let planned = matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. } | Path::Buffered(_));
-            assert!(planned, "name this parameter in a call of `mma` or `matmul` in the kernel's own body");
+            let fits = Self::STAGE_BYTES <= P::PLAN.pipeline.stage_bytes;
+            assert!(fits, "the pipeline's stages were not planned for this view");
         }
         let view =
             if Self::TRANSPOSED { view.with(view.columns, view.rows) } else { view.with(view.rows, view.columns) };
         let address = match P::PATH {
             Path::Resident { offset, slot, .. } => {
-                ptx::shared() + offset + view.block.engine.ring.half(slot) * Self::BYTES
+                ptx::shared() + offset + view.block.hopper.pipeline.half(slot) * Self::BYTES
             }
             _ => place,
         };
         Self { view, address, axes: PhantomData }
     }
 
+    /// The bytes that its copies bring. Those of a grouped operand are whole groups, which may leave rows over.
+    #[inline(always)]
+    fn copied_bytes(&self) -> u32 {
+        let members = self.view.remap.length;
+        let rows =
+            if P::INDEXING == Indexing::Grouped { groups_in_tile(Self::ROWS, members) * members } else { Self::ROWS };
+        Self::BYTES / Self::ROWS * rows
+    }
+
+    /// The bytes that its copies bring to a stage.
+    #[inline(always)]
+    pub(super) fn streamed_bytes(&self) -> u32 {
+        if Self::STAGE_BYTES > 0 { self.copied_bytes() } else { 0 }
+    }
+
     /// Copies a resident operand, or waits for it, the first time that a tile uses it.
     #[inline(always)]
-    pub(super) fn settle(&self) {
+    pub(super) fn load_resident(&self) {
         if let Path::Resident { map, slot, .. } = P::PATH
-            && let Some(done) = self.view.block.engine.ring.take(P::PLAN, slot, Self::BYTES)
-            && P::PLAN.role == Role::Copies
+            && let Some(done) = self.view.block.hopper.pipeline.take(P::PLAN, slot, self.copied_bytes())
+            && P::PLAN.is_producer()
         {
             self.copy(map, false, done);
         }
     }
 
-    /// In the copying role, starts to copy a streamed operand into its stage.
+    /// Has the producer start to copy a streamed operand into its stage.
     #[inline(always)]
     pub(super) fn stream(&self, done: Mbarrier) {
-        if let (Path::Streamed { map, multicast }, Role::Copies) = (P::PATH, P::PLAN.role) {
+        if let (Path::Streamed { map, multicast }, true) = (P::PATH, P::PLAN.is_producer()) {
             self.copy(map, multicast, done);
         }
     }
 
     #[inline(always)]
     fn copy(&self, map: u32, multicast: bool, done: Mbarrier) {
-        let (map, cluster) = (self.view.block.engine.map(map), P::PLAN.pipeline.cluster);
-        let row = if multicast { ptx::block() % cluster * (Self::ROWS / cluster) } else { 0 };
-        for number in 0..Self::BYTES / Self::BOX_BYTES {
-            let to = self.address + number * Self::BOX_BYTES + 128 * row;
-            let mut corner = corner(&self.view, row, 128 / index_bytes::<P>() * number);
-            // A sparse tensor's map counts the values that it stores.
-            corner[0] >>= u32::from(P::SPARSE);
-            // SAFETY: the buffer has been acquired, in every block that it goes to.
-            unsafe {
-                if multicast {
-                    ptx::tma::multicast(to, map, P::RANK, corner, P::CACHE, done, cluster);
-                } else {
-                    ptx::tma::load(to, map, P::RANK, corner, P::CACHE, done);
+        let (map, cluster) = (self.view.block.hopper.map(map), P::PLAN.pipeline.cluster);
+        let (share, height) = (
+            if multicast { ptx::block() % cluster * (Self::ROWS / cluster) } else { 0 },
+            P::INDEXING.box_rows(Self::ROWS),
+        );
+        for row in (0..Self::ROWS / height).map(|page| share + page * height) {
+            let first = corner(&self.view, row, 0);
+            for number in 0..Self::BYTES / Self::BOX_BYTES {
+                let (to, mut corner) = (self.address + number * Self::BOX_BYTES + BOX_WIDTH * row, first);
+                // A sparse tensor's map counts the values that it stores.
+                corner[0] = (first[0] + BOX_WIDTH / index_bytes::<P>() * number) >> u32::from(P::SPARSE);
+                // SAFETY: the buffer has been acquired, in every block that it goes to.
+                unsafe {
+                    if multicast {
+                        ptx::tma::multicast(to, map, P::RANK, corner, P::CACHE, done, cluster);
+                    } else {
+                        ptx::tma::load(to, map, P::RANK, corner, P::CACHE, done);
+                    }
                 }
             }
         }
@@ -89,7 +109,7 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     #[inline(always)]
     pub(super) fn clear_dead(&self) {
         let depth = if Self::TRANSPOSED { self.view.rows } else { self.view.columns };
-        if !K::CUT || depth.live == K::TILE || depth.start + depth.live == depth.length {
+        if !K::CUT || depth.live == K::TILE || depth.reaches_the_end() {
             return;
         }
         // A dead row of the tensor is cleared in 16-byte units, and a dead column by elements.
@@ -105,12 +125,12 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
             number += 128;
         }
         ptx::sync::fence_async();
-        self.view.block.engine.await_warpgroup();
+        self.view.block.hopper.await_warpgroup();
     }
 
     #[inline(always)]
     pub(super) fn warpgroup(&self) -> u32 {
-        self.view.block.engine.warp / 4
+        self.view.block.hopper.warp / 4
     }
 
     /// The operand from index `first` along `A`, and from `k` along `K`.

@@ -1,10 +1,9 @@
-//! Products in both roles. Each has ended when it returns: while one warpgroup works on a result, another has the
-//! cores.
+//! Products, for the producer and for the consumers. Each has ended when it returns: while one warpgroup works on a
+//! result, another has the cores.
 
 use super::accumulator::Accumulator;
 use super::operand::Operand;
-use super::{left, ring};
-use crate::lowering::Role;
+use super::{left, pipeline};
 use crate::target::fragments::GroupPositions;
 use crate::target::ptx::wgmma;
 use crate::{Axis, Float, Parameter, Tile, Value, View};
@@ -21,36 +20,41 @@ where
     A: Parameter<Element: Float>,
     B: Parameter<Element: Float>,
 {
-    let (plan, engine, left_bytes) = (B::PLAN, &b.block.engine, Operand::<A, M, K>::STAGE_BYTES);
-    let bytes = left_bytes + Operand::<B, N, K>::STAGE_BYTES;
+    let (plan, state, left_bytes) = (B::PLAN, &b.block.hopper, Operand::<A, M, K>::STAGE_BYTES);
+    let bytes = const {
+        let bytes = Operand::<A, M, K>::STAGE_BYTES + Operand::<B, N, K>::STAGE_BYTES;
+        assert!(bytes <= B::PLAN.pipeline.stage_bytes, "the pipeline's stages were not planned for this pair of views");
+        bytes
+    };
+    state.pipeline.retire(plan);
     // A tile's product stays in flight during the next, unless that would refill registers which it reads.
     let overlaps = const { !A::SPARSE && size_of::<A::Element>() == size_of::<B::Element>() };
     let (mut accumulator, mut stage, mut tile) = (Accumulator::new(sum), 0, 0);
     let mut positions = GroupPositions::load(a, 0);
     loop {
-        let (place, later) = (engine.ring.address(plan), GroupPositions::load(a, tile + 1));
+        let (place, later) = (state.pipeline.address(plan), GroupPositions::load(a, tile + 1));
         let a = Operand::new(&a.with::<M, K>(a.rows, a.columns.tile::<K>(tile)), place);
         let b = Operand::new(&b.with::<N, K>(b.columns, b.rows.tile::<K>(tile)), place + left_bytes);
-        a.settle();
-        b.settle();
+        a.load_resident();
+        b.load_resident();
         if bytes > 0 {
-            let done = engine.ring.acquire(plan, bytes);
+            let done = state.pipeline.acquire(plan, a.streamed_bytes() + b.streamed_bytes());
             a.stream(done);
             b.stream(done);
         }
         let before = stage;
         if bytes > 0 {
-            stage = engine.ring.advance(plan);
+            stage = state.pipeline.advance(plan);
         }
-        if const { matches!(B::PLAN.role, Role::Computes) } {
+        if const { !B::PLAN.is_producer() } {
             // SAFETY: the stage has been acquired, and is released only after its product.
             unsafe { start(&mut accumulator, &a, positions, &b) };
             if overlaps {
                 wgmma::finish_earlier();
-                ring::release(plan, before, tile > 0);
+                pipeline::release(plan, before, tile > 0);
             } else {
                 wgmma::finish();
-                ring::release(plan, stage, bytes > 0);
+                pipeline::release(plan, stage, bytes > 0);
             }
         }
         (tile, positions) = (tile + 1, later);
@@ -92,19 +96,20 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
     b: &View<'_, B, K, N>,
     sum: Option<Tile<M, N, Sum>>,
 ) -> Tile<M, N, Sum> {
-    let (plan, engine, bytes) = (B::PLAN, &b.block.engine, Operand::<B, N, K>::STAGE_BYTES);
+    let (plan, state, bytes) = (B::PLAN, &b.block.hopper, Operand::<B, N, K>::STAGE_BYTES);
+    state.pipeline.retire(plan);
     let (words, mut accumulator) = (left::rounded::<B::Element, M, K>(a, b.rows.live), Accumulator::new(sum));
-    let b = Operand::new(&b.with::<N, K>(b.columns, b.rows), engine.ring.address(plan));
-    b.settle();
+    let b = Operand::new(&b.with::<N, K>(b.columns, b.rows), state.pipeline.address(plan));
+    b.load_resident();
     if bytes > 0 {
-        b.stream(engine.ring.acquire(plan, bytes));
+        b.stream(state.pipeline.acquire(plan, b.streamed_bytes()));
     }
-    if const { matches!(B::PLAN.role, Role::Computes) } {
+    if const { !B::PLAN.is_producer() } {
         b.clear_dead();
         // SAFETY: the stage has been acquired, and is released only after its product.
         unsafe { accumulator.add(left::registers::<B::Element, M, K>(&words), Operand::<B, N, K>::DEPTH, &b) };
     }
-    finish::<B, M, N, Sum>(accumulator, (bytes > 0).then(|| engine.ring.advance(plan)))
+    finish::<B, M, N, Sum>(accumulator, (bytes > 0).then(|| state.pipeline.advance(plan)))
 }
 
 /// Ends a product, and gives back its last stage.
@@ -113,14 +118,14 @@ fn finish<B: Parameter, M: Axis, N: Axis, Sum: Value + Default>(
     accumulator: Accumulator<M, N, Sum>,
     stage: Option<u32>,
 ) -> Tile<M, N, Sum> {
-    if const { matches!(B::PLAN.role, Role::Copies) } {
+    if const { B::PLAN.is_producer() } {
         return Tile::full(Sum::default());
     }
     wgmma::finish();
     // SAFETY: the caller's product has ended.
     let sum = unsafe { accumulator.into_tile() };
     if let Some(stage) = stage {
-        ring::release(B::PLAN, stage, true);
+        pipeline::release(B::PLAN, stage, true);
     }
     sum
 }

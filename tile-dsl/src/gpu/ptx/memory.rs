@@ -85,6 +85,21 @@ pub unsafe fn add_integer<T>(address: *mut T, word: u32, wanted: bool) {
     unsafe { predicated!(wanted, "red.global.add.s32 [{}], {}", in(reg64) address, in(reg32) word) };
 }
 
+/// Adds 1 to a counter, which goes from `last` back to 0, and gives what it held. Whoever is counted later sees what
+/// this block wrote before the barrier that precedes this.
+#[inline(always)]
+pub unsafe fn count(counter: *mut u32, last: u32, wanted: bool) -> u32 {
+    let mut before = 0;
+    // SAFETY: the caller's promise.
+    unsafe {
+        predicated!(
+            wanted, "atom.acq_rel.gpu.global.inc.u32 {}, [{}], {}",
+            inout(reg32) before, in(reg64) counter, in(reg32) last
+        )
+    };
+    before
+}
+
 #[inline(always)]
 pub unsafe fn load_shared(address: u32, bytes: usize) -> [u32; 4] {
     let [a, mut b, mut c, mut d]: [u32; 4];

@@ -19,6 +19,8 @@ unsafe extern "C" {
     safe fn shuffle_butterfly(lanes: u32, word: u32, distance: u32, clamp: u32) -> u32;
     #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
     safe fn shuffle_index(lanes: u32, word: u32, lane: u32, clamp: u32) -> u32;
+    #[link_name = "llvm.nvvm.redux.sync.umin"]
+    safe fn reduce_minimum(word: u32, lanes: u32) -> u32;
 }
 
 #[inline(always)]
@@ -43,6 +45,12 @@ pub fn exchange(word: u32, distance: u32) -> u32 {
 #[inline(always)]
 pub fn read_lane(word: u32, lane: u32) -> u32 {
     shuffle_index(!0, word, lane, 31)
+}
+
+/// The least of the lanes' words.
+#[inline(always)]
+pub fn minimum(word: u32) -> u32 {
+    reduce_minimum(word, !0)
 }
 
 /// Lane 0's word. ptxas keeps what follows from it in uniform registers.

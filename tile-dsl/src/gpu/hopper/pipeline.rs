@@ -1,16 +1,16 @@
-//! Who may use which buffer of shared memory. Each has a `full` barrier that its copies complete, and a `free` one at
-//! which the computing warpgroups arrive. Both roles make the same calls in the same order, so they agree on phases.
+//! Who may use which buffer of shared memory. Each has a `full` barrier that its copies complete, and an `empty` one at
+//! which the consumers arrive. They and the producer make the same calls in the same order, so they agree on phases.
 
-use crate::lowering::{Plan, Role};
-use crate::target::ptx::{self, sync::Mbarrier};
+use crate::lowering::{BARRIER_PAIR_BYTES, Plan};
+use crate::target::ptx::{self, sync::Mbarrier, wgmma};
 use core::cell::Cell;
 
-/// The ring's stages come first among the barriers, then the resident operands' slots. A slot has two halves, so
+/// The stages come first among the barriers, then the resident operands' slots. A slot has two halves, so
 /// that the next tile's operand can arrive while this tile's is in use.
 #[inline(always)]
 fn barriers(plan: Plan, buffer: u32) -> (Mbarrier, Mbarrier) {
-    let address = ptx::shared() + plan.pipeline.barriers + 16 * buffer;
-    // SAFETY: the plan keeps 16 bytes here for each buffer.
+    let address = ptx::shared() + plan.pipeline.barriers + BARRIER_PAIR_BYTES * buffer;
+    // SAFETY: the plan keeps a pair here for each buffer.
     unsafe { (Mbarrier::at(address), Mbarrier::at(address + 8)) }
 }
 
@@ -18,30 +18,32 @@ fn barriers(plan: Plan, buffer: u32) -> (Mbarrier, Mbarrier) {
 #[inline(always)]
 pub(super) fn prepare(plan: Plan) {
     let pipeline = plan.pipeline;
-    for buffer in 0..pipeline.stages + 2 * pipeline.residents {
-        let (full, free) = barriers(plan, buffer);
+    for buffer in 0..pipeline.buffers() {
+        let (full, empty) = barriers(plan, buffer);
         full.init(1);
-        free.init(plan.threads() / 128 * if buffer < pipeline.stages { pipeline.cluster } else { 1 });
+        empty.init(plan.layout.threads() / 128 * if buffer < pipeline.stages { pipeline.cluster } else { 1 });
     }
     Mbarrier::publish();
 }
 
 #[derive(Default)]
-pub(super) struct Ring {
+pub(super) struct PipelineState {
     stage: Cell<u32>,
     phase: Cell<u32>,
     /// A bit for each resident slot: whether this tile has taken it, the half whose turn it is, and its phase.
     taken: Cell<u32>,
     halves: Cell<u32>,
     slot_phases: Cell<u32>,
+    /// The stage of a product that a chain has left in flight, while the function between its products runs.
+    pub(super) in_flight: Cell<Option<u32>>,
 }
 
-/// Waits for a buffer. The copying role gets the barrier on which its `bytes` of copies must complete.
+/// Waits for a buffer. The producer gets the barrier on which its `bytes` of copies must complete.
 #[inline(always)]
 fn acquire(plan: Plan, buffer: u32, phase: u32, bytes: u32) -> Mbarrier {
-    let (full, free) = barriers(plan, buffer);
-    if plan.role == Role::Copies {
-        free.wait(phase ^ 1);
+    let (full, empty) = barriers(plan, buffer);
+    if plan.is_producer() {
+        empty.wait(phase ^ 1);
         full.expect(bytes);
     } else {
         full.wait(phase);
@@ -49,18 +51,18 @@ fn acquire(plan: Plan, buffer: u32, phase: u32, bytes: u32) -> Mbarrier {
     full
 }
 
-/// Says, if `wanted`, that this warpgroup has done with a stage. Every copier of a cluster writes it, so each is told.
+/// Says, if `wanted`, that this warpgroup has done with a stage. Every producer of a cluster writes it, so each is told.
 #[inline(always)]
 pub(super) fn release(plan: Plan, stage: u32, wanted: bool) {
-    let (free, member, cluster) = (barriers(plan, stage).1, ptx::thread() % 128, plan.pipeline.cluster);
+    let (empty, member, cluster) = (barriers(plan, stage).1, ptx::thread() % 128, plan.pipeline.cluster);
     if cluster > 1 {
-        free.arrive_in(member / 32 % cluster, wanted & member.is_multiple_of(32) & (member / 32 < cluster));
+        empty.arrive_in(member / 32 % cluster, wanted & member.is_multiple_of(32) & (member / 32 < cluster));
     } else {
-        free.arrive(wanted & (member == 0));
+        empty.arrive(wanted & (member == 0));
     }
 }
 
-impl Ring {
+impl PipelineState {
     /// The current stage's address.
     #[inline(always)]
     pub(super) fn address(&self, plan: Plan) -> u32 {
@@ -78,6 +80,16 @@ impl Ring {
         let wraps = self.stage.get() + 1 == plan.pipeline.stages;
         self.phase.set(self.phase.get() ^ u32::from(wraps));
         self.stage.replace(if wraps { 0 } else { self.stage.get() + 1 })
+    }
+
+    /// Ends a product that a chain has left in flight, and frees its stage. Any other product starts with this, since
+    /// the producer may need that stage to feed it.
+    #[inline(always)]
+    pub(super) fn retire(&self, plan: Plan) {
+        if let Some(stage) = self.in_flight.take() {
+            wgmma::finish();
+            release(plan, stage, true);
+        }
     }
 
     /// The half of a resident slot that this tile uses.
@@ -105,7 +117,7 @@ impl Ring {
     #[inline(always)]
     pub(super) fn end_tile(&self, plan: Plan) {
         let taken = self.taken.replace(0);
-        if plan.role == Role::Computes {
+        if !plan.is_producer() {
             for slot in 0..plan.pipeline.residents {
                 let wanted = (taken >> slot & 1 == 1) & ptx::thread().is_multiple_of(128);
                 barriers(plan, plan.pipeline.stages + 2 * slot + self.half(slot)).1.arrive(wanted);

@@ -1,12 +1,9 @@
 //! Which tiles of each operand are in shared memory, or on their way. All of a block's threads agree on it.
 //!
-//! An operand has a ring of buffers of its own. One holds the current tile, and the others those that follow it.
+//! An operand has stages of its own. One holds the current tile, and the others those that follow it.
 
-use crate::lowering::Reach;
+use crate::lowering::{Interval, MAX_OPERANDS};
 use core::cell::Cell;
-
-/// The most operands that a kernel may have.
-const SLOTS: usize = 8;
 
 /// A tile of a tensor: the start and the live length of its rows, and of its columns.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,7 +11,7 @@ pub(super) struct Window((u32, u32), (u32, u32));
 
 impl Window {
     #[inline(always)]
-    pub(super) fn new(rows: Reach, columns: Reach) -> Self {
+    pub(super) fn new(rows: Interval, columns: Interval) -> Self {
         Self((rows.start, rows.live), (columns.start, columns.live))
     }
 }
@@ -27,24 +24,24 @@ pub(super) enum Found {
     Current,
     /// It was guessed, so its copy has started.
     Next,
-    /// The ring has yet to be used.
+    /// The operand has yet to be used.
     Empty,
-    /// The ring holds other tiles.
+    /// Its stages hold other tiles.
     Stale,
 }
 
 #[derive(Default)]
-struct Ring {
+struct OperandState {
     stage: Cell<u32>,
     /// The current tile, and the guess at the next.
     windows: Cell<Option<(Window, Window)>>,
 }
 
 #[derive(Default)]
-pub(in crate::target) struct Buffers([Ring; SLOTS]);
+pub(in crate::target) struct State([OperandState; MAX_OPERANDS]);
 
-impl Buffers {
-    /// Where ring `slot` has `wanted`.
+impl State {
+    /// Where operand `slot` has `wanted`.
     #[inline(always)]
     pub(super) fn find(&self, slot: u32, stages: u32, wanted: Window) -> Found {
         match self.0[slot as usize].windows.get() {
@@ -55,10 +52,10 @@ impl Buffers {
         }
     }
 
-    /// Notes the ring's new current tile and the guess at its next. Returns the stage that is to hold the first.
+    /// Notes an operand's new current tile and the guess at its next. Returns the stage that is to hold the first.
     #[inline(always)]
-    pub(super) fn turn(&self, slot: u32, stages: u32, found: Found, windows: (Window, Window)) -> u32 {
-        let Ring { stage, windows: held } = &self.0[slot as usize];
+    pub(super) fn advance(&self, slot: u32, stages: u32, found: Found, windows: (Window, Window)) -> u32 {
+        let OperandState { stage, windows: held } = &self.0[slot as usize];
         held.set(Some(windows));
         stage.set(match found {
             Found::Current => stage.get(),

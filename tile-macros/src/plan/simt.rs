@@ -1,31 +1,34 @@
 //! Plans a kernel without products: each lane takes up to 16 bytes of a row, and a long row spreads over warps.
 
-use super::{Architectures, Layout, MAX_SHARED_BYTES, Path, SM_80_SHARED_BYTES, Variant};
+use super::{MAX_SHARED_BYTES, SM_80_SHARED_BYTES, Variant, scratch, split};
 use crate::attribute::Schedule;
-use crate::kernel::{Coverage, Kernel, Side};
+use crate::kernel::Kernel;
 use crate::refuse;
 use crate::signature::Access;
 use syn::Result;
+use tile_plan::plan::{Architecture, Coverage, Indexing, Layout, Lowering, Path, Side};
 
 /// The columns of one row that a thread holds before the row spreads over more warps.
 const COLUMNS_PER_THREAD: u32 = 32;
 /// Transposing takes no more shared memory than any GPU can give to two blocks at once.
 const TRANSPOSING_BYTES: u32 = 48 * 1024;
-/// The widest `tile_dsl::Value`.
-const VALUE_BYTES: u32 = 12;
 
 pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors: bool) -> Result<()> {
     if schedule.hints.stages.is_some() || schedule.hints.cluster.is_some() {
         refuse!(schedule.clause, "`stages` and `cluster` are for kernels that call `mma` or `matmul`");
     }
     for (place, tensor) in kernel.tensors() {
-        let across = |&axis: &usize| vectors && kernel.axes[axis].side == Some(Side::Columns);
+        let across =
+            |&axis: &usize| vectors && kernel.axes[axis].side == Some(Side::Columns) && !kernel.axes[axis].is_placed();
         variant.vectors[place] = tensor.axes.last().copied().filter(across).filter(|_| tensor.access != Access::Atomic);
     }
-    variant.layout = layout(kernel, variant);
-    reserve_scratch(kernel, variant);
+    (variant.plan.lowering, variant.plan.layout) = (Lowering::Simt, layout(kernel, variant));
+    scratch::reserve(kernel, variant, u32::MAX);
+    if vectors {
+        split::plan(kernel, schedule, variant)?;
+    }
     // Launches do not overlap on sm_80, so staging gains nothing there.
-    let for_hopper = variant.architectures != Architectures::Sm80;
+    let for_hopper = variant.architectures.contains(&Architecture::Sm90a);
     if vectors && for_hopper {
         stage_weights(kernel, variant);
         transpose_inputs(kernel, variant);
@@ -51,8 +54,9 @@ fn layout(kernel: &Kernel, variant: &Variant) -> Layout {
     // A run of the widest element that flows through fills 16 bytes, so that each instruction of a warp covers adjacent
     // memory. Weights, and vectors beside a matrix, come from a cache, and may take two instructions.
     let vectored = kernel.tensors().filter(|&(place, _)| variant.vectors[place].is_some());
-    let bulk = vectored
-        .map(|(place, tensor)| (tensor.access != Access::Weights, kernel.tiled(tensor).len(), variant.size(place)));
+    let bulk = vectored.map(|(place, tensor)| {
+        (tensor.access != Access::Weights, kernel.tiled(&tensor.axes).len(), variant.size(place))
+    });
     let mut run = bulk.max().map_or(1, |(.., size)| 16 / size);
     // Every tile must start at a multiple of the run.
     while on_side(kernel, Side::Columns)
@@ -63,21 +67,7 @@ fn layout(kernel: &Kernel, variant: &Variant) -> Layout {
     let column_lanes = columns.div_ceil(run).next_power_of_two().min(32);
     let column_warps = columns.div_ceil(32 * COLUMNS_PER_THREAD).min(32);
     let row_warps = rows.div_ceil(32 / column_lanes).min((4 / column_warps).max(1));
-    let (row_warps, column_warps) = variant.hints.warps.unwrap_or((row_warps, column_warps));
-    Layout { run, column_lanes, column_warps, row_warps }
-}
-
-/// A reduction across one side's warps keeps a value for each warp and each index of the other side.
-fn reserve_scratch(kernel: &Kernel, variant: &mut Variant) {
-    let (mut partials, mut totals) = (0, 0);
-    let Layout { row_warps, column_warps, .. } = variant.layout;
-    for (side, other, warps) in [(Side::Rows, Side::Columns, row_warps), (Side::Columns, Side::Rows, column_warps)] {
-        if warps > 1 && on_side(kernel, side).any(|axis| kernel.axes[axis].coverage != Coverage::Grid) {
-            let kept = on_side(kernel, other).map(|axis| variant.capacity(kernel, axis)).max().unwrap_or(1);
-            (partials, totals) = (partials.max(warps * kept), totals.max(kept));
-        }
-    }
-    variant.scratch = (variant.reserve(partials * VALUE_BYTES), variant.reserve(totals * VALUE_BYTES));
+    Layout::blocked(run, column_lanes, variant.hints.warps.unwrap_or((row_warps, column_warps)))
 }
 
 /// Weights that a block reads as one tile wait for it in shared memory. They get there in 16-byte units along a vector
@@ -89,29 +79,40 @@ fn stage_weights(kernel: &Kernel, variant: &mut Variant) {
             Some(axis) => {
                 (variant.capacity(kernel, axis) * size).is_multiple_of(16) && variant.starts_at_units(kernel, place)
             }
-            None => size == 4 && kernel.tiled(tensor).len() < 2,
+            None => size == 4 && kernel.tiled(&tensor.axes).len() < 2,
         };
-        if tensor.access == Access::Weights && !kernel.is_looped(tensor) && copies {
+        if tensor.access == Access::Weights
+            && !kernel.is_looped(tensor)
+            && kernel.indexing(tensor) == Indexing::Linear
+            && copies
+        {
             let bytes = kernel
-                .tiled(tensor)
+                .tiled(&tensor.axes)
                 .iter()
                 .fold(size, |bytes, &axis| bytes.saturating_mul(variant.capacity(kernel, axis)));
             variant.paths[place] = Path::Staged { offset: variant.reserve(bytes.min(1 << 30)) };
+            variant.plan.staged = true;
         }
     }
 }
 
 /// An input that is contiguous down a tile's rows would be read an element at a time, so it goes through shared memory
-/// in 16-byte units. The size mirrors `tile_dsl`'s `gpu/transpose.rs`.
+/// in 16-byte units.
 fn transpose_inputs(kernel: &Kernel, variant: &mut Variant) {
     for (place, tensor) in kernel.tensors() {
-        let [outer, inner] = kernel.tiled(tensor)[..] else { continue };
+        let [outer, inner] = kernel.tiled(&tensor.axes)[..] else { continue };
         let (size, lines) = (variant.size(place), variant.capacity(kernel, outer));
-        let pitch = (variant.capacity(kernel, inner) * size).next_multiple_of(16);
-        let bytes = lines.saturating_mul(pitch).saturating_add(lines / variant.layout.run * 16);
+        let line_bytes = variant.capacity(kernel, inner) * size;
+        let bytes = if lines.saturating_mul(line_bytes) > TRANSPOSING_BYTES {
+            u32::MAX
+        } else {
+            variant.plan.layout.transposed_offset(lines, line_bytes)
+        };
         if !tensor.access.mutates()
             && variant.paths[place] == Path::Direct
             && tensor.axes.last() == Some(&inner)
+            && !kernel.axes[inner].is_placed()
+            && kernel.indexing(tensor) == Indexing::Linear
             && [outer, inner].map(|axis| kernel.axes[axis].side) == [Some(Side::Columns), Some(Side::Rows)]
             && (variant.tiles[inner] * size).is_multiple_of(16)
             && variant.shared_bytes.saturating_add(bytes) <= TRANSPOSING_BYTES

@@ -1,9 +1,9 @@
-//! A ring of buffers in shared memory, which one thread fills through the copy engine and two warpgroups drain.
+//! A pipeline of buffers in shared memory, which one thread fills through the copy engine and two warpgroups drain.
 
 use super::ptx;
 
-/// One thread's place in the ring.
-pub struct Ring {
+/// One thread's place in the pipeline.
+pub struct Pipeline {
     buffers: u32,
     barriers: u32,
     slots: u32,
@@ -19,8 +19,8 @@ pub struct Slot {
     pub full: u32,
 }
 
-impl Ring {
-    /// Takes 16 bytes of `barriers` for each slot. The block must synchronise before using the ring.
+impl Pipeline {
+    /// Takes 16 bytes of `barriers` for each slot. The block must synchronise before using the pipeline.
     #[inline(always)]
     pub unsafe fn new(buffers: u32, barriers: u32, slots: u32, slot_bytes: u32) -> Self {
         if ptx::thread() < slots {

@@ -1,76 +1,74 @@
-//! Stores through the copy engine. Each warp posts its own 16 rows, 128 bytes of each at a time, so it waits neither
+//! Stores through the copy engine. Each warp sends its own 16 rows, 128 bytes of each at a time, so it waits neither
 //! for other warps nor for memory. In a flipped variant a warp holds 16 columns instead, so a warpgroup fills its four
 //! warps' boxes together.
 
-use super::{Engine, corner, swizzle};
-use crate::lowering::{Path, Pipeline, Reach, Side};
-use crate::target::memory::put;
+use super::{State, corner, swizzle};
+use crate::lowering::{Indexing, Interval, Path, Pipeline, STORE_BOX_BYTES as BOX_BYTES, STORE_ROWS, Side};
+use crate::target::memory::put_words;
 use crate::target::ptx::{self, convert};
 use crate::view::{ValueOf, Write};
 use crate::{Dim, Parameter, Tile, View};
 
-const BOX_BYTES: u32 = 16 * 128;
-
 #[inline(always)]
-pub(in crate::target) fn post<P: Parameter, R: Dim, C: Dim>(
+pub(in crate::target) fn store<P: Parameter, R: Dim, C: Dim>(
     view: &View<'_, P, R, C>,
     tile: Tile<R, C, ValueOf<P>>,
     write: Write,
 ) {
-    let (engine, size) = (&view.block.engine, size_of::<P::Element>() as u32);
-    let (band_start, across) = (|band: usize| 16 * P::PLAN.row_warps * band as u32, 128 / size);
+    let (state, size) = (&view.block.hopper, size_of::<P::Element>() as u32);
+    let (band_start, across) = (|band: usize| 16 * P::PLAN.layout.row_warps * band as u32, 128 / size);
     if const { matches!(R::SIDE, Side::Rows) } {
         for band in 0..R::SLOTS / 2 {
             for number in 0..C::TILE / across {
-                let (buffer, slots) = (next_buffer::<P>(engine), (across / 4 * number) as usize);
+                let (buffer, slots) = (next_buffer::<P>(state), (across / 4 * number) as usize);
                 ptx::sync::warp_barrier();
                 fill::<P>(buffer, |row, column| tile.slot(2 * band + row, slots + column));
                 ptx::sync::fence_async();
                 ptx::sync::warp_barrier();
-                send(view, buffer, 16 * engine.warp + band_start(band), across * number, write);
+                send(view, buffer, 16 * state.warp + band_start(band), across * number, write);
             }
         }
         return;
     }
     // The four boxes cover the warpgroup's 64 columns, and as many rows as a box has columns.
-    let (group, member, side_by_side) = (engine.warp / 4, engine.warp % 4, 64 / across);
+    let (group, member, side_by_side) = (state.warp / 4, state.warp % 4, 64 / across);
     for band in 0..C::SLOTS / 2 {
         for number in 0..R::TILE / across {
-            let (buffer, slots) = (next_buffer::<P>(engine), (across / 4 * number) as usize);
-            let apart = P::PLAN.pipeline.outbox_depth * BOX_BYTES;
-            engine.await_warpgroup();
+            let (buffer, slots) = (next_buffer::<P>(state), (across / 4 * number) as usize);
+            let apart = P::PLAN.pipeline.epilogue_stages * BOX_BYTES;
+            state.await_warpgroup();
             fill_transposed::<P>(buffer - member * apart, apart, member, |row, column| {
                 tile.slot(slots + column, 2 * band + row)
             });
             ptx::sync::fence_async();
-            engine.await_warpgroup();
+            state.await_warpgroup();
             let column = band_start(band) + 64 * group + member % side_by_side * across;
             send(view, buffer, across * number + member / side_by_side * 16, column, write);
         }
     }
 }
 
-/// This warp's next buffer, once the engine has done with it.
+/// This warp's next buffer, once the copy engine has done with it.
 #[inline(always)]
-fn next_buffer<P: Parameter>(engine: &Engine) -> u32 {
-    let Pipeline { outbox, outbox_depth, .. } = P::PLAN.pipeline;
-    let turn = engine.outbox.replace((engine.outbox.get() + 1) % outbox_depth);
-    ptx::tma::await_stores(outbox_depth - 1);
-    ptx::shared() + outbox + (engine.warp * outbox_depth + turn) * BOX_BYTES
+fn next_buffer<P: Parameter>(state: &State) -> u32 {
+    let Pipeline { epilogue, epilogue_stages, .. } = P::PLAN.pipeline;
+    let stage = state.epilogue_stage.replace((state.epilogue_stage.get() + 1) % epilogue_stages);
+    ptx::tma::await_stores(epilogue_stages - 1);
+    ptx::shared() + epilogue + (state.warp * epilogue_stages + stage) * BOX_BYTES
 }
 
 /// Starts to write this warp's full buffer to the box at `row` and `column` of the view.
 #[inline(always)]
 fn send<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, buffer: u32, row: u32, column: u32, write: Write) {
-    let Path::Posted { map } = P::PATH else { unreachable!() };
-    // The engine clips at the tensor's end, but knows no other, and writes whole 16-byte units.
-    let clipped =
-        |cut: bool, reach: Reach, tile| !cut || reach.live == tile || reach.start + reach.live == reach.length;
-    let exact = clipped(R::CUT, view.rows, R::TILE)
-        && clipped(C::CUT, view.columns, C::TILE)
+    let Path::TmaStore { map } = P::PATH else { unreachable!() };
+    // The copy engine clips at the tensor's end, but knows no other. It writes whole 16-byte units, and whole groups.
+    let is_uncut = |cut: bool, interval: Interval, end| !cut || end <= interval.live || interval.reaches_the_end();
+    let exact = is_uncut(R::CUT, view.rows, row + STORE_ROWS)
+        && is_uncut(C::CUT, view.columns, C::TILE)
+        && (P::INDEXING != Indexing::Grouped || STORE_ROWS.is_multiple_of(view.remap.length))
         && (view.columns.live * size_of::<P::Element>() as u32).is_multiple_of(16);
     let (map, corner, wanted) =
-        (view.block.engine.map(map), corner(view, row, column), exact & ptx::thread().is_multiple_of(32));
+        (view.block.hopper.map(map), corner(view, row, column), exact & ptx::thread().is_multiple_of(32));
     // SAFETY: this warp owns the box, and the buffer rests until `await_stores` lets it be filled again.
     unsafe {
         match write {
@@ -79,8 +77,14 @@ fn send<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, buffer: u32, row
         }
     }
     ptx::tma::commit();
-    if !exact {
-        deliver(view, buffer, row, column, write);
+    if exact {
+        return;
+    }
+    // Where data places the rows, many boxes come this way.
+    if R::CUT && (view.columns.live * size_of::<P::Element>() as u32).is_multiple_of(16) {
+        write_edge(view, buffer, [row, column], 16, write);
+    } else {
+        write_edge(view, buffer, [row, column], size_of::<P::Element>(), write);
     }
 }
 
@@ -137,24 +141,27 @@ fn fill_transposed<P: Parameter>(first: u32, apart: u32, member: u32, value: imp
     }
 }
 
-/// Writes a buffer's live elements one by one, for the edges that the engine cannot clip.
+/// Has the warp write a buffer's live part itself, `unit` bytes a lane at a time. No unit may be live only in part.
 #[inline(always)]
-fn deliver<P: Parameter, R, C>(view: &View<'_, P, R, C>, buffer: u32, first_row: u32, first_column: u32, write: Write) {
-    let size = size_of::<P::Element>() as u32;
+fn write_edge<P: Parameter, R, C>(view: &View<'_, P, R, C>, buffer: u32, corner: [u32; 2], unit: usize, write: Write) {
+    let (size, [first_row, first_column]) = (size_of::<P::Element>(), corner);
     // Counting from the box's corner, all boxes share their invariants, which would otherwise take a register each.
-    let from =
-        |reach: Reach, first| Reach { start: reach.start + first, live: reach.live.saturating_sub(first), ..reach };
-    let part = view.with::<R, C>(from(view.rows, first_row), from(view.columns, first_column));
-    let rows = if part.columns.live > 0 { part.rows.live.min(16) } else { 0 };
-    let mut byte = ptx::thread() % 32 * size;
+    let from = |interval: Interval, first| interval.part(interval.start + first, interval.live.saturating_sub(first));
+    let (rows, columns) = (from(view.rows, first_row), from(view.columns, first_column));
+    let (part, skipped) = if View::<P, R, C>::LINEAR {
+        (view.with::<R, C>(rows, columns), 0)
+    } else {
+        (view.with(view.rows, columns), first_row)
+    };
+    let rows = if columns.live > 0 { rows.live.min(STORE_ROWS) } else { 0 };
+    let mut byte = ptx::thread() % 32 * unit as u32;
     while byte < 128 * rows {
-        let (row, column) = (byte / 128, byte % 128 / size);
-        // SAFETY: within the buffer; and the element is live and this warp's.
+        let (row, column) = (byte / 128, byte % 128 / size as u32);
+        // SAFETY: within the buffer; and the unit is live and this warp's.
         unsafe {
-            let words = ptx::memory::load_shared(buffer + swizzle(row, byte % 128), size as usize);
-            let value = convert::unpack::<P::Element>(&words, 0);
-            put(part.element(row, column), &[value], write, P::CACHE, column < part.columns.live);
+            let words = ptx::memory::load_shared(buffer + swizzle(row, byte % 128), unit);
+            put_words(part.element(skipped + row, column), unit, words, write, P::CACHE, column < columns.live);
         }
-        byte += 32 * size;
+        byte += 32 * unit as u32;
     }
 }

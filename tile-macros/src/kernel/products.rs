@@ -1,0 +1,99 @@
+//! Which views a kernel's products take.
+
+use super::Kernel;
+use crate::attribute::{Attribute, Target};
+use crate::refuse;
+use crate::signature::Tensor;
+use syn::Result;
+use tile_plan::plan::Coverage;
+
+/// How far to go beyond the products that a body spells out.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    /// An input that is handed on, and that the tensor cores could take, is taken to reach a product.
+    Generous,
+    Literal,
+}
+
+#[derive(Default)]
+pub struct Products {
+    /// The parameters that each product takes as views. Empty unless the kernel runs on the tensor cores.
+    pub factors: Vec<Vec<usize>>,
+    /// Whether those are the very products of the body, and not all that its views' axes allow.
+    pub are_exact: bool,
+}
+
+impl Products {
+    pub fn exist(&self) -> bool {
+        !self.factors.is_empty()
+    }
+
+    /// Whether a product takes this parameter as a view.
+    pub fn takes(&self, place: usize) -> bool {
+        self.factors.iter().flatten().any(|&factor| factor == place)
+    }
+}
+
+impl Kernel {
+    pub(super) fn find_products(&self, attribute: &Attribute, reading: Reading) -> Result<Products> {
+        if let Some(stated) = &attribute.facts.operands {
+            let input = |name| match self.tensor_named(name) {
+                Some(place) if self.parameters[place].tensor().is_some_and(|it| it.access.is_input()) => Ok(place),
+                _ => refuse!(name, "the kernel has no such input"),
+            };
+            return Ok(self.possible_products(&stated.iter().map(input).collect::<Result<Vec<_>>>()?));
+        }
+        let named = |factors: &Vec<_>| factors.iter().filter_map(|name| self.tensor_named(name)).collect();
+        let seen = Products { factors: self.usage.products.iter().map(named).collect(), are_exact: true };
+        let is_handed_on = |&place: &usize| self.usage.handed_on.contains(&self.parameters[place].name);
+        let is_guess = |&(place, tensor): &(usize, &Tensor)| {
+            reading == Reading::Generous && !seen.takes(place) && self.could_be_operand(tensor, attribute)
+        };
+        let guesses = Vec::from_iter(self.tensors().filter(is_guess).map(|(place, _)| place).filter(is_handed_on));
+        // With no product in sight, the proof is that a GPU schedule suits a right side.
+        let has_right_side = guesses.iter().any(|&place| !self.has_output_rows(place));
+        let is_for_gpu = attribute.groups.iter().flat_map(|group| &group.schedules).any(|it| it.target == Target::Gpu);
+        let is_complete = guesses.is_empty() && !seen.factors.iter().flatten().any(is_handed_on);
+        if is_complete || !(seen.exist() || has_right_side && is_for_gpu) {
+            return Ok(seen);
+        }
+        let operands =
+            Vec::from_iter((0..self.parameters.len()).filter(|place| seen.takes(*place) || guesses.contains(place)));
+        Ok(self.possible_products(&operands))
+    }
+
+    /// Whether this is an input of 8 or 16 bits, with two tiled axes of which a block could sum along one.
+    fn could_be_operand(&self, tensor: &Tensor, attribute: &Attribute) -> bool {
+        let is_wide = |name: &syn::Ident| name == "f32" || name == "i32";
+        let generic = self.function.sig.generics.type_params().position(|generic| generic.ident == tensor.element.name);
+        let mut listed = attribute.groups.iter().flat_map(|group| &group.types).filter_map(|types| types.get(generic?));
+        let tiled = self.tiled(&tensor.axes);
+        tensor.access.is_input()
+            && !is_wide(&tensor.element.name)
+            && !listed.any(|element| is_wide(&element.name))
+            && tiled.len() == 2
+            && tiled.iter().any(|&axis| self.axes[axis].coverage != Coverage::Grid)
+    }
+
+    fn has_output_rows(&self, place: usize) -> bool {
+        self.tiled(&self.frame).first().is_some_and(|rows| self.tiled_axes_of(place).contains(rows))
+    }
+
+    /// Every product that the types allow among `operands`, as far as a plan must know: a left side has the output's
+    /// rows, and shares the summed axis with a right side. A pair that sums along a whole axis of the output neither
+    /// shares a stage nor makes that output, so its sides stand alone.
+    fn possible_products(&self, operands: &[usize]) -> Products {
+        let (lefts, rights): (Vec<usize>, Vec<usize>) =
+            operands.iter().partition(|&&place| self.has_output_rows(place));
+        let is_summed = |axis: &usize| self.axes[*axis].coverage == Coverage::Looped || !self.frame.contains(axis);
+        let meet = |left, right| {
+            self.tiled_axes_of(left).iter().any(|axis| is_summed(axis) && self.tiled_axes_of(right).contains(axis))
+        };
+        let pairs = lefts.iter().flat_map(|&left| rights.iter().map(move |&right| vec![left, right]));
+        let mut products =
+            Products { factors: pairs.filter(|pair| meet(pair[0], pair[1])).collect(), are_exact: false };
+        let alone = Vec::from_iter(operands.iter().filter(|&&place| !products.takes(place)).map(|&place| vec![place]));
+        products.factors.extend(alone);
+        products
+    }
+}

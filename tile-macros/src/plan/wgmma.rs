@@ -1,0 +1,170 @@
+//! Plans a kernel with products for Hopper: the accumulator's layout, the copy pipeline, and the registers of each
+//! role.
+
+use super::{MAX_SHARED_BYTES, Variant, scratch, split};
+use crate::attribute::Schedule;
+use crate::kernel::Kernel;
+use crate::refuse;
+use crate::signature::{Access, Tensor};
+use syn::Result;
+use tile_plan::plan::{BARRIER_PAIR_BYTES, BOX_WIDTH, QUEUE_BYTES, STORE_BOX_BYTES, STORE_ROWS};
+use tile_plan::plan::{Coverage, Indexing, Layout, Lowering, Order, Path, Pipeline};
+
+const MAX_STAGES: u32 = 8;
+const BARRIER_BYTES: u32 = 256;
+
+/// What becomes a `tile_dsl::launch::TensorMap`.
+pub struct Map {
+    pub parameter: usize,
+    pub axes: Vec<usize>,
+    pub rows: u32,
+    pub grouped: bool,
+}
+
+pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Result<()> {
+    let [rows, columns] = variant.plane(kernel);
+    let (height, cluster) = (variant.tiles[rows], schedule.hints.cluster.unwrap_or(1));
+    let (row_warps, column_warps) = schedule.hints.warps.unwrap_or((if height > 192 { 8 } else { height / 16 }, 1));
+    if column_warps != 1 || ![4, 8, 12, 16].contains(&row_warps) || ![16 * row_warps, 32 * row_warps].contains(&height)
+    {
+        let name = &kernel.axes[rows].name;
+        let reason = if variant.flipped && schedule.hints.rows.is_none() {
+            ", because its side of the product is narrow or sparse"
+        } else {
+            ""
+        };
+        refuse!(
+            schedule.clause,
+            "a product's rows go to one to four warpgroups of 4 warps, with 64 or 128 rows each: \
+             they lie along `{name}`{reason}"
+        );
+    }
+    let uneven = kernel.axes.iter().any(|axis| axis.coverage == Coverage::Looped && axis.cut);
+    if ![1, 2, 4].contains(&cluster) || cluster > 1 && uneven {
+        refuse!(schedule.clause, "a cluster has 2 or 4 blocks, whose loops must all have the same length");
+    }
+    if cluster > 1 && kernel.group().is_some() {
+        refuse!(schedule.clause, "a kernel with groups has no cluster");
+    }
+    (variant.plan.lowering, variant.plan.layout) = (Lowering::Wgmma, Layout::accumulator((row_warps, column_warps)));
+    let order = match kernel.axes[columns].coverage {
+        Coverage::Grid => Order::Banded,
+        _ if uneven => Order::Folded,
+        _ => Order::Plain,
+    };
+    let registers = registers(row_warps / 4, schedule.hints.occupancy.unwrap_or(1), schedule.hints.registers);
+    variant.plan.pipeline = Pipeline { cluster, order, registers, ..Pipeline::NONE };
+    for (place, tensor) in kernel.tensors() {
+        route(kernel, variant, place, tensor)?;
+    }
+    allot_shared_memory(kernel, schedule, variant)
+}
+
+/// The producer's warpgroup gives up most of its registers, if the consumers can use them.
+fn registers(consumers: u32, occupancy: u32, cap: Option<u32>) -> Option<(u32, u32)> {
+    let most = cap.unwrap_or(232).min(232) / 8 * 8;
+    let at_launch = 512 / ((consumers + 1) * occupancy) / 8 * 8;
+    let left = |producer: u32| ((at_launch * (consumers + 1)).saturating_sub(producer) / consumers / 8 * 8).min(most);
+    let producer = [40, 32, 24].into_iter().find(|&producer| left(producer) == left(24))?;
+    (left(producer) > at_launch).then(|| (producer, left(producer)))
+}
+
+/// Picks a parameter's path, and gives it a tensor map if the copy engine moves it.
+fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) -> Result<()> {
+    let (tiled, size, map) = (kernel.tiled(&tensor.axes), variant.size(place), variant.plan.pipeline.maps);
+    let ([rows, columns], cluster, indexing) =
+        (variant.plane(kernel), variant.plan.pipeline.cluster, kernel.indexing(tensor));
+    variant.vectors[place] = variant.vector_axis(kernel, place, tensor);
+    let fills_boxes = |axis: usize| (variant.tiles[axis] * size).is_multiple_of(BOX_WIDTH);
+    let boxed = tiled.len() == 2 && variant.vectors[place].is_some_and(fills_boxes);
+    let is_result =
+        boxed && if variant.flipped { tiled == [columns, rows] && fills_boxes(tiled[0]) } else { tiled[0] == rows };
+    let box_rows = if kernel.products.takes(place) {
+        let height = tiled.first().map_or(0, |&axis| variant.tiles[axis]);
+        let multicast = cluster > 1 && kernel.is_looped(tensor) && !tiled.contains(&rows);
+        let share = if multicast { cluster } else { 1 };
+        if let Indexing::Paged { size } = indexing
+            && (size < 8 || !size.max(height).is_multiple_of(size.min(height)))
+        {
+            refuse!(
+                kernel.parameters[place].name,
+                "a product's pages have at least 8 rows, and divide its tile or are divided by it: \
+                 these have {size}, and the tile {height}"
+            );
+        }
+        if !boxed || size > 2 || !height.is_multiple_of(8 * share) || height > 256 {
+            let sizes = tiled.iter().map(|&axis| format!("{} = {}", kernel.axes[axis].name, variant.tiles[axis]));
+            refuse!(
+                kernel.parameters[place].name,
+                "a product's view has 8 or 16 bits. This one's tile is ({}), and needs a multiple of {} columns, \
+                 and up to 256 rows in multiples of {}",
+                sizes.collect::<Vec<_>>().join(", "),
+                BOX_WIDTH / size.min(2),
+                8 * share
+            );
+        }
+        variant.paths[place] = if kernel.is_looped(tensor) {
+            Path::Streamed { map, multicast }
+        } else {
+            variant.plan.pipeline.residents += 1;
+            Path::Resident { map, offset: 0, slot: variant.plan.pipeline.residents - 1 }
+        };
+        indexing.box_rows(height) / share
+    } else if is_result && size > 1 && tensor.access == Access::Out && !kernel.is_looped(tensor) {
+        variant.paths[place] = Path::TmaStore { map };
+        STORE_ROWS
+    } else {
+        return Ok(());
+    };
+    let members = kernel.group().filter(|_| indexing == Indexing::Grouped).map(|(_, members)| members);
+    let axes = [tiled[1]].into_iter().chain(members).chain([tiled[0]]).chain(kernel.untiled(&tensor.axes)).collect();
+    variant.maps.push(Map { parameter: place, axes, rows: box_rows, grouped: members.is_some() });
+    variant.plan.pipeline.maps += 1;
+    Ok(())
+}
+
+/// The pipeline gets as many stages as fit beside two outgoing boxes a warp, and up to two more boxes take what is left.
+fn allot_shared_memory(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Result<()> {
+    let mut pipeline = variant.plan.pipeline;
+    let streamed = |&&place: &&usize| matches!(variant.paths[place], Path::Streamed { .. });
+    let stage =
+        |factors: &Vec<usize>| factors.iter().filter(streamed).map(|&place| variant.tile_bytes(kernel, place)).sum();
+    pipeline.stage_bytes = kernel.products.factors.iter().map(stage).max().unwrap_or(0);
+    let is_resident = |&place: &usize| matches!(variant.paths[place], Path::Resident { .. });
+    let residents =
+        (0..variant.paths.len()).filter(is_resident).map(|place| (place, 2 * variant.tile_bytes(kernel, place)));
+    let residents = Vec::from_iter(residents);
+    let has_epilogue = variant.paths.iter().any(|path| matches!(path, Path::TmaStore { .. }));
+    let boxes = if has_epilogue { variant.plan.layout.row_warps * STORE_BOX_BYTES } else { 0 };
+    let queue = if kernel.segment_axis().is_some() { QUEUE_BYTES } else { 0 };
+
+    // The driver keeps 1 KiB of a multiprocessor's shared memory for each block.
+    let budget = ((MAX_SHARED_BYTES + 1024) / schedule.hints.occupancy.unwrap_or(1)).saturating_sub(1024);
+    let fixed =
+        residents.iter().map(|(_, bytes)| bytes).sum::<u32>() + BARRIER_BYTES + queue + split::shared_bytes(schedule);
+    let spare = budget.saturating_sub(scratch::least_bytes(kernel, variant));
+    let fitting = spare.saturating_sub(fixed + 2 * boxes) / pipeline.stage_bytes.max(1);
+    pipeline.stages = schedule.hints.stages.unwrap_or(fitting).clamp(2, MAX_STAGES);
+    let needed = pipeline.stages * pipeline.stage_bytes + fixed + boxes;
+    if needed > budget || BARRIER_PAIR_BYTES * pipeline.buffers() > BARRIER_BYTES {
+        refuse!(schedule.clause, "these tiles need {needed} bytes of shared memory, and a block has {budget}");
+    }
+    // A block that shares its tile has no next one whose products its stores could overlap.
+    let depths = if schedule.hints.split.is_some() { &[2, 1][..] } else { &[4, 2, 1] };
+    pipeline.epilogue_stages = depths.iter().copied().find(|depth| needed + (depth - 1) * boxes <= spare).unwrap_or(1);
+
+    variant.reserve(pipeline.stages * pipeline.stage_bytes);
+    for (place, bytes) in residents {
+        let reserved = variant.reserve(bytes);
+        if let Path::Resident { offset, .. } = &mut variant.paths[place] {
+            *offset = reserved;
+        }
+    }
+    pipeline.epilogue = variant.reserve(pipeline.epilogue_stages * boxes);
+    pipeline.barriers = variant.reserve(BARRIER_BYTES);
+    pipeline.queue = variant.reserve(queue);
+    variant.plan.pipeline = pipeline;
+    split::plan(kernel, schedule, variant)?;
+    scratch::reserve(kernel, variant, budget);
+    Ok(())
+}

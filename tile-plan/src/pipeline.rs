@@ -1,0 +1,65 @@
+//! The pipeline that feeds the tensor cores. Offsets count bytes of shared memory.
+
+/// The width of a box: what the copy engine moves at once, and what one swizzle spans.
+pub const BOX_WIDTH: u32 = 128;
+/// The rows of the box in which a warp stores its part of an output.
+pub const STORE_ROWS: u32 = 16;
+pub const STORE_BOX_BYTES: u32 = STORE_ROWS * BOX_WIDTH;
+/// A buffer's two barriers: one says that it is full, and one that it is empty.
+pub const BARRIER_PAIR_BYTES: u32 = 16;
+/// The tiles that the scheduling warp may find ahead of the others, and the words of each.
+pub const QUEUE_DEPTH: u32 = 4;
+pub const QUEUE_ENTRY_WORDS: u32 = 16;
+pub const QUEUE_BYTES: u32 = QUEUE_DEPTH * (4 * QUEUE_ENTRY_WORDS + BARRIER_PAIR_BYTES);
+
+/// On Hopper the stages start at offset 0. On sm_80 each operand has its own, and only `stages` applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pipeline {
+    pub stages: u32,
+    pub stage_bytes: u32,
+    /// The number of resident operands, each of which has two buffers.
+    pub residents: u32,
+    /// Where the warps' boxes for outgoing tiles are, and how many each has.
+    pub epilogue: u32,
+    pub epilogue_stages: u32,
+    pub barriers: u32,
+    /// Where the queue of a kernel with segments is.
+    pub queue: u32,
+    pub maps: u32,
+    pub cluster: u32,
+    pub order: Order,
+    /// Registers for each thread of the producer's warpgroup and of the consumers', if they differ.
+    pub registers: Option<(u32, u32)>,
+}
+
+impl Pipeline {
+    pub const NONE: Self = Self {
+        stages: 0,
+        stage_bytes: 0,
+        residents: 0,
+        epilogue: 0,
+        epilogue_stages: 0,
+        barriers: 0,
+        queue: 0,
+        maps: 0,
+        cluster: 1,
+        order: Order::Plain,
+        registers: None,
+    };
+
+    /// The buffers that have a pair of barriers: the stages, then the resident operands'.
+    pub const fn buffers(self) -> u32 {
+        self.stages + 2 * self.residents
+    }
+}
+
+/// The order in which persistent blocks take the grid's tiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// The innermost axis runs fastest.
+    Plain,
+    /// Bands of rows, column by column, so that the blocks in flight share operands in L2.
+    Banded,
+    /// The last tile with the first, and so on inwards, which evens out causal work.
+    Folded,
+}
