@@ -40,7 +40,14 @@ impl<R: Dim> OnlineSoftmax<R> {
     /// Divides a weighted sum by the total weight. A row with none gives zeros.
     #[inline(always)]
     pub fn normalise<C: Axis>(self, sum: Tile<R, C>) -> Tile<R, C> {
-        sum * self.total.map(|total| if total == 0.0 { 0.0 } else { math::recip(total) })
+        sum * self.total.map(inverse)
+    }
+
+    /// [`Self::normalise`], beside what [`merge`] needs to join it with that of other scores.
+    #[inline(always)]
+    pub fn weighted_mean<C: Axis>(self, sum: Tile<R, C>) -> (Tile<R, C>, Tile<R, One, Weight>) {
+        let weight = self.peak.zip(self.total, |peak, total| (peak, total));
+        (self.normalise(sum), weight)
     }
 
     /// The natural logarithm of the sum of the scaled scores' exponentials.
@@ -59,4 +66,21 @@ impl<R: Dim> OnlineSoftmax<R> {
         self.peak = before.zip(highest * scale, f32::max);
         (scores.zip(self.peak, |score, peak| math::mul_add(score, scale, -peak)).exp2(), (before - self.peak).exp2())
     }
+}
+
+/// The peak of some scores, and their total weight against it.
+pub type Weight = (f32, f32);
+
+/// The weighted mean over two sets of scores, given that over each.
+#[inline(always)]
+pub fn merge((a, (a_peak, a_total)): (f32, Weight), (b, (b_peak, b_total)): (f32, Weight)) -> (f32, Weight) {
+    let peak = a_peak.max(b_peak);
+    let (a_weight, b_weight) = (a_total * math::exp2(a_peak - peak), b_total * math::exp2(b_peak - peak));
+    let scale = inverse(a_weight + b_weight);
+    (a * (a_weight * scale) + b * (b_weight * scale), (peak, a_weight + b_weight))
+}
+
+#[inline(always)]
+fn inverse(total: f32) -> f32 {
+    if total == 0.0 { 0.0 } else { math::recip(total) }
 }
