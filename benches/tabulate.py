@@ -19,6 +19,7 @@ PEERS = {
     "eager": "PyTorch eager",
     "flash": "FlashAttention",
     "flex": "FlexAttention",
+    "grouped": "torch._grouped_mm",
     "triton": "Triton",
 }
 TABLE = re.compile(r"^\| case \|.*\n(?:\|.*\n)+", re.MULTILINE)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from itertools import accumulate
 
 import torch
 import torch.nn.functional as F
@@ -96,17 +97,47 @@ def linear_sparse(m: int, n: int, k: int) -> Contest:
     return {"cublas": linear(m, n, k)["cublas"]}
 
 
-def attention(batch: int, heads: int, length: int, width: int) -> Contest:
-    def attend(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        with sdpa_kernel(backend):
-            return F.scaled_dot_product_attention(q, k, v, is_causal=True)
+def linear_grouped(rows: list[int], n: int, k: int) -> Contest:
+    ends = torch.tensor(list(accumulate(rows)), dtype=torch.int32)
+
+    def loop(x: Tensor, w: Tensor) -> Tensor:
+        y = x.new_empty(len(x), n)
+        for inputs, weights, outputs in zip(x.split(rows), w, y.split(rows)):
+            torch.mm(inputs, weights.t(), out=outputs)
+        return y
 
     return contest(
+        [normal(sum(rows), k), normal(len(rows), n, k, deviation=k**-0.5)],
+        **{"cublas-loop": loop},
+        grouped=lambda x, w: torch._grouped_mm(x, w.transpose(1, 2), offs=ends),
+    )
+
+
+def fused_attention(**options: bool) -> dict[str, Operation]:
+    def attend(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        with sdpa_kernel(backend):
+            return F.scaled_dot_product_attention(q, k, v, **options)
+
+    return {"flash": partial(attend, SDPBackend.FLASH_ATTENTION), "cudnn": partial(attend, SDPBackend.CUDNN_ATTENTION)}
+
+
+def attention(batch: int, heads: int, length: int, width: int) -> Contest:
+    return contest(
         [normal(batch, heads, length, width) for _ in range(3)],
-        flash=partial(attend, SDPBackend.FLASH_ATTENTION),
-        cudnn=partial(attend, SDPBackend.CUDNN_ATTENTION),
+        **fused_attention(is_causal=True),
         triton=imported("triton_kernels", "attention"),
     )
+
+
+def attention_paged(batch: int, heads: int, length: int, width: int) -> Contest:
+    """The same sequences in dense tensors."""
+    return contest([normal(batch, heads, length, width) for _ in range(3)], **fused_attention(is_causal=True))
+
+
+def attention_step(batch: int, heads: int, key_heads: int, context: int, width: int) -> Contest:
+    """Over a dense cache. The one query sees every key, whereas `is_causal` would show it only the first."""
+    cache = [normal(batch, key_heads, context, width) for _ in range(2)]
+    return contest([normal(batch, heads, 1, width), *cache], **fused_attention(enable_gqa=True))
 
 
 def attention_sparse(batch: int, heads: int, length: int, width: int) -> Contest:
@@ -202,7 +233,10 @@ CONTESTS: dict[str, Callable[..., Contest]] = {
         linear_fp8,
         linear_int8,
         linear_sparse,
+        linear_grouped,
         attention,
+        attention_paged,
+        attention_step,
         attention_sparse,
         layer_norm,
         gelu,

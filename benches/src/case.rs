@@ -2,7 +2,7 @@
 
 use tilegpt::Dtype;
 
-use crate::work::{Family, FirstToken, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Work};
+use crate::work::{Family, FirstToken, Groups, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Step, Work};
 
 /// A named piece of work.
 pub struct Case {
@@ -56,8 +56,15 @@ pub fn gpu_cases() -> Vec<Case> {
     // Beside GPT-2's, the MLP of Llama 3.2 1B's shape, over one pass of a prompt.
     let [wide_up, wide_down] = [(16_384, 2048), (2048, 8192)].map(|(n, k)| Product { m: 1024, n, k });
     kernels.extend([huge, large, short_up, wide_up, wide_down].map(KernelWork::LinearSparse));
+    // Odd counts are multiples of no tile. With these, the rows that the check samples include some of every group.
+    let rows = [2351, 37, 4631, 1097, 1233, 4649, 211, 2175];
+    kernels.push(KernelWork::LinearGrouped(Groups { rows, n: 1024, k: 2048 }));
     kernels.extend([batched, single, long].map(KernelWork::Attention));
     kernels.push(KernelWork::AttentionSparse(long));
+    kernels.extend([batched, long].map(KernelWork::AttentionPaged));
+    for [batch, heads, key_heads, context] in [[1, 32, 8, 32_768], [64, 28, 4, 2048]] {
+        kernels.push(KernelWork::AttentionStep(Step { batch, heads, key_heads, context, width: 128 }));
+    }
     for rowwise in [KernelWork::LayerNorm, KernelWork::Gelu, KernelWork::Softmax] {
         kernels.extend([short, tall].map(rowwise));
     }
@@ -103,9 +110,14 @@ fn kernel(work: KernelWork) -> Case {
         KernelWork::LinearFp8(sizes) => product("linear-fp8", sizes),
         KernelWork::LinearInt8(sizes) => product("linear-int8", sizes),
         KernelWork::LinearSparse(sizes) => product("linear-sparse", sizes),
+        KernelWork::LinearGrouped(groups) => product("linear-grouped", groups.product()),
         KernelWork::Matvec(Product { n, k, .. }) => format!("matvec-{n}x{k}"),
         KernelWork::Attention(sizes) => heads("attention", sizes),
         KernelWork::AttentionSparse(sizes) => heads("attention-sparse", sizes),
+        KernelWork::AttentionPaged(sizes) => heads("attention-paged", sizes),
+        KernelWork::AttentionStep(Step { batch, heads, key_heads, context, width }) => {
+            format!("attention-step-{batch}x{heads}x{key_heads}x{context}x{width}")
+        }
         KernelWork::LayerNorm(sizes) => rows("layernorm", sizes),
         KernelWork::Gelu(sizes) => rows("gelu", sizes),
         KernelWork::Softmax(sizes) => rows("softmax", sizes),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::work::{BLOCK, Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Work, blocks_meet};
+use crate::work::{BLOCK, Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Step, Work, blocks_meet};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cost {
@@ -38,7 +38,13 @@ impl KernelWork {
             Self::LinearInt8(product) => product.cost([8, 8, 32]),
             // Four weights take two values and four bits of positions.
             Self::LinearSparse(product) => Cost { operations: product.count(), ..product.cost([16, 9, 16]) },
-            Self::Attention(heads) => heads.cost(causal_pairs(heads.length)),
+            Self::LinearGrouped(groups) => groups.product().cost([16, 16 * groups.rows.len(), 16]),
+            Self::Attention(heads) | Self::AttentionPaged(heads) => heads.cost(causal_pairs(heads.length)),
+            // The heads that share keys and values need to read them only once.
+            Self::AttentionStep(Step { batch, heads, key_heads, context, width }) => Cost {
+                bytes: 2 * 2 * batch * (key_heads * context + heads) * width,
+                operations: 2 * 2 * batch * heads * context * width,
+            },
             Self::AttentionSparse(heads) => {
                 let blocks = heads.length / BLOCK;
                 let whole =

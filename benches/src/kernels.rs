@@ -2,6 +2,7 @@
 
 mod indices;
 mod output;
+mod paged;
 mod problem;
 mod reference;
 mod set;

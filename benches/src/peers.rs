@@ -12,7 +12,8 @@ use tile_runtime::Device;
 
 use crate::timing::{Entry, Method, Timing};
 
-pub const NAMES: [&str; 9] = ["cublas", "cudnn", "flash", "flex", "eager", "compile", "triton", "cupy", "transformers"];
+pub const NAMES: [&str; 10] =
+    ["cublas", "grouped", "cudnn", "flash", "flex", "eager", "compile", "triton", "cupy", "transformers"];
 
 /// Carried in the executable, so that it runs from anywhere. Triton needs its kernels in real files.
 const SCRIPTS: [(&str, &str); 7] = [

@@ -12,7 +12,7 @@ use crate::subject::{Side, Subject};
 use crate::timing::{Entry, Method, Timing};
 use crate::work::Work;
 
-/// Our own code without the case's saving of bytes or arithmetic.
+/// Our own code without the case's saving of bytes or arithmetic, or without its pages.
 pub struct Baseline {
     pub name: &'static str,
     pub timing: Timing,

@@ -25,10 +25,15 @@ pub enum KernelWork {
     LinearInt8(Product),
     /// Two of every four weights are zero.
     LinearSparse(Product),
+    LinearGrouped(Groups),
     Matvec(Product),
     Attention(Heads),
     /// Of the causal blocks, only every fourth diagonal.
     AttentionSparse(Heads),
+    /// The sequences lie end to end, and their keys and values in shuffled pages.
+    AttentionPaged(Heads),
+    /// One query for each sequence, over shuffled pages.
+    AttentionStep(Step),
     LayerNorm(Rows),
     Gelu(Rows),
     Softmax(Rows),
@@ -45,11 +50,29 @@ pub struct Product {
     pub k: usize,
 }
 
+/// Runs of inputs of width `k`, each times its own `n` rows of weights.
+#[derive(Clone, Copy, Serialize)]
+pub struct Groups {
+    pub rows: [usize; 8],
+    pub n: usize,
+    pub k: usize,
+}
+
 #[derive(Clone, Copy, Serialize)]
 pub struct Heads {
     pub batch: usize,
     pub heads: usize,
     pub length: usize,
+    pub width: usize,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Step {
+    pub batch: usize,
+    pub heads: usize,
+    pub key_heads: usize,
+    /// The positions that a query attends to, its own included.
+    pub context: usize,
     pub width: usize,
 }
 
@@ -115,13 +138,15 @@ pub struct FirstToken {
 }
 
 impl Work {
-    /// If this saves bytes or arithmetic, our own work that does not, and its name.
+    /// If this saves bytes or arithmetic, or reads through pages, our own work that does not, and its name.
     pub fn baseline(self) -> Option<(&'static str, Self)> {
-        use KernelWork::{Attention, AttentionSparse, Linear, LinearFp8, LinearInt8, LinearSparse};
+        use KernelWork::{Attention, AttentionPaged, AttentionSparse, Linear, LinearFp8, LinearInt8, LinearSparse};
         match self {
             Self::Kernel(LinearFp8(product) | LinearInt8(product)) => Some(("bf16", Self::Kernel(Linear(product)))),
             Self::Kernel(LinearSparse(product)) => Some(("dense", Self::Kernel(Linear(product)))),
-            Self::Kernel(AttentionSparse(heads)) => Some(("dense", Self::Kernel(Attention(heads)))),
+            Self::Kernel(AttentionSparse(heads) | AttentionPaged(heads)) => {
+                Some(("dense", Self::Kernel(Attention(heads))))
+            }
             Self::Model(work) if work.is_quantised() => {
                 Some(("f16", Self::Model(ModelWork { dtype: Dtype::F16, ..work })))
             }
@@ -143,7 +168,7 @@ impl KernelWork {
 
     /// Whether it is part of a decode step, which reads many times the size of L2 before it reads anything again.
     pub fn streams(&self) -> bool {
-        matches!(self, Self::LinearFewRows(_))
+        matches!(self, Self::LinearFewRows(_) | Self::AttentionStep(_))
     }
 }
 
@@ -164,6 +189,13 @@ impl FirstToken {
 impl Product {
     pub const fn cube(side: usize) -> Self {
         Self { m: side, n: side, k: side }
+    }
+}
+
+impl Groups {
+    /// The product that has the same inputs, outputs and arithmetic, but only one group's weights.
+    pub fn product(self) -> Product {
+        Product { m: self.rows.iter().sum(), n: self.n, k: self.k }
     }
 }
 

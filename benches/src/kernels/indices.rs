@@ -1,7 +1,8 @@
-//! A kernel's integer inputs: the rows to gather, each row's target, or a table of blocks.
+//! A kernel's integer inputs: the rows to gather, each row's target, a table of blocks or of pages, or counts.
 
 use rand::seq::SliceRandom;
 
+use super::paged::Paged;
 use crate::work::{BLOCK, Heads, KernelWork, Rows, blocks_meet};
 
 pub struct Indices {
@@ -41,6 +42,17 @@ pub fn of(work: KernelWork) -> Vec<Indices> {
             let values = (0..blocks * words).map(word).collect::<Vec<_>>().repeat(heads);
             vec![Indices { shape: vec![heads, blocks, words], values }]
         }
+        KernelWork::LinearGrouped(groups) => vec![Indices::list(groups.rows)],
+        KernelWork::AttentionPaged(sizes) => paged(sizes.into()),
+        KernelWork::AttentionStep(sizes) => paged(sizes.into()),
         _ => Vec::new(),
     }
+}
+
+/// Each sequence's count of new tokens, its pages, and the position of its first new token.
+fn paged(sizes: Paged) -> Vec<Indices> {
+    let shape = vec![sizes.batch, sizes.pages_per_sequence()];
+    let pages = Indices { values: Indices::shuffled(shape.iter().product()).values, shape };
+    let for_each_sequence = |value| Indices::list(vec![value; sizes.batch]);
+    vec![for_each_sequence(sizes.new_tokens), pages, for_each_sequence(sizes.past())]
 }

@@ -4,6 +4,7 @@ use tile_dsl::{Float, bf16, e4m3};
 use tile_runtime::{Device, Error, Tensor};
 
 use super::indices::{self, Indices};
+use super::paged::Paged;
 use crate::random::{Matrix, normal};
 use crate::work::{KernelWork, Product, Rows};
 
@@ -40,12 +41,17 @@ impl Problem {
 fn inputs(work: KernelWork) -> (Vec<Matrix>, [usize; 2]) {
     let unit = |shape| Matrix::normal::<bf16>(shape, 1.0);
     let weights = |n, k: usize| Matrix::normal::<bf16>([n, k], (k as f32).sqrt().recip());
+    let paged = |sizes: Paged| (sizes.shapes().map(unit).into(), sizes.shapes()[0]);
     match work {
         KernelWork::Linear(Product { m, n, k })
         | KernelWork::LinearFewRows(Product { m, n, k })
         | KernelWork::LinearGelu(Product { m, n, k })
         | KernelWork::Matvec(Product { m, n, k }) => (vec![unit([m, k]), weights(n, k)], [m, n]),
         KernelWork::LinearSparse(Product { m, n, k }) => (vec![unit([m, k]), weights(n, k).pruned()], [m, n]),
+        KernelWork::LinearGrouped(groups) => {
+            let Product { m, n, k } = groups.product();
+            (vec![unit([m, k]), weights(groups.rows.len() * n, k)], [m, n])
+        }
         KernelWork::LinearFp8(Product { m, n, k }) => {
             ([m, n].map(|rows| Matrix::normal::<e4m3>([rows, k], 1.0)).into(), [m, n])
         }
@@ -56,6 +62,8 @@ fn inputs(work: KernelWork) -> (Vec<Matrix>, [usize; 2]) {
             let shape = [sizes.batch * sizes.heads * sizes.length, sizes.width];
             ([shape; 3].map(unit).into(), shape)
         }
+        KernelWork::AttentionPaged(sizes) => paged(sizes.into()),
+        KernelWork::AttentionStep(sizes) => paged(sizes.into()),
         KernelWork::LayerNorm(Rows { rows, columns })
         | KernelWork::Gelu(Rows { rows, columns })
         | KernelWork::Softmax(Rows { rows, columns })

@@ -1,7 +1,8 @@
 //! Any one of a problem's outputs, worked out plainly in f64.
 
+use super::paged::Paged;
 use super::problem::{EPSILON, Problem};
-use crate::work::{BLOCK, Heads, KernelWork, Rows, blocks_meet};
+use crate::work::{BLOCK, Groups, Heads, KernelWork, Rows, blocks_meet};
 
 impl Problem {
     pub fn expected(&self, row: usize, column: usize) -> f64 {
@@ -10,15 +11,20 @@ impl Problem {
         let parameter = |which: usize| f64::from(self.parameters[which][column]);
         let index = |place: usize| self.indices[0].values[place] as usize;
         let product = |other_row| values(0, row).zip(values(1, other_row)).map(|(a, b)| a * b).sum::<f64>();
-        let attend = |Heads { length, width, .. }, meet: fn(usize, usize) -> bool| {
-            let (block, mut sum, mut total) = (|row| row % length / BLOCK, 0.0, 0.0);
-            for key in (row - row % length..=row).filter(|&key| meet(block(row), block(key))) {
-                let weight = (product(key) / (width as f64).sqrt()).exp();
+        let attend = |keys: &mut dyn Iterator<Item = usize>| {
+            let (width, mut sum, mut total) = (self.output_shape[1] as f64, 0.0, 0.0);
+            for key in keys {
+                let weight = (product(key) / width.sqrt()).exp();
                 sum += weight * at(2, key, column);
                 total += weight;
             }
             sum / total
         };
+        let dense = |Heads { length, .. }, meet: fn(usize, usize) -> bool| {
+            let block = |row| row % length / BLOCK;
+            attend(&mut (row - row % length..=row).filter(|&key| meet(block(row), block(key))))
+        };
+        let paged = |sizes: Paged| attend(&mut sizes.visible_rows(row, &self.indices[1].values));
         match self.work {
             KernelWork::Linear(_)
             | KernelWork::LinearFewRows(_)
@@ -27,8 +33,14 @@ impl Problem {
             | KernelWork::LinearSparse(_)
             | KernelWork::Matvec(_) => product(column),
             KernelWork::LinearGelu(_) => gelu(product(column) + parameter(0)),
-            KernelWork::Attention(heads) => attend(heads, |_, _| true),
-            KernelWork::AttentionSparse(heads) => attend(heads, blocks_meet),
+            KernelWork::LinearGrouped(Groups { rows, n, .. }) => {
+                let group = (1..=rows.len()).take_while(|&groups| rows[..groups].iter().sum::<usize>() <= row).count();
+                product(group * n + column)
+            }
+            KernelWork::Attention(heads) => dense(heads, |_, _| true),
+            KernelWork::AttentionSparse(heads) => dense(heads, blocks_meet),
+            KernelWork::AttentionPaged(sizes) => paged(sizes.into()),
+            KernelWork::AttentionStep(sizes) => paged(sizes.into()),
             KernelWork::LayerNorm(Rows { columns, .. }) => {
                 let mean = values(0, row).sum::<f64>() / columns as f64;
                 let variance = values(0, row).map(|value| (value - mean).powi(2)).sum::<f64>() / columns as f64;

@@ -5,9 +5,10 @@ use tile_dsl::{Element, bf16};
 use tile_runtime::{Device, Error, Tensor};
 
 use super::output::Output;
+use super::paged::Paged;
 use super::problem::{EPSILON, Problem};
 use crate::subject::Side;
-use crate::work::{Heads, KernelWork};
+use crate::work::{Groups, Heads, KernelWork};
 
 pub struct Set {
     pub output: Output,
@@ -57,6 +58,9 @@ impl Set {
                     gpu_kernels::linear(device, y, x, w, None, None, Epilogue::Store)
                 })
             }
+            KernelWork::LinearGrouped(Groups { rows, n, .. }) => set.bf16(move |device, _, y, [x, w]| {
+                example_kernels::grouped_matmul(device, y, x, &w.split(0, [rows.len(), n])?, &indices[0])
+            }),
             KernelWork::Matvec(_) => set.bf16(|device, side, y, [x, w]| match side {
                 Side::Dsl => gpu_kernels::matvec(device, y, x, w, None, None, Epilogue::Store),
                 Side::Twin => handwritten::matvec(device, y, x, w, None, Epilogue::Store),
@@ -68,6 +72,8 @@ impl Set {
             KernelWork::AttentionSparse(sizes) => set.attention(sizes, move |device, _, y, [q, k, v], scale| {
                 gpu_kernels::sparse_attention(device, y, q, k, v, &indices[0], scale)
             }),
+            KernelWork::AttentionPaged(sizes) => set.paged_attention(sizes.into(), indices),
+            KernelWork::AttentionStep(sizes) => set.paged_attention(sizes.into(), indices),
             KernelWork::LayerNorm(_) => set.bf16(move |device, side, y, [x]| match side {
                 Side::Dsl => gpu_kernels::layer_norm(device, y, x, &parameters[0], &parameters[1], EPSILON),
                 Side::Twin => handwritten::layer_norm(device, y, x, &parameters[0], &parameters[1], EPSILON),
@@ -127,6 +133,15 @@ impl Builder<'_> {
         let split = move |matrix: &Tensor<bf16>| matrix.split(0, [batch * heads, length])?.split(0, [batch, heads]);
         self.bf16(move |device, side, y, [q, k, v]| {
             call(device, side, &mut split(y)?, [&split(q)?, &split(k)?, &split(v)?], (width as f32).sqrt().recip())
+        })
+    }
+
+    fn paged_attention(self, sizes: Paged, indices: Vec<Tensor<i32>>) -> Result<Set, Error> {
+        let [queries, cache, past] = indices.try_into().expect("a paged problem has three tensors of indices");
+        let scale = (sizes.width as f32).sqrt().recip();
+        self.bf16(move |device, _, y, [q, k, v]| {
+            let (mut out, q, k, v) = (sizes.by_key_head(y)?, sizes.by_key_head(q)?, sizes.pool(k)?, sizes.pool(v)?);
+            gpu_kernels::paged_attention(device, &mut out, &q, &k, &v, &queries, &cache, &past, scale)
         })
     }
 }
