@@ -40,7 +40,7 @@ impl<'block, P: Parameter<Element = i32>, A: Axis, const BLOCK: u32> Present<'bl
     fn new<R: Axis>(tiles: Tiles<A>, table: View<'block, P, (), ()>, rows: Span<R>) -> Self {
         const {
             assert!(BLOCK.is_multiple_of(R::TILE), "a block's size must be a multiple of both axes' tile sizes");
-            assert!(!R::GROUPED, "a tile of groups may lie in two blocks");
+            assert!(!R::GROUPED && !R::PLAN.balances(R::ID), "a grouped or balanced tile may lie in two blocks");
         }
         Self { tiles, table, row: rows.start / BLOCK, held: (u32::MAX, 0) }
     }

@@ -137,6 +137,8 @@ pub struct Persistent {
     pub occupancy: u32,
     /// Blocks in a cluster. The count of tiles along `rows` is rounded up to a multiple of it, and so is the launch.
     pub cluster: u32,
+    /// The axis along which the launch says how far apart tiles are, in the first word after the parameters'.
+    pub balanced: Option<usize>,
     /// The tensor maps that the entry takes.
     pub maps: &'static [TensorMap],
 }
@@ -152,4 +154,6 @@ pub struct TensorMap {
     pub rows: u32,
     /// Whether those are whole groups. The second dimension is then their members.
     pub grouped: bool,
+    /// Whether a box has fewer rows if the axis is shorter, or if its tiles are.
+    pub trimmed: bool,
 }

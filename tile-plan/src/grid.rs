@@ -42,10 +42,14 @@ pub const fn parts(tiles: u32, slots: u32, loop_tiles: u32) -> u32 {
     }
 }
 
-/// How many of `parts` blocks a loop can keep busy.
+/// How many of `parts` blocks a loop can keep busy. The merge takes longer with each, so that the best count grows as
+/// the loop's square root.
 #[inline(always)]
 pub const fn useful_parts(parts: u32, loop_tiles: u32) -> u32 {
-    let most = if parts < loop_tiles / MIN_SHARE { parts } else { loop_tiles / MIN_SHARE };
+    const fn least(a: u32, b: u32) -> u32 {
+        if a < b { a } else { b }
+    }
+    let most = least(least(parts, loop_tiles / MIN_SHARE), 1 << ((34 - loop_tiles.leading_zeros()) / 2));
     if most == 0 { 1 } else { most }
 }
 

@@ -48,9 +48,11 @@ pub enum Path {
     /// An input that is contiguous down a tile's rows. Each load passes through shared memory.
     Transposed { offset: u32 },
     /// An operand that takes a stage of the pipeline at each product. A cluster's blocks may each copy a share for all.
-    Streamed { map: u32, multicast: bool },
+    /// If it is `trimmed`, its boxes have no more rows than a tile can have live: the copy engine takes three times as
+    /// long over a row past the tensor's end as over a real one.
+    Streamed { map: u32, multicast: bool, trimmed: bool },
     /// An operand that is copied once for each tile of the grid.
-    Resident { map: u32, offset: u32, slot: u32 },
+    Resident { map: u32, offset: u32, slot: u32, trimmed: bool },
     /// An output that leaves through the copy engine.
     TmaStore { map: u32 },
     /// An operand on sm_80, which the threads copy into stages of its own.

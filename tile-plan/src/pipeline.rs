@@ -2,6 +2,8 @@
 
 /// The width of a box: what the copy engine moves at once, and what one swizzle spans.
 pub const BOX_WIDTH: u32 = 128;
+/// A balanced axis's tiles are multiples of this long, which keeps them on 16-byte units.
+pub const BALANCE_GRAIN: u32 = 8;
 /// The rows of the box in which a warp stores its part of an output.
 pub const STORE_ROWS: u32 = 16;
 pub const STORE_BOX_BYTES: u32 = STORE_ROWS * BOX_WIDTH;
@@ -28,6 +30,8 @@ pub struct Pipeline {
     pub maps: u32,
     pub cluster: u32,
     pub order: Order,
+    /// The grid axis whose tiles a launch may shorten, so that they fill the device evenly.
+    pub balanced: Option<usize>,
     /// Registers for each thread of the producer's warpgroup and of the consumers', if they differ.
     pub registers: Option<(u32, u32)>,
 }
@@ -44,6 +48,7 @@ impl Pipeline {
         maps: 0,
         cluster: 1,
         order: Order::Plain,
+        balanced: None,
         registers: None,
     };
 
@@ -62,4 +67,10 @@ pub enum Order {
     Banded,
     /// The last tile with the first, and so on inwards, which evens out causal work.
     Folded,
+}
+
+/// The rows of a trimmed box for a tile with so many, along an axis of this length whose tiles are `step` apart.
+#[inline(always)]
+pub fn trimmed_rows(rows: u32, length: u32, step: u32) -> u32 {
+    rows.min(step).min(length.max(1))
 }

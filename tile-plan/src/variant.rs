@@ -93,6 +93,16 @@ impl Plan {
         matches!(self.role, Role::Producer)
     }
 
+    /// Whether a launch may shorten the tiles along this axis.
+    pub const fn balances(self, axis: usize) -> bool {
+        matches!(self.pipeline.balanced, Some(balanced) if balanced == axis)
+    }
+
+    /// The words that end a launch's: a balanced axis's step, then a split loop's workspace and its count of slots.
+    pub const fn last_words(self) -> usize {
+        self.pipeline.balanced.is_some() as usize + 2 * self.split.is_some() as usize
+    }
+
     /// Whether blocks may share the loop along this axis.
     pub const fn splits(self, axis: usize) -> bool {
         matches!(self.split, Some(split) if split.axis == axis)

@@ -16,7 +16,9 @@ use crate::tile::Number;
 use crate::{Axis, Dim, Float, One, Parameter, Tile, Tiles, View};
 
 /// The registers that a merging thread fills with loads before it uses the first.
-const WORDS_IN_FLIGHT: usize = 48;
+const fn words_in_flight(plan: Plan) -> usize {
+    if plan.uses_tensor_cores() { 96 } else { 48 }
+}
 
 /// A block's share of a loop. `part.count` counts only the blocks that get any of it.
 #[derive(Clone, Copy)]
@@ -142,7 +144,7 @@ fn add_up<M: Axis, N: Axis, Sum: Number>(slots: &Slots<'_>, mut tile: Tile<M, N,
     if !slots.arrive() {
         return tile;
     }
-    let batch = (WORDS_IN_FLIGHT / held.max(1)).clamp(1, 8) as u32;
+    let batch = (words_in_flight(slots.plan) / 2 / held.max(1)).clamp(1, 8) as u32;
     tile = Tile::full(Sum::ZERO);
     let mut first = 0;
     while first < slots.part.count {
@@ -269,11 +271,11 @@ fn merge_slots<R: Dim, C: Dim, T: Partial<R, C>>(
     rows: Planes<R, One>,
     merge: impl Fn(T::Element, T::Element) -> T::Element,
 ) {
-    const MOST: usize = 8;
+    const MOST: usize = 16;
     let (own_planes, shared_planes) = (size_of::<T::Own>() / 4, size_of::<T::Shared>() / 4);
     let run = if C::ID == One::ID { 1 } else { 4 };
     let (batch, runs) =
-        ((WORDS_IN_FLIGHT / (run * own_planes + shared_planes)).min(MOST), C::TILE.div_ceil(run as u32));
+        ((words_in_flight(slots.plan) / (run * own_planes + shared_planes)).min(MOST), C::TILE.div_ceil(run as u32));
     let (total, threads) = (elements.live.0 * runs, slots.plan.layout.threads());
     let mut first_run = 0;
     while first_run < total {
@@ -292,25 +294,31 @@ fn merge_slots<R: Dim, C: Dim, T: Partial<R, C>>(
             T::element(from_words(|plane| own[plane][within]), from_words(|plane| shared[plane]))
         };
 
+        let merge_if = |wanted: bool, earlier, later| {
+            let mut merged: ([[u32; 4]; 3], [u32; 3]) = earlier;
+            for within in 0..run {
+                let (own, shared) = T::parts(merge(element(&earlier, within), element(&later, within)));
+                (0..own_planes).for_each(|plane| merged.0[plane][within] = word_of(own, plane));
+                (0..shared_planes).for_each(|plane| merged.1[plane] = word_of(shared, plane));
+            }
+            if wanted { merged } else { earlier }
+        };
+
         let (mut merged, mut first) = (([[0; 4]; 3], [0; 3]), 0);
         while first < slots.part.count {
             let mut fetched = [merged; MOST];
             for (number, place) in (first..).zip(&mut fetched[..batch]) {
                 *place = fetch(number);
             }
-            for (number, later) in (first..).zip(&fetched[..batch]) {
-                let earlier = merged;
-                for within in 0..run {
-                    let (own, shared) = T::parts(merge(element(&earlier, within), element(later, within)));
-                    (0..own_planes).for_each(|plane| merged.0[plane][within] = word_of(own, plane));
-                    (0..shared_planes).for_each(|plane| merged.1[plane] = word_of(shared, plane));
-                }
-                if number == 0 {
-                    merged = *later;
-                } else if number >= slots.part.count {
-                    merged = earlier;
+            // In a tree, the merges of one level overlap.
+            for apart in [1, 2, 4, 8] {
+                for pair in 0..(batch + apart - 1) / (2 * apart) {
+                    let (earlier, later) = (2 * apart * pair, 2 * apart * pair + apart);
+                    let exists = first + (later as u32) < slots.part.count;
+                    fetched[earlier] = merge_if(exists, fetched[earlier], fetched[later]);
                 }
             }
+            merged = if first == 0 { fetched[0] } else { merge_if(true, merged, fetched[0]) };
             first += batch as u32;
         }
 

@@ -1,6 +1,6 @@
 //! Makes a body's axes and views from the launch's words.
 
-use super::{Block, Interval, MAX_LENGTH, Remap, Segment, groups_in_tile};
+use super::{Block, Body, Interval, MAX_LENGTH, Remap, Segment, groups_in_tile};
 use crate::{Axis, Group, Parameter, Span, View, Walk};
 use core::marker::PhantomData;
 
@@ -11,24 +11,32 @@ pub struct Bounds {
     pub(crate) length: u32,
     /// Whether data put it there, so that its end need not be the tensors'.
     pub(crate) placed: bool,
+    /// How far apart tiles are, if that is less than their size.
+    pub(crate) step: u32,
 }
 
 impl Bounds {
     /// All of the tensors' length.
     #[inline(always)]
-    pub fn dense(length: u64) -> Self {
-        Self { base: 0, length: length as u32, placed: false }
+    pub fn dense<B: Body>(words: &[u64], axis: usize) -> Self {
+        let step = if B::PLAN.balances(axis) { words[words.len() - B::PLAN.last_words()] as u32 } else { u32::MAX };
+        Self { base: 0, length: words[axis] as u32, placed: false, step }
     }
 
     #[inline(always)]
     pub fn segment(segment: Segment) -> Self {
-        Self { base: segment.start, length: segment.length, placed: true }
+        Self { base: segment.start, length: segment.length, placed: true, step: u32::MAX }
     }
 
     /// As far as a table with room for so many pages reaches.
     #[inline(always)]
     pub fn paged(pages: u64, size: u32) -> Self {
-        Self { base: 0, length: (pages as u32).saturating_mul(size).min(MAX_LENGTH as u32), placed: true }
+        Self {
+            base: 0,
+            length: (pages as u32).saturating_mul(size).min(MAX_LENGTH as u32),
+            placed: true,
+            step: u32::MAX,
+        }
     }
 
     /// Where the axis ends, given its `Length` parameter's value.
@@ -51,7 +59,7 @@ pub unsafe fn span<A: Axis>(
     origin: Option<i32>,
 ) -> Span<A> {
     let members = (members as u32).max(1);
-    let step = groups_in_tile(A::TILE, members);
+    let step = groups_in_tile(A::TILE, members).min(bounds.step);
     let live = bounds.end(live).saturating_sub(number * step).min(step) * members;
     Span { origin: origin.unwrap_or(0), members, ..Span::new(number * step, live) }
 }

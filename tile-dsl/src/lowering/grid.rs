@@ -1,6 +1,6 @@
 //! The tiles of a launch, and which of them a block has.
 
-use super::{Body, MAX_AXES, groups_in_tile};
+use super::{Body, Bounds, MAX_AXES, groups_in_tile};
 use core::marker::PhantomData;
 
 /// The work of one run of a body.
@@ -64,6 +64,7 @@ impl<'a, B: Body> Grid<'a, B> {
             Some((grouped, members)) if grouped == axis => {
                 length.div_ceil(groups_in_tile(tile, self.words[members] as u32).max(1))
             }
+            _ if B::PLAN.balances(axis) => length.div_ceil(Bounds::dense::<B>(self.words, axis).step.max(1)),
             _ => length.div_ceil(tile),
         }
     }

@@ -19,19 +19,23 @@ pub struct Interval {
     /// Whether the axis has segments, pages or groups.
     #[cfg_attr(not(target_arch = "nvptx64"), allow(dead_code, reason = "it concerns the copy engine"))]
     placed: bool,
+    /// How far apart tiles are, if that is less than their size.
+    #[cfg_attr(not(target_arch = "nvptx64"), allow(dead_code, reason = "it concerns the copy engine"))]
+    pub(crate) step: u32,
     /// Whether the parameter's [`Indexing`] is this axis's.
     pub(crate) remapped: bool,
 }
 
 impl Interval {
     /// Along a dimension that the tensor lacks.
-    pub const ONE: Self = Self { start: 0, live: 1, length: 1, stride: 0, base: 0, placed: false, remapped: false };
+    pub const ONE: Self =
+        Self { start: 0, live: 1, length: 1, stride: 0, base: 0, placed: false, step: u32::MAX, remapped: false };
 
     #[inline(always)]
     pub fn of_span<A>(span: Span<A>, bounds: Bounds, stride: u64, remapped: bool) -> Self {
-        let Bounds { base, length, placed } = bounds;
+        let Bounds { base, length, placed, step } = bounds;
         let (start, live, stride) = (span.start, span.live, stride as usize);
-        Self { start, live, length, stride, base, placed: placed || remapped, remapped }
+        Self { start, live, length, stride, base, placed: placed || remapped, step, remapped }
     }
 
     #[inline(always)]

@@ -88,7 +88,7 @@ fn bounds(kernel: &Kernel, place: usize) -> TokenStream {
         }
         (_, true, Coverage::Grid) => quote!(#bounds::segment(place.tiled)),
         (_, true, _) => quote!(#bounds::segment(place.looped)),
-        _ => quote!(#bounds::dense(words[#place])),
+        _ => quote!(#bounds::dense::<Self>(words, #place)),
     }
 }
 

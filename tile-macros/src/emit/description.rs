@@ -88,9 +88,15 @@ fn persistent(kernel: &Kernel, variant: &Variant) -> TokenStream {
         return quote!(::core::option::Option::None);
     }
     let ([rows, columns], cluster) = (variant.plane(kernel), variant.plan.pipeline.cluster);
-    let occupancy = variant.hints.occupancy.unwrap_or(1);
-    let maps = variant.maps.iter().map(|Map { parameter, axes, rows, grouped }| {
-        quote!(::tile_dsl::launch::TensorMap { parameter: #parameter, axes: &[#(#axes),*], rows: #rows, grouped: #grouped })
+    let (occupancy, balanced) = (variant.hints.occupancy.unwrap_or(1), constant(variant.plan.pipeline.balanced));
+    let maps = variant.maps.iter().map(|Map { parameter, axes, rows, grouped, trimmed }| {
+        quote!(::tile_dsl::launch::TensorMap {
+            parameter: #parameter,
+            axes: &[#(#axes),*],
+            rows: #rows,
+            grouped: #grouped,
+            trimmed: #trimmed,
+        })
     });
     quote! {
         ::core::option::Option::Some(::tile_dsl::launch::Persistent {
@@ -98,6 +104,7 @@ fn persistent(kernel: &Kernel, variant: &Variant) -> TokenStream {
             columns: #columns,
             occupancy: #occupancy,
             cluster: #cluster,
+            balanced: #balanced,
             maps: &[#(#maps),*],
         })
     }

@@ -10,7 +10,7 @@ use tile_plan::plan::{Lowering, Role};
 
 pub fn entry(kernel: &Kernel, variant: &Variant) -> TokenStream {
     let name = format_ident!("{}", variant.name);
-    let words = kernel.first_word(kernel.parameters.len()) + if variant.plan.split.is_some() { 2 } else { 0 };
+    let words = kernel.first_word(kernel.parameters.len()) + variant.plan.last_words();
     let alone = |run: TokenStream| {
         let body = body::body(kernel, variant, Role::Consumer);
         (None, quote!(#body ::tile_dsl::lowering::#run::<__Body>(&words);))
@@ -23,8 +23,7 @@ pub fn entry(kernel: &Kernel, variant: &Variant) -> TokenStream {
         Lowering::MmaSync => alone(quote!(run_mma_sync)),
         Lowering::Simt | Lowering::Cpu => alone(quote!(run)),
     };
-    // rustc has no way to state targets and launch bounds, so `tile-build` producer them from this comment into the
-    // entry.
+    // rustc has no way to state targets and launch bounds, so `tile-build` moves them from this comment to the entry.
     let occupancy = variant.hints.occupancy.or(variant.plan.uses_tensor_cores().then_some(1));
     let occupancy = occupancy.map(|blocks| format!(" .minnctapersm {blocks}")).unwrap_or_default();
     let traded = variant.plan.pipeline.registers.is_some();

@@ -35,7 +35,7 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
     let crate::kernel::Axis { name, coverage, side, cut, indexing, .. } = &kernel.axes[place];
     let (tile, slots) =
         (variant.tiles[place], if role == Role::Producer { 0 } else { variant.slots(kernel, place) as usize });
-    let one = quote!(::tile_dsl::One);
+    let (cut, one) = (*cut || variant.plan.balances(place), quote!(::tile_dsl::One));
     let (rows, columns) = match side {
         Some(Side::Rows) => (quote!(Self), one),
         Some(Side::Columns) => (one, quote!(Self)),

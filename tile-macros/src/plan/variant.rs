@@ -179,7 +179,7 @@ fn name(kernel: &Kernel, schedule: &Schedule, generics: &[ElementType]) -> Strin
         hint.into_iter().for_each(|value| push(format_args!("_{letter}{value}")));
     }
     hints.registers.into_iter().for_each(|cap| push(format_args!("_r{cap}")));
-    for (word, axis) in [("rows", &hints.rows), ("split", &hints.split)] {
+    for (word, axis) in [("rows", &hints.rows), ("split", &hints.split), ("balance", &hints.balance)] {
         axis.iter().for_each(|axis| push(format_args!("_{word}_{}", axis.to_string().to_lowercase())));
     }
     hints.stream.iter().for_each(|tensor| push(format_args!("_stream_{tensor}")));

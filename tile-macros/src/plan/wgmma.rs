@@ -6,7 +6,8 @@ use crate::attribute::Schedule;
 use crate::kernel::Kernel;
 use crate::refuse;
 use crate::signature::{Access, Tensor};
-use syn::Result;
+use syn::{Ident, Result};
+use tile_plan::ElementType;
 use tile_plan::plan::{BARRIER_PAIR_BYTES, BOX_WIDTH, QUEUE_BYTES, STORE_BOX_BYTES, STORE_ROWS};
 use tile_plan::plan::{Coverage, Indexing, Layout, Lowering, Order, Path, Pipeline};
 
@@ -19,6 +20,7 @@ pub struct Map {
     pub axes: Vec<usize>,
     pub rows: u32,
     pub grouped: bool,
+    pub trimmed: bool,
 }
 
 pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Result<()> {
@@ -53,11 +55,28 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
         _ => Order::Plain,
     };
     let registers = registers(row_warps / 4, schedule.hints.occupancy.unwrap_or(1), schedule.hints.registers);
-    variant.plan.pipeline = Pipeline { cluster, order, registers, ..Pipeline::NONE };
+    let balanced =
+        schedule.hints.balance.as_ref().map(|name| balanced_axis(kernel, variant, name, cluster)).transpose()?;
+    variant.plan.pipeline = Pipeline { cluster, order, balanced, registers, ..Pipeline::NONE };
     for (place, tensor) in kernel.tensors() {
         route(kernel, variant, place, tensor)?;
     }
     allot_shared_memory(kernel, schedule, variant)
+}
+
+fn balanced_axis(kernel: &Kernel, variant: &Variant, name: &Ident, cluster: u32) -> Result<usize> {
+    let axis = kernel.axis_named(name)?;
+    let is_plain = kernel.axes[axis].coverage == Coverage::Grid && !kernel.axes[axis].is_placed();
+    if !is_plain || !variant.plane(kernel).contains(&axis) || cluster > 1 {
+        refuse!(name, "only an axis of the grid can be balanced, with no segments, groups or cluster");
+    }
+    for (place, tensor) in kernel.tensors().filter(|(_, tensor)| tensor.axes.contains(&axis)) {
+        let is_sparse = variant.elements[place].is_some_and(ElementType::is_sparse);
+        if is_sparse || tensor.axes.last() == Some(&axis) && variant.size(place) == 1 {
+            refuse!(name, "`{}` cannot start at every eighth index of this axis", kernel.parameters[place].name);
+        }
+    }
+    Ok(axis)
 }
 
 /// The producer's warpgroup gives up most of its registers, if the consumers can use them.
@@ -79,6 +98,7 @@ fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) 
     let boxed = tiled.len() == 2 && variant.vectors[place].is_some_and(fills_boxes);
     let is_result =
         boxed && if variant.flipped { tiled == [columns, rows] && fills_boxes(tiled[0]) } else { tiled[0] == rows };
+    let mut trimmed = false;
     let box_rows = if kernel.products.takes(place) {
         let height = tiled.first().map_or(0, |&axis| variant.tiles[axis]);
         let multicast = cluster > 1 && kernel.is_looped(tensor) && !tiled.contains(&rows);
@@ -103,11 +123,13 @@ fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) 
                 8 * share
             );
         }
+        let outer = &kernel.axes[tiled[0]];
+        trimmed = outer.coverage == Coverage::Grid && !outer.is_placed() && !multicast;
         variant.paths[place] = if kernel.is_looped(tensor) {
-            Path::Streamed { map, multicast }
+            Path::Streamed { map, multicast, trimmed }
         } else {
             variant.plan.pipeline.residents += 1;
-            Path::Resident { map, offset: 0, slot: variant.plan.pipeline.residents - 1 }
+            Path::Resident { map, offset: 0, slot: variant.plan.pipeline.residents - 1, trimmed }
         };
         indexing.box_rows(height) / share
     } else if is_result && size > 1 && tensor.access == Access::Out && !kernel.is_looped(tensor) {
@@ -118,7 +140,7 @@ fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) 
     };
     let members = kernel.group().filter(|_| indexing == Indexing::Grouped).map(|(_, members)| members);
     let axes = [tiled[1]].into_iter().chain(members).chain([tiled[0]]).chain(kernel.untiled(&tensor.axes)).collect();
-    variant.maps.push(Map { parameter: place, axes, rows: box_rows, grouped: members.is_some() });
+    variant.maps.push(Map { parameter: place, axes, rows: box_rows, grouped: members.is_some(), trimmed });
     variant.plan.pipeline.maps += 1;
     Ok(())
 }

@@ -3,11 +3,15 @@
 use tile_dsl::{
     ElementType,
     launch::{Access, TensorMap, sparse_row_values},
-    lowering::{BOX_WIDTH, groups_in_tile},
+    lowering::{BOX_WIDTH, groups_in_tile, trimmed_rows},
 };
 
 use super::{Gpu, driver::check};
-use crate::{Error, Result, launch::Launch, tensor::MAX_RANK};
+use crate::{
+    Error, Result,
+    launch::{Launch, tile_length},
+    tensor::MAX_RANK,
+};
 
 const BOX_BYTES: usize = BOX_WIDTH as usize;
 /// One row that is only read, and so stays zero, and one that takes stores.
@@ -50,6 +54,11 @@ pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor>
     if map.grouped {
         let members = (call.lengths[map.axes[1]] as u32).clamp(1, map.rows);
         [box_lengths[1], box_lengths[2]] = [members, groups_in_tile(map.rows, members)];
+    }
+
+    if map.trimmed {
+        let step = tile_length(launch.variant, map.axes[1], launch.step);
+        box_lengths[1] = trimmed_rows(map.rows, call.lengths[map.axes[1]] as u32, step);
     }
 
     let mut descriptor = Descriptor([0; 16]);

@@ -12,24 +12,25 @@ const SEGMENTED_BLOCKS: u64 = 32;
 
 impl Call {
     /// The most tiles that `variant`'s grid can have, saturating. Each segment may end in a tile that it does not fill.
-    pub fn tiles(&self, variant: &Variant) -> u64 {
-        self.count(variant, |length, step, segments| (length + segments * (step - 1)) / step)
+    /// Those along a balanced axis are `step` apart.
+    pub fn tiles(&self, variant: &Variant, step: u32) -> u64 {
+        self.count(variant, step, |length, step, segments| (length + segments * (step - 1)) / step)
     }
 
     /// About the tiles in the grid, if its segments are alike and fill their axis.
-    pub fn likely_tiles(&self, variant: &Variant) -> u64 {
-        self.count(variant, |length, step, segments| segments * length.div_ceil(segments.max(1)).div_ceil(step))
+    pub fn likely_tiles(&self, variant: &Variant, step: u32) -> u64 {
+        self.count(variant, step, |length, step, segments| segments * length.div_ceil(segments.max(1)).div_ceil(step))
     }
 
     /// `along_segments` counts the tiles along their axis, given its length, a tile's and the count of segments.
-    fn count(&self, variant: &Variant, along_segments: impl Fn(u64, u64, u64) -> u64) -> u64 {
-        let persistent = code::gpu(variant).and_then(|code| code.persistent.as_ref());
+    fn count(&self, variant: &Variant, step: u32, along_segments: impl Fn(u64, u64, u64) -> u64) -> u64 {
+        let persistent = code::persistent(variant);
         let length_of = |coverage| self.axes(coverage).next().map(|axis| self.lengths[axis] as u64);
         let along = |axis: usize| {
             let cluster = u64::from(persistent.filter(|blocks| blocks.rows == axis).map_or(1, |blocks| blocks.cluster));
             let members = length_of(Coverage::Member { of: axis }).unwrap_or(1);
-            let (length, step) =
-                (self.lengths[axis] as u64, cluster * u64::from(groups_in_tile(variant.tiles[axis], members as u32)));
+            let tile = groups_in_tile(tile_length(variant, axis, step), members as u32);
+            let (length, step) = (self.lengths[axis] as u64, cluster * u64::from(tile));
             cluster
                 * match length_of(Coverage::Segment { tiled: Some(axis) }) {
                     _ if members == 0 => 0,
@@ -62,6 +63,12 @@ impl Call {
         (u64::from(tiles) + u64::from(slots(code, multiprocessors))).min(SEGMENTED_BLOCKS * u64::from(multiprocessors))
             as u32
     }
+}
+
+/// The indices that a tile covers along an axis, if those along a balanced one are `step` apart.
+pub fn tile_length(variant: &Variant, axis: usize, step: u32) -> u32 {
+    let is_balanced = code::persistent(variant).is_some_and(|blocks| blocks.balanced == Some(axis));
+    if is_balanced { step } else { variant.tiles[axis] }
 }
 
 /// The slots of the workspace that a variant may use.

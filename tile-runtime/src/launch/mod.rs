@@ -1,6 +1,7 @@
 //! From a kernel and its arguments to a launch that a backend can run without further checks.
 
 mod call;
+mod cost;
 mod grid;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,7 @@ use tile_dsl::launch::{Access, Argument, Coverage, Kernel, Variant};
 use crate::{Device, Error, Result, code, tensor::View};
 pub use call::Call;
 use call::Operand;
-pub use grid::slots;
+pub use grid::{slots, tile_length};
 pub use variant::Target;
 
 /// The most tiles in a grid, which is the most blocks that a GPU launches along one side.
@@ -24,6 +25,8 @@ const MAX_TILES: u64 = i32::MAX as u64;
 pub struct Launch {
     pub call: Call,
     pub variant: &'static Variant,
+    /// How far apart the tiles are along the variant's balanced axis, if it has one.
+    pub step: u32,
     /// The most tiles that the grid can have: at least one, and at most [`MAX_TILES`].
     pub tiles: u32,
     /// Whether the device's setting let launches overlap when this one was made.
@@ -43,7 +46,8 @@ impl Launch {
         let call = Call::check(device, kernel, arguments)?;
         let preferred = env::var("TILE_VARIANT").unwrap_or_default();
         let variant = variant::choose(&call, device.0.backend.target(), &preferred)?;
-        let tiles = call.tiles(variant);
+        let step = cost::best(&call, variant, device.0.backend.target()).step;
+        let tiles = call.tiles(variant, step);
         if tiles == 0 || call.tensors(Access::Write).all(|output| output.layout.is_empty()) {
             return Ok(None);
         }
@@ -51,14 +55,15 @@ impl Launch {
             let grid = kernel.axes.iter().filter(|axis| axis.coverage == Coverage::Grid);
             return Err(Error::GridTooLarge { kernel: kernel.name, axes: grid.map(|axis| axis.name).collect() });
         }
-        Ok(Some(Self { call, variant, tiles: tiles as u32, overlap: device.0.overlap.load(Relaxed) }))
+        Ok(Some(Self { call, variant, step, tiles: tiles as u32, overlap: device.0.overlap.load(Relaxed) }))
     }
 
     /// The same call with each variant that can run it.
     pub fn alternatives(&self, device: &Device) -> Result<Vec<Self>> {
         let with = |variant| {
-            let tiles = self.call.tiles(variant);
-            (tiles <= MAX_TILES).then(|| Self { variant, tiles: tiles as u32, ..self.clone() })
+            let step = cost::best(&self.call, variant, device.0.backend.target()).step;
+            let tiles = self.call.tiles(variant, step);
+            (tiles <= MAX_TILES).then(|| Self { variant, step, tiles: tiles as u32, ..self.clone() })
         };
         Ok(variant::eligible(&self.call, device.0.backend.target())?.into_iter().filter_map(with).collect())
     }
@@ -80,6 +85,7 @@ impl Launch {
                 }
             }
         }
+        words.extend(code::persistent(self.variant).and_then(|blocks| blocks.balanced).map(|_| u64::from(self.step)));
         words
     }
 }

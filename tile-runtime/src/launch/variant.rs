@@ -5,7 +5,7 @@ use tile_dsl::{
     launch::{Architecture, Code, Coverage, GpuCode, Variant},
 };
 
-use super::Call;
+use super::{Call, cost};
 use crate::{Error, Result, tensor::VECTOR_BYTES};
 
 /// What the choice needs to know of a device.
@@ -30,43 +30,20 @@ impl Target {
     }
 }
 
-/// The products that a multiprocessor sums in the time that it takes to fetch one operand. A tile with fewer than this
-/// for each of its rows and columns waits for memory.
-const PRODUCTS_PER_FETCH: u64 = 80;
-/// Those that it sums in the time that blocks take to merge a split loop.
-const PRODUCTS_PER_MERGE: u64 = 12 << 20;
-
 /// `preferred` holds comma-separated parts of entries' names, and outranks every other preference.
 pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static Variant> {
     let is_named = |code: &GpuCode| preferred.split(',').any(|part| !part.is_empty() && code.entry.contains(part));
     let rank = |variant: &&Variant| {
         let padding: u64 = call.axes(Coverage::Whole).map(|axis| u64::from(variant.tiles[axis])).product();
-        let (Code::Gpu(code), Target::Gpu { multiprocessors, .. }) = (&variant.code, target) else {
-            return (false, false, false, padding, 0);
-        };
+        let Code::Gpu(code) = &variant.code else { return (false, false, false, padding, 0) };
+        let estimate = cost::best(call, variant, target);
         let too_long = code.few.is_some_and(|axis| call.lengths[axis] > variant.tiles[axis] as usize);
-        let too_many_tiles = too_long || call.likely_tiles(variant) > code.max_blocks.into();
+        let too_many_tiles = too_long || call.likely_tiles(variant, estimate.step) > code.max_blocks.into();
         let strided = code.vector_axes.iter().all(Option::is_none);
-        (!is_named(code), too_many_tiles, strided, padding, estimated_time(call, variant, code, multiprocessors))
+        (!is_named(code), too_many_tiles, strided, padding, estimate.time)
     };
     // Of equal ranks, `min_by_key` keeps the first.
     eligible(call, target)?.into_iter().min_by_key(rank).ok_or(Error::NoCode { kernel: call.kernel.name })
-}
-
-/// Waves of tiles times the cost of one for each index of its loop, for a tensor-core kernel. A loop of one step overlaps nothing, so it loses a tie.
-fn estimated_time(call: &Call, variant: &Variant, code: &GpuCode, multiprocessors: u32) -> u64 {
-    code.persistent.as_ref().map_or(0, |persistent| {
-        let [rows, columns] = [persistent.rows, persistent.columns].map(|axis| u64::from(variant.tiles[axis]));
-        let tiles = call.likely_tiles(variant);
-        let parts = u64::from(call.parts(code, tiles, multiprocessors));
-        let waves = tiles.saturating_mul(parts).div_ceil(multiprocessors.into());
-        let one_step = call.axes(Coverage::Looped).any(|axis| call.lengths[axis] <= variant.tiles[axis] as usize);
-        let merge =
-            code.split.filter(|_| parts > 1).map_or(0, |split| PRODUCTS_PER_MERGE / call.lengths[split.axis] as u64);
-        waves
-            .saturating_mul((rows * columns).max(PRODUCTS_PER_FETCH * (rows + columns)) / parts + u64::from(one_step))
-            .saturating_add(merge)
-    })
 }
 
 /// The variants that give the right answer. The error names the first requirement that none of them meets.

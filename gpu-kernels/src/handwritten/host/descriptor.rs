@@ -30,7 +30,7 @@ pub const fn parameter(name: &'static str, access: Access, axes: &'static [usize
 }
 
 pub const fn map(parameter: usize, axes: &'static [usize], rows: u32) -> TensorMap {
-    TensorMap { parameter, axes, rows, grouped: false }
+    TensorMap { parameter, axes, rows, grouped: false, trimmed: false }
 }
 
 /// Code that is launched with a block for each tile.
@@ -45,7 +45,7 @@ pub const fn pipelined(
     maps: &'static [TensorMap],
     vector_axes: VectorAxes,
 ) -> Code {
-    let persistent = Some(Persistent { rows, columns, occupancy: 1, cluster: 1, maps });
+    let persistent = Some(Persistent { rows, columns, occupancy: 1, cluster: 1, balanced: None, maps });
     Code::Gpu(GpuCode { persistent, ..gpu_code(entry, pipeline::THREADS, pipeline::SHARED_BYTES, vector_axes) })
 }
 

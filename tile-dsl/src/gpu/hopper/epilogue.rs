@@ -80,8 +80,9 @@ fn send<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, buffer: u32, row
     if exact {
         return;
     }
-    // Where data places the rows, many boxes come this way.
-    if R::CUT && (view.columns.live * size_of::<P::Element>() as u32).is_multiple_of(16) {
+    // Where data places the rows, or tiles are shortened, many boxes come this way.
+    let is_common = R::CUT || P::PLAN.balances(C::ID);
+    if is_common && (view.columns.live * size_of::<P::Element>() as u32).is_multiple_of(16) {
         write_edge(view, buffer, [row, column], 16, write);
     } else {
         write_edge(view, buffer, [row, column], size_of::<P::Element>(), write);

@@ -1,7 +1,7 @@
 //! A product's operand in shared memory: boxes 128 bytes wide, side by side, with rows and columns as in the tensor.
 
 use super::{corner, swizzle};
-use crate::lowering::{BOX_WIDTH, Indexing, Path, groups_in_tile};
+use crate::lowering::{BOX_WIDTH, Indexing, Path, groups_in_tile, trimmed_rows};
 use crate::target::product::{index_bytes, is_transposed};
 use crate::target::ptx::wgmma::{Descriptor, Right};
 use crate::target::ptx::{self, sync::Mbarrier};
@@ -45,12 +45,17 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         Self { view, address, axes: PhantomData }
     }
 
-    /// The bytes that its copies bring. Those of a grouped operand are whole groups, which may leave rows over.
+    /// The bytes that its copies bring. Whole groups and trimmed boxes leave dead rows as they were.
     #[inline(always)]
     fn copied_bytes(&self) -> u32 {
-        let members = self.view.remap.length;
-        let rows =
-            if P::INDEXING == Indexing::Grouped { groups_in_tile(Self::ROWS, members) * members } else { Self::ROWS };
+        let (members, interval) = (self.view.remap.length, self.view.rows);
+        let rows = match (P::INDEXING, P::PATH) {
+            (Indexing::Grouped, _) => groups_in_tile(Self::ROWS, members) * members,
+            (_, Path::Streamed { trimmed: true, .. } | Path::Resident { trimmed: true, .. }) => {
+                trimmed_rows(Self::ROWS, interval.length, interval.step)
+            }
+            _ => Self::ROWS,
+        };
         Self::BYTES / Self::ROWS * rows
     }
 
@@ -74,7 +79,7 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     /// Has the producer start to copy a streamed operand into its stage.
     #[inline(always)]
     pub(super) fn stream(&self, done: Mbarrier) {
-        if let (Path::Streamed { map, multicast }, true) = (P::PATH, P::PLAN.is_producer()) {
+        if let (Path::Streamed { map, multicast, .. }, true) = (P::PATH, P::PLAN.is_producer()) {
             self.copy(map, multicast, done);
         }
     }
