@@ -142,7 +142,8 @@ impl<'a> Compiler<'a> {
         self.fail(&output)
     }
 
-    /// Cargo shows a build script's stderr if the script fails. What the nested cargo says adds nothing to rustc's errors.
+    /// Cargo shows a build script's stderr if the script fails. What the nested cargo says adds nothing to rustc's
+    /// errors.
     fn fail<T>(&self, output: &Output) -> Result<T> {
         let (messages, _) = cargo::messages(&output.stdout);
         let errors = diagnostics::errors(&messages, self.kernels.source_folder(), &self.kernels.workspace);

@@ -7,17 +7,19 @@ use serde_json::Value;
 
 /// The errors among cargo's `messages` as rustc renders them, with paths from `workspace` as the host's build has.
 ///
-/// rustc places a failed assertion in `core`. It is shown at the call instead, if that is in the folder `authors`.
+/// rustc places a failed assertion in `core`. It is shown at the call or the closure instead, if that is in the folder
+/// `authors`.
 pub(crate) fn errors(messages: &[Value], authors: &Path, workspace: &Path) -> String {
     let (mut seen, mut text) = (HashSet::new(), String::new());
     for (place, message) in messages.iter().enumerate() {
         let diagnostic = &message["message"];
         let is_error = diagnostic["level"].as_str().is_some_and(|level| level.starts_with("error"));
         let assertion = assertion(diagnostic);
-        let call = assertion.and_then(|_| call(&messages[place..], authors));
-        if is_error && seen.insert((assertion, identity(call.unwrap_or(diagnostic)))) {
-            match assertion.zip(call) {
-                Some((words, call)) => text += &format!("error[E0080]: {words}\n{}\n", excerpt(call)),
+        let site = assertion.and_then(|_| site(&messages[place..], authors));
+        let (identity, excerpt) = site.map_or((identity(diagnostic), None), |(identity, text)| (identity, Some(text)));
+        if is_error && seen.insert((assertion, identity)) {
+            match assertion.zip(excerpt) {
+                Some((words, excerpt)) => text += &format!("error[E0080]: {words}\n{excerpt}\n"),
                 None => text += rendered(diagnostic),
             }
         }
@@ -39,12 +41,18 @@ fn assertion(diagnostic: &Value) -> Option<&str> {
     diagnostic["message"].as_str()?.strip_prefix("evaluation panicked: ")
 }
 
-/// The note that follows a generic function's failed assertions, if it points at a call in the folder `authors`.
-fn call<'a>(following: &'a [Value], authors: &Path) -> Option<&'a Value> {
+/// The identity and the excerpt of the place in the folder `authors` that fails an assertion. The note that follows a
+/// generic function's failed assertions points at its call, and names any closure that it was given.
+fn site(following: &[Value], authors: &Path) -> Option<(String, String)> {
     let is_call = |words: &str| words.starts_with("the above error was encountered while instantiating");
     let mut diagnostics = following.iter().map(|message| &message["message"]);
     let note = diagnostics.find(|diagnostic| diagnostic["message"].as_str().is_some_and(is_call))?;
-    Path::new(primary_span(note)?["file_name"].as_str()?).starts_with(authors).then_some(note)
+    if Path::new(primary_span(note)?["file_name"].as_str()?).starts_with(authors) {
+        return Some((identity(note), excerpt(note)));
+    }
+    let mut closures = note["message"].as_str()?.split("{closure@").skip(1).filter_map(|rest| rest.split_once(": "));
+    let (place, _) = closures.find(|(place, _)| Path::new(place).starts_with(authors))?;
+    Some((place.into(), format!(" --> {place}\n")))
 }
 
 /// A diagnostic's place and quoted source, without its headline or its notes.

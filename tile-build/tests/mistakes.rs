@@ -1,8 +1,8 @@
 //! What an author sees of a mistake: each file in `mistakes/` is built as a kernel crate, with its build script.
 //!
 //! A comment `//~ words` says that its line has an error whose headline or label holds those words. There must be no
-//! other errors, and none twice, although every kernel has several variants. `//~? words` is for an assertion of the
-//! DSL's, which rustc places in `core` and not at the line that fails it.
+//! other errors, and none twice, although every kernel has several variants. `//~? words` is for an assertion deep
+//! in the DSL, which cannot be traced to the line that fails it.
 
 use std::path::Path;
 use std::process::Command;
@@ -46,6 +46,21 @@ fn wrong_uses_of_a_sparse_matrix() -> io::Result<()> {
 #[test]
 fn blocks_that_tiles_do_not_divide() -> io::Result<()> {
     check("block_size")
+}
+
+#[test]
+fn a_parameter_under_the_name_of_another() -> io::Result<()> {
+    check("aliases")
+}
+
+#[test]
+fn a_tile_that_would_become_a_number() -> io::Result<()> {
+    check("leaks")
+}
+
+#[test]
+fn facts_that_the_macro_cannot_see() -> io::Result<()> {
+    check("hidden_facts")
 }
 
 fn check(case: &str) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! Kernels that the macro must refuse, each with the words that tell the author why.
 
+use proc_macro2::TokenStream;
 use quote::quote;
 
 #[test]
@@ -39,6 +40,31 @@ fn refusals_name_the_cause() {
         (quote!(types(f32), tile(C = 8), types(i8)), quote! { fn f<T>(y: Out<T, C>) {} }, "schedules of their own"),
         (quote!(tile(C = 8)), quote! { fn f(y: Out<Sparse<i8>, C>) {} }, "only `f16` and `bf16` can be sparse"),
     ];
+    assert_refused(cases);
+}
+
+#[test]
+fn placed_views_and_split_loops_that_could_race_are_refused() {
+    let rows = quote!(tile(R = 4, C = 64));
+    let with = |more| quote! { fn f(y: Out<f32, R>, x: In<f32, (R, C)>, #more) { C.tiles(); } };
+    let linear = |more| {
+        quote! { fn f(y: Out<f16, (M, N)>, x: In<f16, (M, K)>, w: In<f16, (N, K)>, #more) { matmul(x, w.t()); } }
+    };
+    assert_refused([
+        (rows.clone(), with(quote!(p: Pages<R, B, 16>)), "may repeat itself"),
+        (rows.clone(), with(quote!(p: Pages<C, B, 24>)), "a power of two"),
+        (rows.clone(), with(quote!(s: Option<Segments<R, B>>)), "cannot be optional"),
+        (rows.clone(), with(quote!(s: Segments<R, B>, t: Segments<R, B>)), "already says this"),
+        (rows, with(quote!(z: Out<f32, (E, R)>, e: Pick<E, B>)), "may repeat itself"),
+        (quote!(gpu(R = 4, C = 64, split = R)), with(quote!()), "only a looped axis can be split"),
+        (quote!(gpu(R = 4, C = 64, split = C)), with(quote!(z: InOut<f32, R>)), "every result is an `Out`"),
+        (quote!(gpu(M = 64, N = 64, K = 64, balance = K)), linear(quote!()), "only an axis of the grid"),
+        (quote!(gpu(M = 64, N = 64, K = 64, balance = M)), linear(quote!(s: Segments<M, B>)), "no segments"),
+        (quote!(gpu(M = 64, N = 64, K = 64, balance = N)), linear(quote!(b: In<i8, N>)), "every eighth index"),
+    ]);
+}
+
+fn assert_refused(cases: impl IntoIterator<Item = (TokenStream, TokenStream, &'static str)>) {
     for (attribute, function, cause) in cases {
         let message = super::expand(attribute.clone(), function).expect_err(cause).to_string();
         assert!(message.contains(cause), "`{attribute}` gave \"{message}\", not \"{cause}\"");
