@@ -7,7 +7,7 @@ use gpu_kernels::{append, attention, cached_attention, rotary, rotary_append, ro
 use tile_runtime::Tensor;
 
 use super::activations::Activations;
-use super::caches::{Cache, Caches, Turns};
+use super::caches::{Cache, Caches, RotaryTables};
 use super::parameters::Layer;
 use super::prompt::Prompt;
 use super::{Shape, Transformer};
@@ -96,7 +96,7 @@ impl<T: Half> Transformer<T> {
         let (mut out, q, (k, v)) = (heads(&a.attended)?, heads(&queries)?, shape.keys_and_values(&fresh)?);
         let scale = layer.attention_scale;
         Ok(match turns {
-            Some(Turns { cos, sin }) => {
+            Some(RotaryTables { cos, sin }) => {
                 rotary_attention(device, &mut out, &keys, &values, &q, &k, &v, &cos, &sin, at, scale)
             }
             None if device.is_gpu() && rows.shape()[0] * shape.heads > FEW_HEADS => {
@@ -113,14 +113,14 @@ impl<T: Half> Transformer<T> {
 
     /// Adds a step's keys and values to the caches, where attention has not done so.
     pub(super) fn end_step(&self, caches: &Caches<T>, at: &Tensor<i32>) -> Result<()> {
-        let Some(Turns { cos, sin }) = &caches.turns else { return Ok(()) };
+        let Some(RotaryTables { cos, sin }) = &caches.turns else { return Ok(()) };
         let ((mut keys, mut values), (k, v)) = (caches.keys_and_values()?, caches.fresh_keys_and_values()?);
         Ok(rotary_append(&self.device, &mut keys, &mut values, &k, &v, cos, sin, at)?)
     }
 
     /// Turns (B, T, any number of heads) to the prompt's positions, if they are rotary.
     fn rotate(&self, rows: &Tensor<T>, cache: &Cache<T>, prompt: &Prompt) -> Result<()> {
-        let Some(Turns { cos, sin }) = &cache.turns else { return Ok(()) };
+        let Some(RotaryTables { cos, sin }) = &cache.turns else { return Ok(()) };
         let width = self.shape.head_width;
         let mut heads = rows.split(2, [rows.shape()[2] / width, width])?.permute(&[0, 2, 1, 3])?;
         Ok(rotary(&self.device, &mut heads, &cos.slice(0, prompt.span.clone())?, &sin.slice(0, prompt.span.clone())?)?)

@@ -16,7 +16,7 @@ pub(super) struct Caches<T: Half> {
     /// A decode step's queries, keys and values. With rotary positions each layer has its own, as they join the caches
     /// together at the step's end.
     fresh: Tensor<T>,
-    pub turns: Option<Turns>,
+    pub turns: Option<RotaryTables>,
 }
 
 /// One layer's part of [`Caches`], for some of the sequences.
@@ -29,12 +29,12 @@ pub(super) struct Cache<T: Half> {
     pub values: Tensor<T>,
     /// A row for each sequence.
     pub fresh: Tensor<T>,
-    pub turns: Option<Turns>,
+    pub turns: Option<RotaryTables>,
 }
 
 /// (S, D): the rotary kernels' tables.
 #[derive(Clone)]
-pub(super) struct Turns {
+pub(super) struct RotaryTables {
     pub cos: Tensor<f32>,
     pub sin: Tensor<f32>,
 }
@@ -54,7 +54,7 @@ impl<T: Half> Caches<T> {
                     }
                 }
                 let table = |values| device.tensor(&[capacity, shape.head_width], values);
-                Some(Turns { cos: table(&cos)?, sin: table(&sin)? })
+                Some(RotaryTables { cos: table(&cos)?, sin: table(&sin)? })
             }
         };
         let fresh = device.zeros(&[if turns.is_some() { layers } else { 1 }, batch, shape.qkv_width()])?;

@@ -12,9 +12,9 @@ use crate::{
 const HEAD_SIZES: [usize; 8] = [0, 2, 16, 30, 64, 66, 80, 128];
 
 /// Tables of cosines and sines. To the kernels they are any numbers, and random ones tell every column apart.
-struct Turns([Array<f32>; 2]);
+struct RotaryTables([Array<f32>; 2]);
 
-impl Turns {
+impl RotaryTables {
     fn new(rig: &mut Rig, shape: [usize; 2], placement: Placement) -> Result<Self> {
         Ok(Self([rig.noise(&shape, placement, 0.7)?, rig.noise(&shape, placement, 0.7)?]))
     }
@@ -38,7 +38,7 @@ fn in_place<T: Number + Float>(
     at: [Placement; 2],
 ) -> Result<()> {
     let (case, values) = (describe!("rotary {} {shape:?} {at:?}", T::TYPE), rig.normal(&shape, 0.0, 1.0));
-    let (mut x, turns) = (rig.state::<T>(&shape, at[0], &values)?, Turns::new(rig, [rows, width], at[1])?);
+    let (mut x, turns) = (rig.state::<T>(&shape, at[0], &values)?, RotaryTables::new(rig, [rows, width], at[1])?);
     gpu_kernels::rotary(&rig.device, &mut x.tensor, &turns.0[0].tensor, &turns.0[1].tensor)?;
     x.check(&case, |row| turns.rounded::<T>(x.row(row), row % rows))
 }
@@ -54,7 +54,7 @@ fn append<T: Number + Float>(rig: &mut Rig, width: usize, at: [Placement; 3]) ->
     let before = rig.normal(&cache, 0.0, 1.0);
     let (mut keys, mut values) = (rig.state::<T>(&cache, at[0], &before)?, rig.state(&cache, at[0], &before)?);
     let (k, v, length) = (rig.noise(&new, at[1], 1.0)?, rig.noise(&new, at[1], 1.0)?, lengths_array(rig, &lengths)?);
-    let turns = Turns::new(rig, [capacity, width], at[2])?;
+    let turns = RotaryTables::new(rig, [capacity, width], at[2])?;
     let [cos, sin] = turns.0.each_ref().map(|table| &table.tensor);
     gpu_kernels::rotary_append(
         &rig.device,
@@ -86,7 +86,7 @@ fn attend<T: Number + Float>(rig: &mut Rig, lengths: &[usize], sizes: [usize; 4]
     let (keys, values) = (cached()?, cached()?);
     let (q, k, v) =
         (rig.noise(&shape, at[2], 1.0)?, rig.noise(&shape[1..], at[2], 1.0)?, rig.noise(&shape[1..], at[2], 1.0)?);
-    let (turns, length) = (Turns::new(rig, [capacity, width], at[2])?, lengths_array(rig, lengths)?);
+    let (turns, length) = (RotaryTables::new(rig, [capacity, width], at[2])?, lengths_array(rig, lengths)?);
     let (mut out, scale) = (rig.output::<T>(&shape, at[0])?, 2.0 / (width.max(1) as f32).sqrt());
     let ([cos, sin], new) = (turns.0.each_ref().map(|table| &table.tensor), [&q, &k, &v].map(|new| &new.tensor));
     gpu_kernels::rotary_attention(
