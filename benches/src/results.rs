@@ -83,8 +83,8 @@ impl Results {
         self.ceilings.extend(ceilings.rates().map(|(name, rate)| (name.to_owned(), rounded(rate))));
     }
 
-    /// Replaces or adds the case's row, and saves the file. A case whose DSL side failed, with overlap or without, keeps
-    /// its last row.
+    /// Replaces or adds the case's row, and saves the file. A case whose DSL side failed, with overlap or without,
+    /// keeps its last row.
     pub fn merge(&mut self, row: &Row, floor_us: Option<f64>) -> Result<()> {
         let Some(dsl_us) = row.ours.dsl_us() else { return Ok(()) };
         let no_overlap = match row.no_overlap.as_ref().map(NoOverlapRecord::of) {

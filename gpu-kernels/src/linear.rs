@@ -1,4 +1,4 @@
-//! A linear layer over many rows, on the tensor cores.
+//! A linear layer, on the tensor cores.
 
 use crate::Epilogue;
 use crate::epilogue::scaled;
@@ -10,13 +10,19 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
     gpu(M = 128, N = [256, 192, 128], K = 64),
     gpu(M = 64, N = 64, K = 128, occupancy = 2, prefetch = w),
     gpu(M = 64, N = [32, 16, 8], K = 256, prefetch = w),
+    gpu(M = 16, N = 64, K = 256, rows = N, few = M, split = K, balance = N, prefetch = w, stream = w),
+    gpu(M = 32, N = 64, K = 128, rows = N, few = M, split = K, balance = N, prefetch = w, stream = w),
+    gpu(M = 64, N = [64, 128], K = 128, few = M, split = K, balance = N, prefetch = w, stream = w),
+    sm_80(M = 16, N = 64, K = 128, rows = N, few = M, split = K, occupancy = 2),
     sm_80(M = 64, N = 32, K = 128, max_blocks = 512),
     sm_80(M = 128, N = 128, K = 64, warps = (2, 2), stages = 2, occupancy = 2),
     cpu(M = 256, N = 128, K = 256),
 
     types((f16, f16, i8), (f32, f16, i8), (f16, f16, e4m3), (f32, f16, e4m3)),
     gpu(M = [192, 128], N = 128, K = 128),
-    gpu(M = [64, 16], N = 64, K = 256, prefetch = w),
+    gpu(M = 64, N = 64, K = 256, prefetch = w),
+    gpu(M = 16, N = 64, K = 256, few = M, split = K, balance = N, prefetch = w, stream = w),
+    gpu(M = 64, N = 128, K = 256, few = M, split = K, balance = N, prefetch = w, stream = w),
     sm_80(M = 64, N = 64, K = 128, stages = 2),
     cpu(M = 256, N = 128, K = 256),
 

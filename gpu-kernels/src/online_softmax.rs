@@ -76,7 +76,7 @@ pub type Weight = (f32, f32);
 pub fn merge((a, (a_peak, a_total)): (f32, Weight), (b, (b_peak, b_total)): (f32, Weight)) -> (f32, Weight) {
     let peak = a_peak.max(b_peak);
     let (a_weight, b_weight) = (a_total * math::exp2(a_peak - peak), b_total * math::exp2(b_peak - peak));
-    let scale = inverse(a_weight + b_weight);
+    let scale = math::recip((a_weight + b_weight).max(f32::MIN_POSITIVE));
     (a * (a_weight * scale) + b * (b_weight * scale), (peak, a_weight + b_weight))
 }
 

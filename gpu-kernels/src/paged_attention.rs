@@ -14,9 +14,11 @@ pub const PAGE_SIZE: usize = 64;
 /// The `G` heads of a group share their keys and values, which are read once for all of them. A group has at most 64.
 #[kernel(
     group(Q, G),
-    gpu(Q = 64, S = 128, D <= 64, occupancy = 2, split = S, max_blocks = 264),
+    gpu(Q = 64, S = 128, D <= 64, occupancy = 2, split = S, stream = [k, v], max_blocks = 264),
     gpu(Q = 64, S = 64, D <= 64, occupancy = 3),
-    gpu(Q = [64, 128], S = 128, D <= 128, split = S),
+    gpu(Q = 64, S = 128, D <= 128, split = S, stream = [k, v], max_blocks = 132),
+    gpu(Q = 64, S = 64, D <= 128, occupancy = 2, split = S, stream = [k, v]),
+    gpu(Q = 128, S = 128, D <= 128, split = S),
     sm_80(Q = 64, S = 64, D <= [64, 128], stages = 2, occupancy = 2, split = S),
     cpu(Q = 64, S = 64, D <= [64, 128]),
 )]

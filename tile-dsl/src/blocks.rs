@@ -8,8 +8,8 @@ impl<A: Axis> Tiles<A> {
     /// Keeps the tiles that meet `rows` in a present block of `BLOCK` by `BLOCK` indices. The others cost nothing.
     ///
     /// Block `(i, j)` is present if bit `j % 32` of `table[i, j / 32]` is set, and absent beyond the table. Blocks
-    /// count from the start of the tensors or the segment, whatever the origin of `rows`. `BLOCK` is a multiple of both tile sizes, so the
-    /// table means the same in every schedule.
+    /// count from the start of the tensors or the segment, whatever the origin of `rows`. `BLOCK` is a multiple of both
+    /// tile sizes, so the table means the same in every schedule.
     #[inline(always)]
     pub fn in_blocks<const BLOCK: u32>(
         self,

@@ -27,7 +27,8 @@ where
 /// `a * b`: [`mma`] with nothing to add to.
 ///
 /// Both take two views with all of a looped axis, as in `matmul(x, w.t())`. They then walk its tiles themselves, and
-/// keep the tensor cores busy from one to the next. With `split = K` in its schedule, several blocks may share that walk.
+/// keep the tensor cores busy from one to the next. With `split = K` in its schedule, several blocks may share that
+/// walk.
 #[inline(always)]
 pub fn matmul<M: Axis, K, N: Axis, B, Sum: Value>(
     a: impl Factor<M, K, B::Element, Sum = Sum>,

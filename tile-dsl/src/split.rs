@@ -9,7 +9,7 @@ use crate::{Axis, Dim, One, Tile, Tiles, Value};
 ///
 /// `work` returns a tile along `axes`, which is a span or a pair of them. It may add a tile with a value for each row,
 /// and `merge` then takes pairs of an element and its row's value. How many blocks share a loop depends on the grid and
-/// on the loop's length, and no share is empty. Only the first such loop of a body is shared.
+/// on the loop's length, and `merge` never sees an empty share. Only the first such loop of a body is shared.
 #[inline(always)]
 pub fn split<A: Axis, X: Extent, T: Partial<X::Rows, X::Columns>>(
     tiles: Tiles<A>,

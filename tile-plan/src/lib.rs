@@ -1,7 +1,7 @@
 //! The plan of a tile kernel: its types, and every formula for a size. Use it through `tile-dsl`.
 //!
-//! `#[kernel]` makes these values, and writes them into each variant as constants. The lowerings follow them, and assert
-//! at compile time that they have the room and the paths that a body needs.
+//! `#[kernel]` makes these values, and writes them into each variant as constants. The lowerings follow them, and
+//! assert at compile time that they have the room and the paths that a body needs.
 #![no_std]
 #![allow(missing_docs, reason = "all but `ElementType` is hidden from authors")]
 

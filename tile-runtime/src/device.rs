@@ -78,8 +78,9 @@ impl Device {
     /// ```
     ///
     /// # Safety
-    /// The stream must belong to that GPU's primary context, be the same stream on every thread, and outlive the device,
-    /// its clones, its tensors and its graphs. The device makes that context current on each thread that uses it.
+    /// The stream must belong to that GPU's primary context, be the same stream on every thread, and outlive the
+    /// device, its clones, its tensors and its graphs. The device makes that context current on each thread that uses
+    /// it.
     pub unsafe fn from_raw_stream(ordinal: usize, stream: *mut c_void) -> Result<Self> {
         // SAFETY: the caller's promise.
         Self::gpu(ordinal, || Ok(unsafe { Stream::borrowed(stream.cast()) }))

@@ -1,6 +1,7 @@
 //! Where paged attention's queries, keys and values lie in a problem's matrices, which are laid out as an engine's are.
 //!
-//! The queries and the output have a row for each head of each new token. A pool has one for each slot of each key head.
+//! The queries and the output have a row for each head of each new token. A pool has one for each slot of each key
+//! head.
 
 use gpu_kernels::PAGE_SIZE;
 use tile_dsl::bf16;

@@ -6,7 +6,7 @@ use tile_dsl::{Float, In, Out, Segments, Weights, kernel, matmul};
 #[kernel(
     types(bf16),
     gpu(M = 128, N = 256, K = 64),
-    gpu(M = 16, N = 64, K = 256, rows = N, stages = 2, split = K),
+    gpu(M = 16, N = 64, K = 256, rows = N, split = K, stream = w),
     cpu(M = 96, N = 128, K = 256)
 )]
 pub fn grouped_matmul<T: Float>(y: Out<T, (M, N)>, x: In<T, (M, K)>, w: Weights<T, (E, N, K)>, rows: Segments<M, E>) {

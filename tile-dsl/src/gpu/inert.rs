@@ -1,7 +1,7 @@
 //! Keeps a tile's values from reaching a Rust variable, on which a block's threads could then branch differently.
 //!
-//! The only way out of a function over elements is shared mutable state: a `Cell` or an atomic that it captures, or
-//! that an element points to. A bound would say so better, but every generic helper would then have to repeat it.
+//! A function over elements could leak them through a `Cell` or an atomic that it captures, or that an element points
+//! to. A bound would say so better, but every generic helper would then have to repeat it. No type shows a `static`.
 
 use core::cell::UnsafeCell;
 

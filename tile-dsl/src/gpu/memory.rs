@@ -120,8 +120,10 @@ pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
     if P::REVISITED || P::READ_BACK && layout::is_replicated::<R, C>(P::PLAN) {
         layout::synchronize(P::PLAN);
     }
-    if const { run::<P, R>() > 1 || matches!((P::PATH, P::VECTOR), (Path::TmaStore { .. }, Some(axis)) if axis == R::ID) }
-    {
+    if const {
+        let is_boxed_down_rows = matches!((P::PATH, P::VECTOR), (Path::TmaStore { .. }, Some(axis)) if axis == R::ID);
+        is_boxed_down_rows || run::<P, R>() > 1
+    } {
         store_rows(&view.with::<C, R>(view.columns, view.rows), tile.t(), write);
     } else {
         store_rows(view, tile, write);

@@ -14,6 +14,7 @@ use crate::lowering::{
 use crate::split::Partial;
 use crate::tile::Number;
 use crate::{Axis, Dim, Float, One, Parameter, Tile, Tiles, View};
+use core::hint::select_unpredictable;
 
 /// The registers that a merging thread fills with loads before it uses the first.
 const fn words_in_flight(plan: Plan) -> usize {
@@ -298,10 +299,11 @@ fn merge_slots<R: Dim, C: Dim, T: Partial<R, C>>(
             let mut merged: ([[u32; 4]; 3], [u32; 3]) = earlier;
             for within in 0..run {
                 let (own, shared) = T::parts(merge(element(&earlier, within), element(&later, within)));
-                (0..own_planes).for_each(|plane| merged.0[plane][within] = word_of(own, plane));
-                (0..shared_planes).for_each(|plane| merged.1[plane] = word_of(shared, plane));
+                let replace = |word: &mut u32, new| *word = select_unpredictable(wanted, new, *word);
+                (0..own_planes).for_each(|plane| replace(&mut merged.0[plane][within], word_of(own, plane)));
+                (0..shared_planes).for_each(|plane| replace(&mut merged.1[plane], word_of(shared, plane)));
             }
-            if wanted { merged } else { earlier }
+            merged
         };
 
         let (mut merged, mut first) = (([[0; 4]; 3], [0; 3]), 0);

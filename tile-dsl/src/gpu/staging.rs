@@ -4,7 +4,7 @@ use super::layout::{self, capacity, offset};
 use super::memory::unpack_runs;
 use super::split::Share;
 use super::{Block, ptx};
-use crate::lowering::{Path, Side};
+use crate::lowering::{Cache, Path, Side};
 use crate::view::ValueOf;
 use crate::{Dim, Parameter, Tile, View};
 
@@ -61,6 +61,9 @@ pub(super) fn fetch<P: Parameter, R: Dim, C: Dim>(row: usize, column: usize, byt
     unsafe { ptx::memory::load_shared(ptx::shared() + start + element * size_of::<P::Element>() as u32, bytes) }
 }
 
+/// What a block prefetches of an operand that is read once. The copies queue behind the prefetch, so more is slower.
+const HEAD_START_BYTES: u32 = 32 << 10;
+
 /// Pulls the block's part of a tensor into L2. That cannot go stale, so it suits data that may yet change.
 ///
 /// An optional view's own `block` doubles as its `None`, and reading through that would force the block into memory.
@@ -75,9 +78,10 @@ pub fn prefetch<P: Parameter, R, C>(block: &Block, view: &View<'_, P, R, C>) {
         (first, live) = (share.start, share.end.saturating_sub(share.start));
     }
     let mut bytes = live.saturating_mul(size_of::<P::Element>() as u32).min(1 << 30).next_multiple_of(16);
-    // The blocks' operands together may be larger than L2, so each asks for what its pipeline holds.
+    // The blocks' operands together may be larger than L2, so each asks for no more than its pipeline holds.
     if let Path::Streamed { .. } = P::PATH {
-        let held = P::PLAN.pipeline.stages * P::PLAN.pipeline.stage_bytes;
+        let pipeline = P::PLAN.pipeline;
+        let held = if P::CACHE == Cache::Stream { HEAD_START_BYTES } else { pipeline.stages * pipeline.stage_bytes };
         bytes = bytes.min(held / view.rows.live.max(1) / 128 * 128);
     }
     if block.early.get() && view.present && bytes > 0 {

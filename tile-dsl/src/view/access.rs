@@ -27,8 +27,9 @@ pub enum Scatter {}
 /// count is 0, and what passes the tensors' end is cut off, so no counts make two segments overlap.
 pub enum Segments {}
 
-/// `Pages<A, Axes, SIZE>`: an `i32` table with a row for each index of the untiled grid axes `Axes`. Index `i` of looped
-/// axis `A` is then index `row[i / SIZE] * SIZE + i % SIZE` of the inputs, which reads as zero if that is out of range.
+/// `Pages<A, Axes, SIZE>`: an `i32` table with a row for each index of the untiled grid axes `Axes`. Index `i` of
+/// looped axis `A` is then index `row[i / SIZE] * SIZE + i % SIZE` of the inputs, which reads as zero if that is out of
+/// range.
 ///
 /// `SIZE` is a power of two. `A` is as long as a row has room for, unless a [`Length`] or the loop ends it sooner.
 pub enum Pages {}

@@ -132,7 +132,8 @@ impl<P: Parameter, R, C> View<'_, P, R, C> {
         }
     }
 
-    /// Where an index of a paged interval is in the tensor: past its end, if the index is dead or its page out of range.
+    /// Where an index of a paged interval is in the tensor: past its end, if the index is dead or its page out of
+    /// range.
     #[inline(always)]
     pub(crate) fn slot(&self, interval: Interval, index: u32, size: u32) -> u32 {
         let (position, live) = (interval.start.wrapping_add(index), index < interval.live);

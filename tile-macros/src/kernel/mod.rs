@@ -59,7 +59,7 @@ impl Kernel {
         let (usage, facts) = (Usage::of(&function.block), &attribute.facts);
         let multiplies = facts.operands.as_ref().map_or(!usage.products.is_empty(), |stated| !stated.is_empty());
         let Some(frame) = frame(&parameters, multiplies) else {
-            refuse!(signature.ident, "a kernel needs an `Out` or `InOut` parameter");
+            refuse!(signature.ident, "a kernel needs an `Out` or `InOut` parameter, an `Atomic` or a `Scatter`");
         };
         let mut kernel = Self { function, parameters, usage, axes: Vec::new(), frame, products: Products::default() };
         kernel.axes = kernel.cover(names, schedule, facts)?;

@@ -15,6 +15,9 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
     if schedule.hints.cluster.is_some() || !schedule.hints.prefetch.is_empty() {
         refuse!(schedule.clause, "sm_80 has neither `cluster` nor `prefetch`");
     }
+    if let Some(name) = &schedule.hints.balance {
+        refuse!(name, "on sm_80 the device evens out the blocks, and there is no `balance`");
+    }
     (variant.plan.lowering, variant.plan.layout) = (Lowering::MmaSync, layout(kernel, schedule, variant)?);
     for (place, tensor) in kernel.tensors() {
         variant.vectors[place] = variant.vector_axis(kernel, place, tensor);

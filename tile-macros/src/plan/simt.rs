@@ -14,8 +14,8 @@ const COLUMNS_PER_THREAD: u32 = 32;
 const TRANSPOSING_BYTES: u32 = 48 * 1024;
 
 pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors: bool) -> Result<()> {
-    if schedule.hints.stages.is_some() || schedule.hints.cluster.is_some() {
-        refuse!(schedule.clause, "`stages` and `cluster` are for kernels that call `mma` or `matmul`");
+    if schedule.hints.stages.is_some() || schedule.hints.cluster.is_some() || schedule.hints.balance.is_some() {
+        refuse!(schedule.clause, "`stages`, `cluster` and `balance` are for kernels that call `mma` or `matmul`");
     }
     for (place, tensor) in kernel.tensors() {
         let across =

@@ -145,7 +145,8 @@ fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) 
     Ok(())
 }
 
-/// The pipeline gets as many stages as fit beside two outgoing boxes a warp, and up to two more boxes take what is left.
+/// The pipeline gets as many stages as fit beside two outgoing boxes a warp, and up to two more boxes take what is
+/// left.
 fn allot_shared_memory(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Result<()> {
     let mut pipeline = variant.plan.pipeline;
     let streamed = |&&place: &&usize| matches!(variant.paths[place], Path::Streamed { .. });

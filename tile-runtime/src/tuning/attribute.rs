@@ -8,7 +8,8 @@ struct Group {
     schedules: Vec<&'static str>,
 }
 
-/// The attribute that states `facts` and compiles `variants`, less the schedule of each of the `dropped` within its group of types.
+/// The attribute that states `facts` and compiles `variants`, less the schedule of each of the `dropped` within its
+/// group of types.
 pub fn without<'a>(facts: &[&str], variants: &[Variant], dropped: impl Iterator<Item = &'a Variant>) -> String {
     let mut groups = groups(variants);
     for variant in dropped {

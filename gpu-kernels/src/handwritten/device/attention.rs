@@ -23,7 +23,8 @@ pub struct Words {
     scale: u64,
 }
 
-// Shared memory: the queries' pipeline, the pipeline of keys and values, the output's boxes, and the pipelines' barriers.
+// Shared memory: the queries' pipeline, the pipeline of keys and values, the output's boxes, and the pipelines'
+// barriers.
 const QUERY_BYTES: u32 = 32 * 1024;
 const STAGING: u32 = 192 * 1024;
 const BARRIERS: u32 = STAGING + staging::BYTES;

@@ -73,7 +73,7 @@ pub unsafe fn keep_branch() {
     asm!("");
 }
 
-/// Moves registers from the copying warpgroup to the two that compute.
+/// Moves registers from the producer's warpgroup to the two consumers.
 #[inline(always)]
 pub unsafe fn yield_registers() {
     asm!("setmaxnreg.dec.sync.aligned.u32 40;");

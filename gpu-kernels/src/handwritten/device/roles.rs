@@ -2,8 +2,8 @@
 
 use super::ptx;
 
-/// Once the block's `pipelines` are ready and the launch before has ended, one thread of the first warpgroup runs `copy`.
-/// The other two take its registers, and run `compute` as groups 0 and 1.
+/// Once the block's `pipelines` are ready and the launch before has ended, one thread of the first warpgroup runs
+/// `copy`. The other two take its registers, and run `compute` as groups 0 and 1.
 #[inline(always)]
 pub unsafe fn split<Pipelines, const MAPS: usize>(
     maps: [u64; MAPS],

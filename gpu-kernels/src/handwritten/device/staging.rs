@@ -6,7 +6,7 @@ const BOX_BYTES: u32 = 64 * 128;
 /// Two boxes for each of two warpgroups.
 pub const BYTES: u32 = 4 * BOX_BYTES;
 
-/// Synchronises computing warpgroup `group`.
+/// Synchronises consumer warpgroup `group`.
 #[inline(always)]
 pub unsafe fn group_sync(group: u32) {
     ptx::barrier_sync(1 + group, 128);

@@ -1,8 +1,8 @@
 //! Tensor-core kernels on sm_80 and later.
 //!
-//! All of a block's warps both copy and compute: registers cannot move between warps
-//! here, so one that only copied would hold as many as the others. Instead of running ahead through the body, each
-//! product guesses that its operands' next tiles are the next to be wanted, and starts `cp.async` copies of those.
+//! All of a block's warps both copy and compute: registers cannot move between warps here, so one that only copied
+//! would hold as many as the others. Instead of running ahead through the body, each product guesses that its operands'
+//! next tiles are the next to be wanted, and starts `cp.async` copies of those.
 
 mod operand;
 mod product;

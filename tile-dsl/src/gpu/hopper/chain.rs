@@ -11,7 +11,8 @@ use crate::target::ptx::{sync, wgmma};
 use crate::view::Input;
 use crate::{All, Axis, Float, One, Parameter, Span, Tile, View};
 
-/// Whether [`multiply_chain`] suits a chain that starts with these views. It holds two stages while it waits for a third.
+/// Whether [`multiply_chain`] suits a chain that starts with these views. It holds two stages while it waits for a
+/// third.
 pub(crate) const fn overlaps_chain<A: Parameter, B: Parameter>() -> bool {
     matches!((B::PLAN.lowering, A::PATH), (Lowering::Wgmma, Path::Resident { .. })) && B::PLAN.pipeline.stages > 2
 }
@@ -68,7 +69,8 @@ where
         let (next, decay) = between(finish(plan, scores, Some(scores_stage), wgmma::finish_earlier), s);
         // Otherwise LLVM would sink its computation past the wait.
         let next = left::pinned(next.map(f32::to_bits), 1).map(f32::from_bits);
-        // Waiting early for the next stage ends the basic block, so ptxas cannot lift the wait for the sum above `between`.
+        // Waiting early for the next stage ends the basic block, so ptxas cannot lift the wait for the sum above
+        // `between`.
         state.pipeline.acquire(plan, 0);
         sum = finish(plan, pending, state.pipeline.in_flight.take(), wgmma::finish) * decay;
         (weights, previous) = (left::rounded::<C::Element, M, S>(next, s.live), s);

@@ -51,7 +51,8 @@ fn acquire(plan: Plan, buffer: u32, phase: u32, bytes: u32) -> Mbarrier {
     full
 }
 
-/// Says, if `wanted`, that this warpgroup has done with a stage. Every producer of a cluster writes it, so each is told.
+/// Says, if `wanted`, that this warpgroup has done with a stage. Every producer of a cluster writes it, so each is
+/// told.
 #[inline(always)]
 pub(super) fn release(plan: Plan, stage: u32, wanted: bool) {
     let (empty, member, cluster) = (barriers(plan, stage).1, ptx::thread() % 128, plan.pipeline.cluster);
