@@ -11,9 +11,16 @@ use tile_dsl::launch;
 
 use crate::{Device, Result, Variant, launch::Launch, variants};
 
-/// For each thread that rotates, how often it has launched each variant, by the variant's address.
+/// The threads that rotate.
 #[derive(Default)]
-pub struct Rotations(Mutex<HashMap<ThreadId, BTreeMap<usize, usize>>>);
+pub struct Rotations(Mutex<HashMap<ThreadId, Rotation>>);
+
+/// What one thread has launched, by the variants' addresses.
+#[derive(Default)]
+struct Rotation {
+    counts: BTreeMap<usize, usize>,
+    last: usize,
+}
 
 fn key(variant: &launch::Variant) -> usize {
     ptr::from_ref(variant).addr()
@@ -23,10 +30,11 @@ impl Rotations {
     /// If this thread rotates, the same call with the variant that it has launched least.
     pub fn apply(&self, device: &Device, launch: Launch) -> Result<Launch> {
         let mut threads = self.0.lock();
-        let Some(counts) = threads.get_mut(&thread::current().id()) else { return Ok(launch) };
+        let Some(Rotation { counts, last }) = threads.get_mut(&thread::current().id()) else { return Ok(launch) };
         let least = launch.alternatives(device)?.into_iter().min_by_key(|each| counts.get(&key(each.variant)).copied());
         let launch = least.unwrap_or(launch);
-        *counts.entry(key(launch.variant)).or_default() += 1;
+        *last = key(launch.variant);
+        *counts.entry(*last).or_default() += 1;
         Ok(launch)
     }
 }
@@ -37,12 +45,19 @@ impl Device {
     #[doc(hidden)]
     pub fn rotate_variants<E>(&self, body: impl FnOnce() -> Result<(), E>) -> Result<Vec<Variant>, E> {
         let (threads, thread) = (&self.0.rotations.0, thread::current().id());
-        threads.lock().insert(thread, BTreeMap::new());
+        threads.lock().insert(thread, Rotation::default());
         let outcome = body();
-        let counts = threads.lock().remove(&thread).unwrap_or_default();
+        let counts = threads.lock().remove(&thread).unwrap_or_default().counts;
         let is_missed = |variant: &Variant| {
             self.0.backend.target().is_meant_by(variant.compiled) && !counts.contains_key(&key(variant.compiled))
         };
         outcome.map(|()| variants().into_iter().filter(is_missed).collect())
+    }
+
+    /// Within [`Self::rotate_variants`], the variant that this thread launched last.
+    #[doc(hidden)]
+    pub fn last_rotated(&self) -> Option<Variant> {
+        let last = self.0.rotations.0.lock().get(&thread::current().id())?.last;
+        variants().into_iter().find(|variant| key(variant.compiled) == last)
     }
 }

@@ -46,6 +46,11 @@ impl Variant {
         pairs.map(|(compiled, source)| Self { kernel: listing.kernel.name, compiled, source })
     }
 
+    /// The name of the kernel's function.
+    pub fn kernel(&self) -> &'static str {
+        self.kernel
+    }
+
     /// On a GPU, the name that profilers show, such as `softmax_f16_row4c256`. On the CPU, one such as `softmax<f16>`.
     pub fn name(&self) -> String {
         match (self.gpu(), self.source.types) {
