@@ -19,7 +19,9 @@ mod bound;
 mod faults;
 mod number;
 mod operand;
+mod pages;
 mod placement;
+mod segments;
 mod table;
 
 pub use array::Array;
@@ -28,5 +30,7 @@ pub use bound::{Bound, dot, exactly, sum_error};
 pub use faults::index_of;
 pub use number::Number;
 pub use operand::{Matrix, Operand};
+pub use pages::PageTable;
 pub use placement::Placement;
+pub use segments::{hostile_counts, segment_of, segments};
 pub use table::{cpu, gpu, reopen, seeded};

@@ -13,13 +13,20 @@ mod debugging;
 mod eight_bit;
 mod elementwise;
 mod examples;
+mod groups;
 mod indexed;
+mod indirect;
 mod matmuls;
 mod normalisation;
 mod operands;
 mod packing;
+mod pages;
+mod picks;
 mod products;
 mod reductions;
+mod scatters;
+mod segments;
+mod splits;
 mod views;
 
 use rig::Rig;
@@ -74,6 +81,22 @@ test_rig::table! {
         bf16_by_sparse = operands<f32, bf16, Sparse<bf16>>: layout, ragged_sizes;
         tile_by_i8 = operands<i32, i8>: tile_layout, tile_is_rounded;
         tile_by_e4m3 = operands<f32, e4m3>: tile_layout, tile_is_rounded;
+
+        segments: in_segments, segment_sums, long_segment_sums, segment_scan;
+        segments: grouped_products, segmented_product, packed_products;
+        pages: paged_sums, paged_products;
+        picks: picked_dot, picked_product;
+        scatters: store_elements, scattered_product;
+        rows_of_f16 = scatters<f16>: store_rows;
+        rows_of_i8 = scatters<i8>: store_rows;
+        rows_of_i32 = scatters<i32>: store_rows;
+        groups: in_groups, a_group_must_fit_a_tile;
+        splits: split_argmax;
+
+        indirect: product_in_chain, renamed_operands, renamed_product, stated_product;
+        indirect: dot_beside_product, sums_beside_product, transposed_weights, first_heads;
+        weights_of_f16 = indirect<f16>: helper_product;
+        weights_of_i8 = indirect<i8>: helper_product;
     }
     gpu {
         matmuls: int8_matmul_of_many_tiles, fp8_matmul_of_many_tiles;

@@ -1,11 +1,20 @@
 //! Kernels on the tensor cores. Products of small whole numbers are exact.
 
 use example_kernels::operations::product;
-use test_rig::{Number, Placement, dot};
+use test_rig::{Bound, Number, Placement, dot, exactly};
 use tile_dsl::{bf16, f16};
 use tile_runtime::{Error, Result};
 
 use crate::rig::{CASES, Rig, UNIT};
+
+/// The exact sum of rows of `width` values, each times its score.
+pub fn weighted_values<'a>(width: usize, terms: impl Iterator<Item = (f64, &'a [f64])>) -> Vec<Bound> {
+    let mut sums = vec![0.0; width];
+    for (score, values) in terms {
+        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += score * value);
+    }
+    exactly(sums)
+}
 
 pub fn gated_matmul(rig: &mut Rig) -> Result<()> {
     for case in 0..CASES {
