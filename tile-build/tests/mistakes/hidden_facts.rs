@@ -3,7 +3,7 @@ use tile_dsl::{In, Out, Tile, Weights, kernel, matmul};
 
 #[kernel(operands(), tile(M = 64, N = 64, K = 64))]
 pub fn denied_product(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: Weights<f16, (N, K)>) {
-    y.store(matmul(x, w.t())); //~ operands(..)
+    y.store(matmul(x, w.t())); //~? did not see this product
 }
 
 #[kernel(tile(R = 4, C = 64))]

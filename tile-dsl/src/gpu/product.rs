@@ -128,7 +128,7 @@ pub(super) const fn index_bytes<P: Parameter>() -> u32 {
 
 /// Whether an operand's rows lie along the summed axis `K`.
 pub(super) const fn is_transposed<P: Parameter, K: Axis>() -> bool {
-    let transposed = !matches!(P::VECTOR, Some(axis) if axis == K::ID);
+    let transposed = matches!(P::VECTOR, Some(axis) if axis != K::ID);
     assert!(!transposed || index_bytes::<P>() == 2, "an 8-bit view must be contiguous along the summed axis");
     transposed
 }
