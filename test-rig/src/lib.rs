@@ -21,6 +21,7 @@ mod number;
 mod operand;
 mod pages;
 mod placement;
+mod rotation;
 mod segments;
 mod table;
 
@@ -32,5 +33,6 @@ pub use number::Number;
 pub use operand::{Matrix, Operand};
 pub use pages::PageTable;
 pub use placement::Placement;
+pub use rotation::{Test, every_variant_runs};
 pub use segments::{hostile_counts, segment_of, segments};
 pub use table::{cpu, gpu, reopen, seeded};

@@ -36,14 +36,18 @@ pub fn seeded(test: &str) -> StdRng {
 ///
 /// A line `module: function, function;` makes a test of each function, which takes what `$rig` makes of a device and
 /// [`seeded`] numbers. A line `name = module<Types>: function;` gives the functions those types, in the module `name`.
+///
+/// The test `gpu::every_variant_runs` runs the others again, through [`every_variant_runs`](crate::every_variant_runs).
+/// It leaves out those under `unrotated`, which need the variant that the launcher chooses, or are too large to repeat.
 #[macro_export]
 macro_rules! table {
     (mod $name:ident, $device:ident, $rig:expr, $attributes:tt {
         $($line:ident $(= $module:ident<$($type:ty),+>)?: $($test:ident),+;)*
-    }) => {
+    } $(rotating $rotated:tt)?) => {
         mod $name {
             use super::*;
             $($crate::table!(@line [$device, $rig, $attributes] [$($test)+] $line $($module [$($type),+])?);)*
+            $($crate::table!(@rotation $device $attributes $rotated);)?
         }
     };
     (@line $setup:tt [$($test:ident)+] $module:ident) => {
@@ -58,12 +62,35 @@ macro_rules! table {
     (@test [$device:ident, $rig:expr, [$($attribute:tt)*]] $test:ident $module:ident [$($type:ty),*]) => {
         #[test]
         $($attribute)*
-        fn $test() -> tile_runtime::Result<()> {
+        pub fn $test() -> tile_runtime::Result<()> {
             $module::$test::<$($type),*>(&mut $rig($crate::$device(), $crate::seeded(stringify!($test))))
         }
     };
-    ($rig:expr; both { $($both:tt)* } gpu { $($gpu:tt)* }) => {
-        $crate::table!(mod cpu, cpu, $rig, [] { $($both)* });
-        $crate::table!(mod gpu, gpu, $rig, [#[ignore = "needs a GPU"]] { $($both)* $($gpu)* });
+    (@rotation $device:ident [$($attribute:tt)*] {
+        $($line:ident $(= $module:ident<$($type:ty),+>)?: $($test:ident),+;)*
+    }) => {
+        #[test]
+        $($attribute)*
+        fn every_variant_runs() {
+            let lines: &[&[$crate::Test]] = &[$($crate::table!(@list [$($test)+] $line $($module)?)),*];
+            $crate::every_variant_runs(&$crate::$device(), &lines.concat());
+        }
+    };
+    (@list [$($test:ident)+] $module:ident) => {
+        &[$((stringify!($test), &$test)),+]
+    };
+    (@list [$($test:ident)+] $name:ident $module:ident) => {
+        &[$((concat!(stringify!($name), "::", stringify!($test)), &$name::$test)),+]
+    };
+    (
+        $rig:expr;
+        both { $($both:tt)* }
+        gpu { $($gpu:tt)* }
+        $(unrotated { both { $($unrotated_both:tt)* } gpu { $($unrotated_gpu:tt)* } })?
+    ) => {
+        $crate::table!(mod cpu, cpu, $rig, [] { $($both)* $($($unrotated_both)*)? });
+        $crate::table!(mod gpu, gpu, $rig, [#[ignore = "needs a GPU"]] {
+            $($both)* $($gpu)* $($($unrotated_both)* $($unrotated_gpu)*)?
+        } rotating { $($both)* $($gpu)* });
     };
 }

@@ -4,6 +4,7 @@
 //! among markers, so a stray read shows in the result, and a stray write in the markers.
 //!
 //! The GPU's half is ignored by default. Run it with `--ignored`.
+//! Its `every_variant_runs` repeats the table with each variant in turn, and fails if one never ran.
 
 mod rig;
 
@@ -100,6 +101,11 @@ test_rig::table! {
     }
     gpu {
         matmuls: int8_matmul_of_many_tiles, fp8_matmul_of_many_tiles;
-        bad_ptx: bad_ptx_gives_the_drivers_log_and_leaves_the_device_working;
+    }
+    unrotated {
+        both {}
+        gpu {
+            bad_ptx: bad_ptx_gives_the_drivers_log_and_leaves_the_device_working;
+        }
     }
 }
