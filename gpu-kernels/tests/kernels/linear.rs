@@ -34,7 +34,7 @@ fn run<Y: Number + Float, T: Number + Float, W: Operand>(rig: &mut Rig, sizes: S
     layer.y.check_sample(&case, every, &|row| layer.reference(&rig.device, row, x.row(row), &[]))
 }
 
-fn run_both_outputs<T: Number + Float, W: Operand>(rig: &mut Rig, sizes: Sizes, options: Options) -> Result<()> {
+pub fn run_both_outputs<T: Number + Float, W: Operand>(rig: &mut Rig, sizes: Sizes, options: Options) -> Result<()> {
     run::<T, T, W>(rig, sizes, options)?;
     run::<f32, T, W>(rig, sizes, options)
 }

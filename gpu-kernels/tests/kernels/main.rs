@@ -4,6 +4,7 @@
 //! tolerance is a [`test_rig::Bound`], worked out from the rounding of the types involved.
 //!
 //! The GPU's half is ignored by default. Run it with `--ignored`; `--skip huge` leaves out 9 GB of tensors.
+//! Its `every_variant_runs` repeats the table with each variant in turn, and fails if one never ran.
 //! With the `handwritten` feature, it also runs the bf16 cases on the handwritten twins.
 
 mod layer;
@@ -18,6 +19,7 @@ mod chains;
 mod copies;
 mod cross_entropy;
 mod embedding;
+mod few_rows;
 mod gelu;
 mod huge;
 mod layer_norm;
@@ -25,6 +27,7 @@ mod linear;
 mod matvec;
 mod norm_matvec;
 mod norm_swiglu;
+mod paged_attention;
 mod rms_norm;
 mod rotary;
 mod sampling;
@@ -52,6 +55,11 @@ test_rig::table! {
         linear_fp8 = linear<f16, e4m3>: edges, epilogues, batches, views;
         linear_sparse_f16 = linear<f16, Sparse<f16>>: edges, epilogues, batches, views;
         linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: edges, epilogues, batches, views;
+        few_rows_f16 = few_rows<f16, f16>: heights, endings;
+        few_rows_bf16 = few_rows<bf16, bf16>: heights, endings;
+        few_rows_int8 = few_rows<f16, i8>: heights, endings;
+        few_rows_fp8 = few_rows<f16, e4m3>: heights, endings;
+        few_rows_sparse_f16 = few_rows<f16, Sparse<f16>>: heights;
         matvec_f16 = matvec<f32, f16, f16>: edges, epilogues, views, refuses_long_rows;
         matvec_bf16 = matvec<f32, bf16, bf16>: edges, epilogues, views, refuses_long_rows;
         matvec_to_bf16 = matvec<bf16, bf16, bf16>: edges, epilogues, views, refuses_long_rows;
@@ -75,6 +83,11 @@ test_rig::table! {
         sparse_attention_f16 = sparse_attention<f16>:
             full_tables, random_tables, head_sizes, empty_rows_and_columns, tables_of_other_sizes, long_rows, views;
         sparse_attention_bf16 = sparse_attention<bf16>: random_tables, empty_rows_and_columns;
+        paged_attention_f16 = paged_attention<f16>:
+            mixed_batches, edges, head_sizes, extreme_pasts, hostile_tables, long_contexts, negative_scores, views,
+            refuses_long_heads_and_groups;
+        paged_attention_bf16 = paged_attention<bf16>:
+            mixed_batches, edges, head_sizes, extreme_pasts, hostile_tables, long_contexts, negative_scores;
         cached_attention: cached_attention_edges, cached_attention_head_sizes, cached_attention_full_cache;
         cached_attention: cached_attention_negative_scores, cached_attention_views;
         append: append_edges, append_views;
@@ -83,18 +96,15 @@ test_rig::table! {
         argmax: argmax_edges, argmax_negative_scores, argmax_ties_and_nan, argmax_views;
         cross_entropy: cross_entropy_edges, cross_entropy_views, cross_entropy_masked_tiles;
         sampling: penalise_edges, shortlist_edges, sample_cuts_exactly, sample_ties_and_infinities, sampling_views;
-        chains: decode_repeats_bit_for_bit, prefill_repeats_bit_for_bit, weights_written_by_an_earlier_launch;
     }
     gpu {
         layer_norm: layer_norm_many_rows;
         gelu: gelu_many_rows;
         softmax: softmax_many_rows;
-        large_linear_f16 = linear<f16, f16>: large_tiles, large_epilogues;
-        large_linear_bf16 = linear<bf16, bf16>: large_tiles, large_epilogues;
-        large_linear_int8 = linear<f16, i8>: large_tiles, large_epilogues;
-        large_linear_fp8 = linear<f16, e4m3>: large_tiles, large_epilogues;
-        large_linear_sparse_f16 = linear<f16, Sparse<f16>>: large_tiles, large_epilogues;
-        large_linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: large_tiles, large_epilogues;
+        large_few_rows_f16 = few_rows<f16, f16>: model_sizes;
+        large_few_rows_bf16 = few_rows<bf16, bf16>: model_sizes;
+        large_few_rows_int8 = few_rows<f16, i8>: model_sizes;
+        large_few_rows_fp8 = few_rows<f16, e4m3>: model_sizes;
         large_matvec_f16 = matvec<f32, f16, f16>: model_sizes;
         large_matvec_to_bf16 = matvec<bf16, bf16, bf16>: model_sizes;
         large_matvec_int8 = matvec<f32, f16, i8>: model_sizes;
@@ -105,7 +115,26 @@ test_rig::table! {
         attention: attention_large_tiles, attention_large_on_a_cache;
         large_sparse_attention_bf16 = sparse_attention<bf16>: large_grids;
         cached_attention: cached_attention_large_batch;
-        huge: huge_tensors;
+        large_paged_attention_f16 = paged_attention<f16>: large_batches;
+        large_paged_attention_bf16 = paged_attention<bf16>: large_batches;
+    }
+    unrotated {
+        both {
+            chains: decode_repeats_bit_for_bit, prefill_repeats_bit_for_bit, weights_written_by_an_earlier_launch;
+            repeated_few_rows_f16 = few_rows<f16, f16>: repeats_bit_for_bit;
+            repeated_few_rows_int8 = few_rows<f16, i8>: repeats_bit_for_bit;
+            repeated_paged_attention_f16 = paged_attention<f16>: repeats_bit_for_bit;
+            repeated_paged_attention_bf16 = paged_attention<bf16>: repeats_bit_for_bit;
+        }
+        gpu {
+            large_linear_f16 = linear<f16, f16>: large_tiles, large_epilogues;
+            large_linear_bf16 = linear<bf16, bf16>: large_tiles, large_epilogues;
+            large_linear_int8 = linear<f16, i8>: large_tiles, large_epilogues;
+            large_linear_fp8 = linear<f16, e4m3>: large_tiles, large_epilogues;
+            large_linear_sparse_f16 = linear<f16, Sparse<f16>>: large_tiles, large_epilogues;
+            large_linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: large_tiles, large_epilogues;
+            huge: huge_tensors;
+        }
     }
 }
 
