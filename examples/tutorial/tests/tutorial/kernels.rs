@@ -7,7 +7,15 @@ use tutorial::{add, attention, matmul_relu, quantise, quantised_linear, softmax}
 use crate::eighths;
 
 macro_rules! on_both_devices {
-    ($($test:ident),+) => {$(
+    ($($test:ident),+) => {
+        fn every_variant_runs(device: Device) -> Result<()> {
+            test_rig::every_variant_runs(&device, &[$((stringify!($test), &|| $test(device.clone()))),+]);
+            Ok(())
+        }
+
+        on_both_devices!(@each $($test,)+ every_variant_runs);
+    };
+    (@each $($test:ident),+) => {$(
         mod $test {
             #[test]
             fn cpu() -> super::Result<()> {
@@ -23,7 +31,7 @@ macro_rules! on_both_devices {
     )+};
 }
 
-on_both_devices!(adds, normalises_rows, multiplies, multiplies_by_bytes, attends);
+on_both_devices!(adds, normalises_rows, normalises_halves, multiplies, multiplies_by_bytes, attends);
 
 fn adds(device: Device) -> Result<()> {
     let a = device.tensor(&[3], &[1.0, 2.0, 3.0])?;
@@ -50,6 +58,19 @@ fn normalises_rows(device: Device) -> Result<()> {
         let expected = x.chunks(columns).flat_map(|row| plain_softmax(row.iter().map(|&x| x.into())));
         for (found, expected) in y.to_vec()?.into_iter().zip(expected) {
             assert!((f64::from(found) / expected - 1.0).abs() < 1e-5, "{found} is not {expected}");
+        }
+    }
+    Ok(())
+}
+
+fn normalises_halves(device: Device) -> Result<()> {
+    for columns in [100, 781] {
+        let (x, mut y) = (eighths(5 * columns, 0), device.zeros(&[5, columns])?);
+        softmax(&device, &mut y, &device.tensor(&[5, columns], &x)?)?;
+        let expected = x.chunks(columns).flat_map(|row| plain_softmax(row.iter().map(|x| x.to_f64())));
+        for (found, expected) in y.to_vec()?.into_iter().zip(expected) {
+            // Rounding to `f16` moves a result by half of this at most.
+            assert!((found.to_f64() / expected - 1.0).abs() < f16::EPSILON.to_f64(), "{found} is not {expected}");
         }
     }
     Ok(())
