@@ -16,6 +16,7 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
     sm_80(M = 16, N = 64, K = 128, rows = N, few = M, split = K, occupancy = 2),
     sm_80(M = 64, N = 32, K = 128, max_blocks = 512),
     sm_80(M = 128, N = 128, K = 64, warps = (2, 2), stages = 2, occupancy = 2),
+    cpu(M = 16, N = 64, K = 256, few = M),
     cpu(M = 256, N = 128, K = 256),
 
     types((f16, f16, i8), (f32, f16, i8), (f16, f16, e4m3), (f32, f16, e4m3)),
@@ -24,6 +25,7 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
     gpu(M = 16, N = 64, K = 256, few = M, split = K, balance = N, prefetch = w, stream = w),
     gpu(M = 64, N = 128, K = 256, few = M, split = K, balance = N, prefetch = w, stream = w),
     sm_80(M = 64, N = 64, K = 128, stages = 2),
+    cpu(M = 16, N = 64, K = 256, few = M),
     cpu(M = 256, N = 128, K = 256),
 
     types((f16, f16, Sparse<f16>), (bf16, bf16, Sparse<bf16>)),

@@ -84,6 +84,8 @@ pub struct Variant {
     pub elements: &'static [Option<ElementType>],
     /// Each axis's tile size.
     pub tiles: &'static [u32],
+    /// The variant is meant for calls in which one tile holds this axis.
+    pub few: Option<usize>,
     /// The code.
     pub code: Code,
 }
@@ -118,8 +120,6 @@ pub struct GpuCode {
     pub vector_axes: &'static [Option<usize>],
     /// The variant is meant for grids of up to this many tiles.
     pub max_blocks: u32,
-    /// The variant is meant for calls in which one tile holds this axis.
-    pub few: Option<usize>,
     pub split: Option<Split>,
     /// Set for a tensor-core kernel on Hopper, whose blocks walk the grid. Any other is launched with a block for each
     /// tile.

@@ -110,10 +110,10 @@ fn schedules(clause: &Ident, targets: &[Target], input: ParseStream) -> Result<V
         if name.to_string().starts_with(char::is_uppercase) {
             let sizes = one_or_more(input, count)?.into_iter().map(|tile| [Size { axis: name.clone(), tile, whole }]);
             choices = sizes.flat_map(|size| choices.iter().map(move |others| [&others[..], &size].concat())).collect();
-        } else if targets.contains(&Target::Gpu) {
+        } else if targets.contains(&Target::Gpu) || name == "few" {
             hints.parse(&name, input)?;
         } else {
-            refuse!(name, "the CPU takes no hints");
+            refuse!(name, "the CPU takes no hint but `few`");
         }
         if !input.is_empty() {
             input.parse::<Token![,]>()?;
@@ -141,6 +141,7 @@ impl fmt::Display for Schedule {
         let size = |size: &Size| format!("{} {} {}", size.axis, if size.whole { "<=" } else { "=" }, size.tile);
         let mut items: Vec<String> = self.sizes.iter().map(size).collect();
         if self.target == Target::Cpu {
+            items.extend(self.hints.few.iter().map(|axis| format!("few = {axis}")));
             return write!(formatter, "cpu({})", items.join(", "));
         }
         items.extend(self.hints.written.iter().cloned());

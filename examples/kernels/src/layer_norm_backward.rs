@@ -2,8 +2,8 @@
 
 use tile_dsl::{Atomic, In, Out, kernel};
 
-/// Given the gradient `dy` of LayerNorm's output, stores that of `x`, and adds those of the gain and the bias to `dgain`
-/// and `dbias`. A row has at most 1024 columns.
+/// Given the gradient `dy` of LayerNorm's output, stores that of `x`, and adds those of the gain and the bias to
+/// `dgain` and `dbias`. A row has at most 1024 columns.
 #[kernel(tile(Row = 8, C <= 1024, warps = (1, 8)))]
 pub fn layer_norm_backward(
     dx: Out<f32, (Row, C)>,

@@ -69,7 +69,10 @@ const HEAD_START_BYTES: u32 = 32 << 10;
 /// An optional view's own `block` doubles as its `None`, and reading through that would force the block into memory.
 #[inline(always)]
 pub fn prefetch<P: Parameter, R, C>(block: &Block, view: &View<'_, P, R, C>) {
-    if const { P::PLAN.is_producer() || P::SPARSE || P::VECTOR.is_none() || !View::<P, R, C>::LINEAR } {
+    if const {
+        let is_uneven_operand = !View::<P, R, C>::LINEAR && P::PLAN.uses_tensor_cores();
+        P::PLAN.is_producer() || P::SPARSE || P::VECTOR.is_none() || is_uneven_operand
+    } {
         return;
     }
     let (mut first, mut live) = (0, view.columns.live);
@@ -89,8 +92,15 @@ pub fn prefetch<P: Parameter, R, C>(block: &Block, view: &View<'_, P, R, C>) {
         let warps = P::PLAN.layout.threads() / 32;
         let mut row = ptx::thread() % 32 * warps + ptx::thread() / 32;
         while row < view.rows.live {
-            // SAFETY: the row is live and aligned, and a read may run to the end of its last unit.
-            unsafe { ptx::memory::prefetch_l2(view.element(row, first), bytes, P::CACHE) };
+            let (address, is_found) = if const { View::<P, R, C>::LINEAR } {
+                (view.element(row, first), true)
+            } else {
+                view.find(row, first)
+            };
+            if is_found {
+                // SAFETY: the row is live and aligned, and a read may run to the end of its last unit.
+                unsafe { ptx::memory::prefetch_l2(address, bytes, P::CACHE) };
+            }
             row += P::PLAN.layout.threads();
         }
     }

@@ -46,9 +46,8 @@ fn variant(kernel: &Kernel, variant: &Variant) -> TokenStream {
         let body = body::body(kernel, variant, Role::Consumer);
         quote!({ #body ::tile_dsl::launch::Code::Cpu(::tile_dsl::lowering::run::<__Body>) })
     };
-    let elements = constant(&variant.elements);
-    let tiles = &variant.tiles;
-    quote!(::tile_dsl::launch::Variant { elements: &#elements, tiles: &[#(#tiles),*], code: #code })
+    let (elements, tiles, few) = (constant(&variant.elements), &variant.tiles, constant(variant.few));
+    quote!(::tile_dsl::launch::Variant { elements: &#elements, tiles: &[#(#tiles),*], few: #few, code: #code })
 }
 
 /// False for a GPU variant if `tile-build` has not compiled this kernel, as in a doctest. It then runs on the CPU only.
@@ -66,7 +65,7 @@ fn gpu_code(kernel: &Kernel, variant: &Variant) -> TokenStream {
     let (threads, shared_bytes, max_blocks) =
         (variant.threads(), variant.shared_bytes, variant.hints.max_blocks.unwrap_or(u32::MAX));
     let (vector_axes, architectures) = (constant(&variant.vectors), constant(variant.architectures));
-    let (few, split, persistent) = (constant(variant.few), constant(variant.plan.split), persistent(kernel, variant));
+    let (split, persistent) = (constant(variant.plan.split), persistent(kernel, variant));
     quote! {
         ::tile_dsl::launch::Code::Gpu(::tile_dsl::launch::GpuCode {
             entry: #entry,
@@ -76,7 +75,6 @@ fn gpu_code(kernel: &Kernel, variant: &Variant) -> TokenStream {
             shared_bytes: #shared_bytes,
             vector_axes: &#vector_axes,
             max_blocks: #max_blocks,
-            few: #few,
             split: #split,
             persistent: #persistent,
         })

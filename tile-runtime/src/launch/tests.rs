@@ -23,7 +23,6 @@ const fn gpu(entry: &'static str, vector_axes: &'static [Option<usize>]) -> GpuC
         shared_bytes: 0,
         vector_axes,
         max_blocks: u32::MAX,
-        few: None,
         split: None,
         persistent: None,
     }
@@ -47,15 +46,16 @@ static SCALE: Kernel = Kernel {
         Parameter { name: "factor", access: Access::Scalar, axes: &[] },
     ],
     variants: &[
-        Variant { elements: FLOATS, tiles: &[1, 1, 64], code: Code::Cpu(|_, _| ()) },
-        Variant { elements: FLOATS, tiles: &[1, 4, 32], code: Code::Gpu(gpu("strided", &[None; 4])) },
-        Variant { elements: FLOATS, tiles: &[1, 4, 64], code: Code::Gpu(gpu("wide", VECTORS)) },
+        Variant { elements: FLOATS, tiles: &[1, 1, 64], few: None, code: Code::Cpu(|_, _| ()) },
+        Variant { elements: FLOATS, tiles: &[1, 4, 32], few: None, code: Code::Gpu(gpu("strided", &[None; 4])) },
+        Variant { elements: FLOATS, tiles: &[1, 4, 64], few: None, code: Code::Gpu(gpu("wide", VECTORS)) },
         Variant {
             elements: FLOATS,
             tiles: &[1, 1, 16],
+            few: None,
             code: Code::Gpu(GpuCode { max_blocks: 8, ..gpu("few", VECTORS) }),
         },
-        Variant { elements: FLOATS, tiles: &[1, 4, 16], code: Code::Gpu(gpu("narrow", VECTORS)) },
+        Variant { elements: FLOATS, tiles: &[1, 4, 16], few: None, code: Code::Gpu(gpu("narrow", VECTORS)) },
     ],
 };
 
@@ -78,12 +78,23 @@ static PRODUCT: Kernel = Kernel {
         Parameter { name: "x", access: Access::Read, axes: &[0, 2] },
     ],
     variants: &[
-        Variant { elements: &[Some(F16), Some(F16)], tiles: &[128, 256, 64], code: tensor_cores("large", 2) },
-        Variant { elements: &[Some(F16), Some(F16)], tiles: &[64, 64, 64], code: tensor_cores("small", 1) },
-        Variant { elements: &[Some(Bf16), Some(Bf16)], tiles: &[64, 64, 64], code: tensor_cores("brain", 1) },
+        Variant {
+            elements: &[Some(F16), Some(F16)],
+            tiles: &[128, 256, 64],
+            few: None,
+            code: tensor_cores("large", 2),
+        },
+        Variant { elements: &[Some(F16), Some(F16)], tiles: &[64, 64, 64], few: None, code: tensor_cores("small", 1) },
+        Variant {
+            elements: &[Some(Bf16), Some(Bf16)],
+            tiles: &[64, 64, 64],
+            few: None,
+            code: tensor_cores("brain", 1),
+        },
         Variant {
             elements: &[Some(F16), Some(F16)],
             tiles: &[64, 64, 64],
+            few: None,
             code: Code::Gpu(GpuCode { architectures: &[Sm80], ..gpu("older", &[Some(1), Some(2)]) }),
         },
     ],
@@ -192,7 +203,7 @@ fn large_tiles_are_chosen_only_when_they_fill_the_device() -> Result<()> {
     assert_eq!(entry(&call(256, 768)?, "")?, "small");
     assert_eq!(entry(&call(2048, 2048)?, "")?, "large");
     // Three tiles of rows round up to two clusters of two.
-    assert_eq!(call(257, 257)?.tiles(&PRODUCT.variants[0]), 4 * 2);
+    assert_eq!(call(257, 257)?.tiles(&PRODUCT.variants[0], 0), 4 * 2);
     Ok(())
 }
 

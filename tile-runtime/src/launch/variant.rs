@@ -35,9 +35,9 @@ pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static V
     let is_named = |code: &GpuCode| preferred.split(',').any(|part| !part.is_empty() && code.entry.contains(part));
     let rank = |variant: &&Variant| {
         let padding: u64 = call.axes(Coverage::Whole).map(|axis| u64::from(variant.tiles[axis])).product();
-        let Code::Gpu(code) = &variant.code else { return (false, false, false, padding, 0) };
+        let too_long = variant.few.is_some_and(|axis| call.lengths[axis] > variant.tiles[axis] as usize);
+        let Code::Gpu(code) = &variant.code else { return (false, too_long, false, padding, 0) };
         let estimate = cost::best(call, variant, target);
-        let too_long = code.few.is_some_and(|axis| call.lengths[axis] > variant.tiles[axis] as usize);
         let too_many_tiles = too_long || call.likely_tiles(variant, estimate.step) > code.max_blocks.into();
         let strided = code.vector_axes.iter().all(Option::is_none);
         (!is_named(code), too_many_tiles, strided, padding, estimate.time)

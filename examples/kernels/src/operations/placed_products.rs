@@ -49,7 +49,12 @@ pub fn paged_products(
 }
 
 /// `y[b] = x[b] w[experts[b]]ᵀ`, summed as far as `length[b]`. The rows of `x` and `y` are groups.
-#[kernel(group(M, G), gpu(M = 64, N = 64, K = 64, split = K), sm_80(M = 64, N = 64, K = 64, split = K), cpu(M = 64, N = 48, K = 64))]
+#[kernel(
+    group(M, G),
+    gpu(M = 64, N = 64, K = 64, split = K),
+    sm_80(M = 64, N = 64, K = 64, split = K),
+    cpu(M = 64, N = 48, K = 64),
+)]
 pub fn picked_product(
     y: Out<f16, (B, M, G, N)>,
     x: In<f16, (B, M, G, K)>,

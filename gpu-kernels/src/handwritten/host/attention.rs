@@ -56,5 +56,5 @@ const fn variant(entry: Entry, tiles: &'static [u32]) -> Variant {
         map(3, &[D, S, H, B], KEYS),
     ];
     let code = pipelined(entry, [Q, D], MAPS, &[Some(D), Some(D), Some(D), Some(D), None, None]);
-    Variant { elements: &[BF16, BF16, BF16, BF16, I32, None], tiles, code }
+    Variant { elements: &[BF16, BF16, BF16, BF16, I32, None], tiles, few: None, code }
 }

@@ -59,7 +59,6 @@ const fn gpu_code((entry, ptx): Entry, threads: u32, shared_bytes: u32, vector_a
         shared_bytes,
         vector_axes,
         max_blocks: u32::MAX,
-        few: None,
         split: None,
         persistent: None,
     }

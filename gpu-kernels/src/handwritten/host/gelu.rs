@@ -25,5 +25,5 @@ static GELU: Kernel = Kernel {
 };
 
 const fn variant(entry: Entry, vector_axes: VectorAxes) -> Variant {
-    Variant { elements: &[BF16, BF16], tiles: &[ROWS, COLUMNS], code: plain(entry, THREADS, 0, vector_axes) }
+    Variant { elements: &[BF16, BF16], tiles: &[ROWS, COLUMNS], few: None, code: plain(entry, THREADS, 0, vector_axes) }
 }

@@ -33,6 +33,7 @@ macro_rules! variant {
         Variant {
             elements: &[BF16, BF16, BF16, F32, None],
             tiles: &[1, ROWS, $width, BOX_COLUMNS],
+            few: None,
             code: pipelined(
                 entry!($name),
                 [M, N],

@@ -45,5 +45,5 @@ static MATVEC: Kernel = Kernel {
 
 const fn variant(entry: Entry, vector_axes: VectorAxes) -> Variant {
     let code = plain(entry, THREADS, 0, vector_axes);
-    Variant { elements: &[BF16, BF16, BF16, F32, None], tiles: &[1, ROWS, MATVEC_MAX as u32], code }
+    Variant { elements: &[BF16, BF16, BF16, F32, None], tiles: &[1, ROWS, MATVEC_MAX as u32], few: None, code }
 }

@@ -45,10 +45,10 @@ static LAYER_NORM: Kernel = {
             parameter("epsilon", Scalar, &[]),
         ],
         variants: &[
-            Variant { elements, tiles: &[4, 768], code: code(entry!("layer_norm_768"), 1, VECTORS) },
-            Variant { elements, tiles: &[1, 2048], code: code(entry!("layer_norm_2048"), 2, VECTORS) },
-            Variant { elements, tiles: &[1, 8192], code: code(entry!("layer_norm_8192"), 8, VECTORS) },
-            Variant { elements, tiles: &[1, 8192], code: code(entry!("layer_norm_strided"), 8, &[None; 5]) },
+            Variant { elements, tiles: &[4, 768], few: None, code: code(entry!("layer_norm_768"), 1, VECTORS) },
+            Variant { elements, tiles: &[1, 2048], few: None, code: code(entry!("layer_norm_2048"), 2, VECTORS) },
+            Variant { elements, tiles: &[1, 8192], few: None, code: code(entry!("layer_norm_8192"), 8, VECTORS) },
+            Variant { elements, tiles: &[1, 8192], few: None, code: code(entry!("layer_norm_strided"), 8, &[None; 5]) },
         ],
     }
 };
@@ -60,10 +60,10 @@ static SOFTMAX: Kernel = {
         axes: AXES,
         parameters: &[parameter("y", Write, &[ROW, C]), parameter("x", Read, &[ROW, C])],
         variants: &[
-            Variant { elements, tiles: &[2, 768], code: code(entry!("softmax_768"), 1, &[Some(C); 2]) },
-            Variant { elements, tiles: &[1, 2048], code: code(entry!("softmax_2048"), 2, &[Some(C); 2]) },
-            Variant { elements, tiles: &[1, 8192], code: code(entry!("softmax_8192"), 8, &[Some(C); 2]) },
-            Variant { elements, tiles: &[1, 8192], code: code(entry!("softmax_strided"), 8, &[None; 2]) },
+            Variant { elements, tiles: &[2, 768], few: None, code: code(entry!("softmax_768"), 1, &[Some(C); 2]) },
+            Variant { elements, tiles: &[1, 2048], few: None, code: code(entry!("softmax_2048"), 2, &[Some(C); 2]) },
+            Variant { elements, tiles: &[1, 8192], few: None, code: code(entry!("softmax_8192"), 8, &[Some(C); 2]) },
+            Variant { elements, tiles: &[1, 8192], few: None, code: code(entry!("softmax_strided"), 8, &[None; 2]) },
         ],
     }
 };
