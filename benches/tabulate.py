@@ -21,6 +21,7 @@ PEERS = {
     "flex": "FlexAttention",
     "grouped": "torch._grouped_mm",
     "triton": "Triton",
+    "vllm": "vLLM",
 }
 TABLE = re.compile(r"^\| case \|.*\n(?:\|.*\n)+", re.MULTILINE)
 

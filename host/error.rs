@@ -42,7 +42,7 @@ pub enum Error {
         /// The bytes that are free.
         available: usize,
     },
-    /// One of the [`Options`](crate::Options) is out of its range.
+    /// One of the [`Options`](crate::Options) or [`Limits`](crate::Limits) is out of its range.
     #[error("{problem}")]
     #[non_exhaustive]
     InvalidOption {
@@ -56,7 +56,7 @@ pub enum Error {
         /// What stood in the way.
         problem: String,
     },
-    /// The sizes given to [`engine`](crate::engine) do not fit together.
+    /// The sizes in one of the configs of [`internals`](crate::internals) do not fit together.
     #[doc(hidden)]
     #[error("{0}")]
     Shape(String),

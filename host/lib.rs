@@ -16,33 +16,24 @@
 //! # Ok::<(), tilegpt::Error>(())
 //! ```
 
-mod chat;
-mod checkpoint;
-mod completion;
-mod dtype;
+// Each of these uses only those above it.
 mod error;
-mod family;
-mod generation;
-mod gpt2;
-mod inventory;
-mod limits;
-mod llama;
+
+mod checkpoint;
+
+mod families;
+
 mod model;
-mod network;
-mod sampling;
-mod score;
-mod text;
-mod transformer;
-mod weights;
+
+mod engine;
+
+mod api;
 
 #[doc(hidden)]
-pub mod engine;
+pub mod internals;
 
-pub use chat::Chat;
-pub use completion::{Completion, FinishReason};
-pub use dtype::Dtype;
+pub use api::{Chat, Completion, FinishReason, Generation, Model, Options, Score};
+pub use engine::Limits;
 pub use error::Error;
-pub use generation::{Generation, Options};
-pub use model::Model;
-pub use score::Score;
+pub use model::Dtype;
 pub use tile_runtime::Device;

@@ -11,15 +11,24 @@ Launch = Callable[[int], object]
 
 
 @dataclass(frozen=True)
+class Replay:
+    """Work that cannot go in a graph."""
+
+    seconds: Callable[[], float]
+    """Does a whole replay's work, and says how long that took."""
+
+
+@dataclass(frozen=True)
 class Method:
     sets: int
     launches: int
+    steps: int
     replays: int
     pause_ms: int
 
-    def time(self, launch: Launch) -> list[float]:
+    def time(self, work: Launch | Replay) -> list[float]:
         """The microseconds that a launch took in each replay."""
-        replay = self._graph(launch) if on_gpu() else self._loop(launch)
+        replay = work.seconds if isinstance(work, Replay) else self._graph(work) if on_gpu() else self._loop(work)
         replay()
         time.sleep(self.pause_ms / 1e3)
         return [replay() * 1e6 / self.launches for _ in range(self.replays)]
@@ -55,7 +64,7 @@ class Method:
         return replay
 
 
-Contest = dict[str, Callable[[Method], Launch]]
+Contest = dict[str, Callable[[Method], Launch | Replay]]
 """For each peer of one piece of work, how to set it up. A name such as `eager-padded` is one more way to run `eager`."""
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import engine_peers
 import torch
 import torch.nn.functional as F
 from method import Contest, Launch, Method, normal, on_gpu
@@ -15,15 +16,8 @@ Affine = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True)
-class Work:
+class Work(engine_peers.Shape):
     kind: str
-    family: str
-    layers: int
-    heads: int
-    key_heads: int
-    width: int
-    inner: int
-    vocabulary: int
     batch: int
     context: int
     sampled: bool
@@ -129,7 +123,7 @@ def llama_block(x: Tensor, position: Tensor, cos: Tensor, sin: Tensor, gain: Ten
 
 
 def llama(work: Work, compiled: bool, _method: Method) -> Launch:
-    """A decode step built like `gpt2`'s, with the projections that share an input stacked."""
+    """A decode step built like `gpt2`'s, with the projections that share an input stacked, and with no biases."""
     width, head_width = work.width, work.width // work.heads
     weights = partial(normal, deviation=0.02, dtype=torch.float16)
     cache = partial(normal, work.batch, work.key_heads, work.context, head_width, dtype=torch.float16)
@@ -168,12 +162,15 @@ def transformers(work: Work, _method: Method) -> Launch:
     return launch
 
 
-def contest(kind: str, **sizes: Any) -> Contest:
-    work = Work(kind, **sizes)
-    if on_gpu():
-        pytorch = {"gpt2": gpt2, "llama": llama}[work.family]
-        return {"eager": partial(pytorch, work, False), "compile": partial(pytorch, work, True)}
-    return {"transformers": partial(transformers, work)}
+def contest(kind: str, batch: int, context: int, sampled: bool, **shape: Any) -> Contest:
+    work = Work(**shape, kind=kind, batch=batch, context=context, sampled=sampled)
+    if not on_gpu():
+        return {"transformers": partial(transformers, work)}
+    pytorch = gpt2 if work.family == "gpt2" else llama
+    peers: Contest = {"eager": partial(pytorch, work, False), "compile": partial(pytorch, work, True)}
+    if kind == "decode" and not sampled:
+        peers["vllm"] = partial(engine_peers.decode, engine_peers.Shape(**shape), batch, context)
+    return peers
 
 
 CONTESTS: dict[str, Callable[..., Contest]] = {

@@ -9,17 +9,18 @@ from typing import Any
 if find_spec("torch") is None:
     sys.exit(f"the peers need PyTorch, which {sys.executable} lacks")
 
+import engine_peers
 import first_token
 import kernel_peers
 import model_peers
 import torch
 from method import Contest, Method
 
-CONTESTS = kernel_peers.CONTESTS | model_peers.CONTESTS | first_token.CONTESTS
+CONTESTS = kernel_peers.CONTESTS | model_peers.CONTESTS | engine_peers.CONTESTS | first_token.CONTESTS
 # These measure the device, so they run whichever peers were asked for.
 CEILINGS = {"copy", "matmul", "byte_matmul"}
 # The package that a peer needs besides PyTorch.
-PACKAGES = {"compile": "triton", "flex": "triton", "triton": "triton", "cupy": "cupy", "transformers": "transformers"}
+PACKAGES = {"compile": "triton", "flex": "triton"} | {name: name for name in ("triton", "cupy", "transformers", "vllm")}
 
 
 def answer(request: dict[str, Any], only: set[str]) -> list[dict[str, Any]]:

@@ -2,7 +2,9 @@
 
 use tilegpt::Dtype;
 
-use crate::work::{Family, FirstToken, Groups, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Step, Work};
+use crate::work::{
+    Family, FirstToken, Groups, Heads, KernelWork, Model, ModelWork, Pass, Product, Requests, Rows, Step, Work,
+};
 
 /// A named piece of work.
 pub struct Case {
@@ -14,13 +16,17 @@ pub struct Case {
 
 const GPT2_124M: Model = gpt2(12, 12, 768);
 const GPT2_1558M: Model = gpt2(48, 25, 1600);
-const SMOLLM2_135M: Model =
-    Model { family: Family::Llama, layers: 30, heads: 9, key_heads: 3, width: 576, inner: 1536, vocabulary: 49_152 };
-const LLAMA_1B: Model =
-    Model { family: Family::Llama, layers: 16, heads: 32, key_heads: 8, width: 2048, inner: 8192, vocabulary: 128_256 };
+const SMOLLM2_135M: Model = llama(30, [9, 3], [576, 1536], 49_152);
+const QWEN2_05B: Model = Model { family: Family::Qwen2, ..llama(24, [14, 2], [896, 4864], 151_936) };
+const LLAMA_1B: Model = llama(16, [32, 8], [2048, 8192], 128_256);
+const LLAMA_8B: Model = llama(32, [32, 8], [4096, 14_336], 128_256);
 
 const fn gpt2(layers: usize, heads: usize, width: usize) -> Model {
-    Model { family: Family::Gpt2, layers, heads, key_heads: heads, width, inner: 4 * width, vocabulary: 50_257 }
+    Model { family: Family::Gpt2, positions: 1024, ..llama(layers, [heads; 2], [width, 4 * width], 50_257) }
+}
+
+const fn llama(layers: usize, [heads, key_heads]: [usize; 2], [width, inner]: [usize; 2], vocabulary: usize) -> Model {
+    Model { family: Family::Llama, layers, heads, key_heads, width, inner, vocabulary, positions: 40_960 }
 }
 
 pub fn gpu_cases() -> Vec<Case> {
@@ -33,11 +39,13 @@ pub fn gpu_cases() -> Vec<Case> {
         model("decode-124m-b64", Pass::Decode, GPT2_124M, 64, 256),
         model("decode-124m-b64-int8", Pass::Decode, GPT2_124M, 64, 256),
         model("decode-smollm2-135m-b1", Pass::Decode, SMOLLM2_135M, 1, 256),
-        model("decode-llama-1b-b1", Pass::Decode, LLAMA_1B, 1, 256),
         model("prefill-124m-8x1024", Pass::Prefill, GPT2_124M, 8, 1024),
         model("prefill-124m-8x1024-int8", Pass::Prefill, GPT2_124M, 8, 1024),
         model("forward-6x128-8x128", Pass::Forward, gpt2(6, 4, 128), 8, 128),
     ];
+    for (name, shape) in [("qwen2-0.5b", QWEN2_05B), ("llama-1b", LLAMA_1B), ("llama-8b", LLAMA_8B)] {
+        cases.extend(engine_cases(name, shape));
+    }
     let [huge, large] = [8192, 4096].map(Product::cube);
     // GPT-2's projections, over eight sequences and over one.
     let [qkv, up, down, out, short_up] =
@@ -77,6 +85,24 @@ pub fn gpu_cases() -> Vec<Case> {
     cases.extend(kernels.into_iter().map(kernel));
     cases.extend([KernelWork::Linear(large), KernelWork::Attention(batched)].map(kernel).map(on_sm_80));
     cases
+}
+
+/// Decoding at several batches and contexts, a long prompt, a crowd, and a crowd that shares its prompts' start.
+fn engine_cases(name: &str, shape: Model) -> impl Iterator<Item = Case> {
+    let decodes = [(1, 256), (1, 8192), (1, 32_768), (8, 256), (64, 256), (64, 2048)].map(|(batch, context)| {
+        let suffix = if context < 1024 { String::new() } else { format!("-c{}k", context / 1024) };
+        model(&format!("decode-{name}-b{batch}{suffix}"), Pass::Decode, shape, batch, context)
+    });
+    let requests = |name, count, shared, own, new_tokens| Case {
+        name,
+        work: Work::Requests(Requests { model: shape, count, shared, own, new_tokens }),
+        target: None,
+    };
+    decodes.into_iter().chain([
+        requests(format!("prefill-{name}-1x8192"), 1, 0, [8192; 2], 1),
+        requests(format!("batch-{name}"), 256, 0, [100, 1024], 256),
+        requests(format!("prefix-{name}"), 256, 2048, [32; 2], 32),
+    ])
 }
 
 pub fn cpu_cases() -> Vec<Case> {

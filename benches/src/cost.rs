@@ -1,8 +1,11 @@
 //! What no implementation can avoid: reading each input and writing each output once, and the arithmetic.
 
 use serde::{Deserialize, Serialize};
+use tilegpt::Dtype;
 
-use crate::work::{BLOCK, Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Rows, Step, Work, blocks_meet};
+use crate::work::{
+    BLOCK, Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Requests, Rows, Step, Work, blocks_meet,
+};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cost {
@@ -16,6 +19,7 @@ impl Work {
         match self {
             Self::Kernel(work) => work.cost(),
             Self::Model(work) => work.cost(),
+            Self::Requests(work) => work.cost(),
             // GPT-2's parameters are read once as `f32`.
             Self::FirstToken(_) => Cost { bytes: 4 * 124_439_808, operations: 0 },
         }
@@ -98,8 +102,8 @@ impl Rows {
 impl ModelWork {
     fn cost(&self) -> Cost {
         let Self { kind, model, batch, context, .. } = *self;
-        let Model { family, layers, heads, key_heads, width, inner, vocabulary } = model;
-        let (key_width, mlp_matrices) = (width / heads * key_heads, if family == Family::Llama { 3 } else { 2 });
+        let Model { family, layers, heads, key_heads, width, inner, vocabulary, .. } = model;
+        let (key_width, mlp_matrices) = (width / heads * key_heads, if family == Family::Gpt2 { 2 } else { 3 });
         let layer = width * (2 * width + 2 * key_width + mlp_matrices * inner);
         let (body, head) = (layers * layer, vocabulary * width);
         // One layer's products for one sequence: for its last token alone, and for all of its tokens.
@@ -121,6 +125,24 @@ impl ModelWork {
         let outputs = layers * (3 * width + 2 * key_width + (mlp_matrices - 1) * inner);
         let body_bytes = if self.is_quantised() { body + 4 * outputs } else { 2 * body };
         Cost { bytes: body_bytes + 2 * head + batch * per_sequence, operations: 2 * batch * products }
+    }
+}
+
+impl Requests {
+    /// Each prompt's arithmetic but the shared part's, and then steps of the whole batch, which read that part once.
+    fn cost(&self) -> Cost {
+        let Self { model, count, shared, new_tokens, .. } = *self;
+        let pass =
+            |kind, batch, context| ModelWork { kind, model, batch, context, sampled: false, dtype: Dtype::F16 }.cost();
+        let prefill = |context| if context == 0 { 0 } else { pass(Pass::Prefill, 1, context).operations };
+        let prompts: usize = self.own_lengths().map(|own| prefill(shared + own) - prefill(shared)).sum();
+        let own = self.own_lengths().sum::<usize>() / count + new_tokens / 2;
+        Cost {
+            bytes: new_tokens * pass(Pass::Decode, count, own + shared / count).bytes,
+            operations: prefill(shared)
+                + prompts
+                + (new_tokens - 1) * pass(Pass::Decode, count, shared + own).operations,
+        }
     }
 }
 

@@ -12,16 +12,17 @@ use tile_runtime::Device;
 
 use crate::timing::{Entry, Method, Timing};
 
-pub const NAMES: [&str; 10] =
-    ["cublas", "grouped", "cudnn", "flash", "flex", "eager", "compile", "triton", "cupy", "transformers"];
+pub const NAMES: [&str; 11] =
+    ["cublas", "grouped", "cudnn", "flash", "flex", "eager", "compile", "triton", "cupy", "transformers", "vllm"];
 
 /// Carried in the executable, so that it runs from anywhere. Triton needs its kernels in real files.
-const SCRIPTS: [(&str, &str); 7] = [
+const SCRIPTS: [(&str, &str); 8] = [
     ("serve.py", include_str!("../peers/serve.py")),
     ("first_token.py", include_str!("../peers/first_token.py")),
     ("method.py", include_str!("../peers/method.py")),
     ("kernel_peers.py", include_str!("../peers/kernel_peers.py")),
     ("model_peers.py", include_str!("../peers/model_peers.py")),
+    ("engine_peers.py", include_str!("../peers/engine_peers.py")),
     ("cupy_kernels.py", include_str!("../peers/cupy_kernels.py")),
     ("triton_kernels.py", include_str!("../peers/triton_kernels.py")),
 ];

@@ -93,7 +93,7 @@ impl Results {
         };
         let record = Record {
             case: row.case.name.clone(),
-            commit: tilegpt::engine::COMMIT.to_owned(),
+            commit: tilegpt::internals::COMMIT.to_owned(),
             dsl_us: rounded(dsl_us),
             handwritten_us: row.ours.twin_us().map(rounded),
             no_overlap,

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use tile_runtime::Device;
+use tilegpt::Dtype;
 
 use crate::case::Case;
 use crate::environment::{VARIANT, gpu_for, with_variable};
@@ -144,7 +145,8 @@ impl Subjects {
 fn subject_for(device: &Device, work: Work, method: Method) -> Result<Box<dyn Subject>> {
     Ok(match work {
         Work::Kernel(work) => Box::new(KernelBench::new(device, work, method)?),
-        Work::Model(work) => Box::new(ModelBench::new(device, work, method)?),
+        Work::Model(work) => Box::new(ModelBench::new(device, work.model, work.dtype, work, method)?),
+        Work::Requests(work) => Box::new(ModelBench::new(device, work.model, Dtype::F16, work, method)?),
         Work::FirstToken(work) => Box::new(work),
     })
 }

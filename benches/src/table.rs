@@ -14,7 +14,7 @@ const CASE: usize = 31;
 
 pub fn print_heading(device: &Device, ceilings: &Ceilings) {
     let rates: Vec<_> = ceilings.rates().map(|(name, rate)| format!("{name} {rate:.2}")).collect();
-    println!("{} at {}: {}", device.name(), tilegpt::engine::COMMIT, rates.join(", "));
+    println!("{} at {}: {}", device.name(), tilegpt::internals::COMMIT, rates.join(", "));
     println!("Medians in µs ± half the interquartile range. Lines of code are the DSL's / the twin's.");
     if device.is_gpu() {
         println!(
@@ -30,7 +30,7 @@ pub fn print_row(row: &Row, floor_us: Option<f64>) {
     let rivals = Rivals { peer_us: peers.first().map(|(_, timing)| timing.median_us), floor_us };
     let lines = match row.case.work {
         Work::Kernel(work) => lines::count(work),
-        Work::Model(_) | Work::FirstToken(_) => None,
+        Work::Model(_) | Work::Requests(_) | Work::FirstToken(_) => None,
     };
     let lines = cell(lines, |[dsl, twin]| format!("{dsl}/{twin}"));
     let peers = peers.iter().map(|(name, timing)| format!("{name} {}", time(timing))).collect::<Vec<_>>().join(", ");

@@ -22,6 +22,8 @@ pub struct Method {
     /// Copies of the inputs and the output, which the launches take in turn.
     pub sets: usize,
     pub launches: usize,
+    /// The decode steps that an engine takes in a replay. Their time is scaled to that of so many `launches`.
+    pub steps: usize,
     pub replays: usize,
     /// Lets the chip cool, so that no side pays in clock speed for the side before it.
     pub pause_ms: u64,
@@ -39,6 +41,9 @@ const STREAMED_BYTES: usize = 1 << 30;
 /// it, and too short for the chip to reach its power limit, where the clock wanders.
 const GRAPH: Cost = Cost { bytes: 4 << 30, operations: 3 << 40 };
 
+/// Long enough that neither end of the run shows in the rate.
+const DECODE_STEPS: usize = 96;
+
 impl Method {
     /// The method for `work` and for its baseline.
     pub fn new(device: &Device, work: &Work) -> Self {
@@ -46,11 +51,11 @@ impl Method {
         if !device.is_gpu() {
             let decodes = matches!(work, Work::Model(model) if model.kind == Pass::Decode);
             let (launches, replays) = (if decodes { 8 } else { 1 }, if baseline.is_some() { 21 } else { 5 });
-            return Self { sets: 1, launches, replays, pause_ms, alternates: true };
+            return Self { sets: 1, launches, steps: launches, replays, pause_ms, alternates: true };
         }
         let (sets, launches) = match work {
             Work::Model(model) => (1, if model.kind == Pass::Prefill { 2 } else { 8 }),
-            Work::FirstToken(_) => (1, 1),
+            Work::Requests(_) | Work::FirstToken(_) => (1, 1),
             Work::Kernel(kernel) => {
                 let Cost { bytes, operations } = baseline.unwrap_or(*work).cost();
                 let launches = (GRAPH.bytes / bytes).min(GRAPH.operations / operations).clamp(1, 100);
@@ -59,7 +64,12 @@ impl Method {
                 (sets, launches.next_multiple_of(sets))
             }
         };
-        Self { sets, launches, replays: 9, pause_ms, alternates: false }
+        let replays = match work {
+            Work::Requests(requests) if requests.new_tokens > DECODE_STEPS => 1,
+            Work::Requests(_) | Work::Model(_) if work.cost().bytes > GRAPH.bytes => 3,
+            _ => 9,
+        };
+        Self { sets, launches, steps: DECODE_STEPS, replays, pause_ms, alternates: false }
     }
 
     pub fn time(&self, replay: Replay) -> Result<Timing> {

@@ -1,6 +1,9 @@
 //! What a case computes. Peers receive it as JSON.
 
-use serde::Serialize;
+use std::f64::consts::GOLDEN_RATIO;
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
 use tilegpt::Dtype;
 
 #[derive(Clone, Copy, Serialize)]
@@ -8,6 +11,7 @@ use tilegpt::Dtype;
 pub enum Work {
     Kernel(KernelWork),
     Model(ModelWork),
+    Requests(Requests),
     FirstToken(FirstToken),
 }
 
@@ -98,6 +102,18 @@ pub struct ModelWork {
     pub dtype: Dtype,
 }
 
+/// Prompts that all arrive at once at an engine whose cache is empty, and are continued greedily in f16.
+#[derive(Clone, Copy)]
+pub struct Requests {
+    pub model: Model,
+    pub count: usize,
+    /// The tokens that every prompt starts with.
+    pub shared: usize,
+    /// The fewest and the most tokens that follow those in a prompt.
+    pub own: [usize; 2],
+    pub new_tokens: usize,
+}
+
 /// A model's family and sizes. Its head is its token table.
 #[derive(Clone, Copy, Serialize)]
 pub struct Model {
@@ -108,6 +124,8 @@ pub struct Model {
     pub width: usize,
     pub inner: usize,
     pub vocabulary: usize,
+    /// The longest sequence.
+    pub positions: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -115,6 +133,8 @@ pub struct Model {
 pub enum Family {
     Gpt2,
     Llama,
+    /// Llama with biases on its queries, keys and values.
+    Qwen2,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -175,6 +195,22 @@ impl KernelWork {
 impl ModelWork {
     pub fn is_quantised(&self) -> bool {
         matches!(self.dtype, Dtype::Int8 | Dtype::Fp8)
+    }
+}
+
+impl Requests {
+    /// Spread evenly over their range, in no order.
+    pub fn own_lengths(self) -> impl Iterator<Item = usize> {
+        let [fewest, most] = self.own;
+        (0..self.count).map(move |index| fewest + (index as f64 / GOLDEN_RATIO % 1.0 * (most - fewest) as f64) as usize)
+    }
+}
+
+impl Serialize for Requests {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (Self { model, shared, new_tokens, .. }, own) = (self, Vec::from_iter(self.own_lengths()));
+        json!({ "kind": "requests", "model": model, "shared": shared, "own_lengths": own, "new_tokens": new_tokens })
+            .serialize(serializer)
     }
 }
 

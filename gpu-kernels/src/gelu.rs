@@ -1,9 +1,12 @@
 //! GELU in its tanh form, as GPT-2 was trained with, and exactly.
 
 use core::f32::consts::FRAC_1_SQRT_2;
-use tile_dsl::{Float, In, InOut, Out, kernel, math};
+use tile_dsl::{Float, InOut, kernel, math};
+#[cfg(feature = "extra")]
+use tile_dsl::{In, Out};
 
 /// `y = x / 2 * (1 + tanh(sqrt(2 / π) * (x + 0.044715 x³)))`.
+#[cfg(feature = "extra")]
 #[kernel(gpu(Row = 8, C = 256), cpu(Row = 8, C = 1024))]
 pub fn gelu<T: Float>(y: Out<T, (Row, C)>, x: In<T, (Row, C)>) {
     y.store(x.load().map(gelu_for::<T>));

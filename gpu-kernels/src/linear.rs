@@ -8,6 +8,7 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
 #[kernel(
     types((f16, f16, f16), (f32, f16, f16), (bf16, bf16, bf16), (f32, bf16, bf16)),
     gpu(M = 128, N = [256, 192, 128], K = 64),
+    gpu(M = 128, N = 128, K = 64, split = K),
     gpu(M = 64, N = 64, K = 128, occupancy = 2, prefetch = w),
     gpu(M = 64, N = [32, 16, 8], K = 256, prefetch = w),
     gpu(M = 16, N = 64, K = 256, rows = N, few = M, split = K, balance = N, prefetch = w, stream = w),

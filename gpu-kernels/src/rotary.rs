@@ -1,8 +1,8 @@
-//! Rotary positions: each pair of adjacent columns of a head turns through an angle that grows with the position.
-//!
-//! Tables give each position's cosines and sines for every column. A pair's first column has its angle negated.
+//! Rotary positions from tables, which give each position's cosines and sines for every column. A pair's first column
+//! has its angle negated.
 
-use tile_dsl::{Axis, Dim, Float, In, InOut, Length, Out, Tile, kernel};
+use crate::rope::rotate;
+use tile_dsl::{Float, In, InOut, Length, Out, kernel};
 
 /// Turns each pair of adjacent columns `(a, b)` into `(a cos + b sin, b cos + a sin)`, each with its own column's
 /// `cos` and `sin`. That is a rotation if the two have opposite angles. A head's width must be even.
@@ -26,9 +26,4 @@ pub fn rotary_append<T: Float>(
     let (k, v) = (rotate(k.load(), cos.at(S.end()).load(), sin.at(S.end()).load()), v.load());
     keys.at(S.end()).store(k);
     values.at(S.end()).store(v);
-}
-
-#[inline(always)]
-pub fn rotate<R: Dim, D: Axis>(x: Tile<R, D>, cos: Tile<R, D>, sin: Tile<R, D>) -> Tile<R, D> {
-    x * cos + x.swap_pairs() * sin
 }

@@ -1,7 +1,7 @@
 //! Grouped-query attention with rotary positions, for one new token.
 
 use crate::lone_query::LoneQuery;
-use crate::rotary::rotate;
+use crate::rope::rotate;
 use tile_dsl::{Float, In, Length, Out, kernel};
 
 /// Turns `q` and `k` to position `length` as [`rotary`](crate::rotary()) does, and attends over the first `length`

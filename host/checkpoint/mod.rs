@@ -1,8 +1,11 @@
-//! Finds a checkpoint's files, in a folder or on the hub.
+//! Finds a checkpoint's files, in a folder or on the hub, and reads its settings, tokenizer, template and weights.
 
 mod hub;
 mod settings;
 mod shards;
+mod template;
+mod tokenizer;
+pub mod weights;
 
 use std::fs::File;
 use std::io::Read;
@@ -13,6 +16,8 @@ use hub::Repository;
 
 pub(crate) use settings::Settings;
 pub(crate) use shards::Shards;
+pub(crate) use template::{Message, Template};
+pub(crate) use tokenizer::{TextStream, Tokenizer};
 
 pub(crate) const CONFIG: &str = "config.json";
 pub(crate) const TOKENIZER: &str = "tokenizer.json";

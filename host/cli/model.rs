@@ -1,9 +1,11 @@
 //! The flags that choose a model and where it runs.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use tilegpt::{Device, Dtype, Model};
+use bytesize::ByteSize;
+use tilegpt::{Device, Dtype, Limits, Model};
 
 use crate::device::DeviceChoice;
 use crate::failure::Failure;
@@ -23,6 +25,14 @@ pub struct ModelArguments {
     /// The type of the weights on the device; int8 and fp8 quantise the layers' matrices as they load
     #[arg(long, default_value = "f16")]
     dtype: DtypeChoice,
+
+    /// The most memory that the KV cache may take, such as 20GB or 512MiB [default: half of what the weights leave]
+    #[arg(long, value_name = "SIZE", allow_hyphen_values = true)]
+    kv_memory: Option<ByteSize>,
+
+    /// The most tokens in a sequence [default: as many as the model and the KV cache can hold]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    max_context: Option<NonZeroUsize>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -49,9 +59,12 @@ impl ModelArguments {
             DtypeChoice::Int8 => Dtype::Int8,
             DtypeChoice::Fp8 => Dtype::Fp8,
         };
+        let bytes = self.kv_memory.map(|size| usize::try_from(size.as_u64()).unwrap_or(usize::MAX));
+        let limits = bytes.into_iter().fold(Limits::default(), Limits::kv_memory);
+        let limits = self.max_context.map(NonZeroUsize::get).into_iter().fold(limits, Limits::max_context);
         let start = Instant::now();
         let device = self.device.open()?;
-        let model = Model::load(self.model.as_deref().unwrap_or(default.as_ref()), &device, dtype)?;
+        let model = Model::load_with(self.model.as_deref().unwrap_or(default.as_ref()), &device, dtype, &limits)?;
         Ok(Loaded { model, device, load_time: start.elapsed() })
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::process::Output;
 
 use serde_json::json;
-use tilegpt::engine::{Gpt2Config, f16};
+use tilegpt::internals::{Gpt2Config, f16};
 use tilegpt::{Device, Error, Options};
 
 use crate::fixtures::parameters::Parameters;
@@ -18,7 +18,7 @@ on_both_devices!(
     a_bad_prompt_loses_no_other
 );
 
-/// There are more prompts than slots. The first are short, so the slots have to grow; then long and short take turns.
+/// There are more prompts than the CPU runs at once. The first are short; then long and short take turns.
 fn a_prompt_gives_the_same_tokens_alone(device: &Device) {
     let parameters = Parameters::random::<f16>(Gpt2Config { tied_head: false, ..CONFIG }, 1);
     let mut tiny = Tiny::new(&parameters);
@@ -53,7 +53,7 @@ fn a_bad_prompt_loses_no_other(device: &Device) {
     let mut tiny = Tiny::scripted([]);
     tiny.values("wte.weight")[usize::from(b'!') * CONFIG.width] = f32::NAN;
     let (model, long) = (tiny.load(device), "x".repeat(CONTEXT + 1));
-    // The later prompts run in slots that the damaged ones have filled with NaN.
+    // The later prompts run in pages that the damaged ones have filled with NaN.
     let prompts = ["!!!!", "x", &long].repeat(60);
     let results: Vec<_> = model.generate_batch(&prompts, &greedy().max_tokens(3)).unwrap().collect();
     assert_eq!(results.len(), prompts.len());
@@ -73,6 +73,16 @@ fn equal_prompts_draw_differently_and_a_seed_repeats_them() {
     let first = run();
     assert_ne!(first[0], first[1]);
     assert_eq!(first, run());
+}
+
+#[test]
+fn a_shared_prefix_is_reported_as_cached() {
+    let model = Tiny::new(&Parameters::random::<f16>(Gpt2Config { context: 256, ..CONFIG }, 1)).save();
+    let line = |ending| json!({ "prompt": "x".repeat(150) + ending }).to_string() + "\n";
+    let (stdout, _) =
+        generate(model.path()).args(["--prompts", "-"]).input(["a", "b", "c"].map(line).concat()).succeeds();
+    let cached = |row| serde_json::from_str::<serde_json::Value>(row).unwrap()["timing"]["cached_tokens"].clone();
+    assert_eq!(stdout.lines().map(cached).collect::<Vec<_>>(), [0, 128, 128]);
 }
 
 /// Each result's line and prompt, and stderr.

@@ -3,7 +3,7 @@
 use std::fs;
 
 use serde_json::json;
-use tilegpt::engine::{Gpt2Config, f16};
+use tilegpt::internals::{Gpt2Config, f16};
 use tilegpt::{Device, Error};
 
 use crate::fixtures::parameters::Parameters;
@@ -26,17 +26,16 @@ fn a_later_turn_equals_a_fresh_run(device: &Device) {
     for (template, remembers) in [(TEMPLATE, true), ("u:{{ messages[-1].content }};a:", false)] {
         // The vocabulary is ASCII, so that a reply's text gives its tokens again.
         let parameters =
-            Parameters::random::<f16>(Gpt2Config { vocabulary: 128, context: 128, tied_head: false, ..CONFIG }, 1);
+            Parameters::random::<f16>(Gpt2Config { vocabulary: 128, context: 256, tied_head: false, ..CONFIG }, 1);
         let model = with_template(Tiny::new(&parameters), template).load(device);
         let options = greedy().max_tokens(11);
         let (mut chat, mut transcript) = (model.chat(&options).unwrap(), String::new());
-        for (turn, message) in ["Hello", "Go on", "And then?"].into_iter().enumerate() {
-            let refusal = chat.reply(&"x".repeat(200)).unwrap_err();
+        for (turn, message) in ["Hello", "Go on", "And then?"].map(|text| text.repeat(9)).iter().enumerate() {
+            let refusal = chat.reply(&"x".repeat(300)).unwrap_err();
             assert!(matches!(refusal, Error::PromptTooLong { .. }), "{refusal}");
 
             let reply = chat.reply(message).unwrap().finish().unwrap();
-            let kept = if remembers { transcript.len().saturating_sub(2) } else { "u:".len() };
-            assert_eq!(reply.cached_tokens, if turn == 0 { 0 } else { kept });
+            assert_eq!(reply.cached_tokens, if remembers { [0, 0, 64][turn] } else { 0 });
             transcript = format!("{}u:{message};a:", if remembers { &transcript } else { "" });
             let fresh = model.generate(&transcript, &options).unwrap().finish().unwrap();
             assert_same_but_for_a_tie(&parameters, &reply, &fresh);

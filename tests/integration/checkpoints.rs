@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 use tilegpt::Device;
-use tilegpt::engine::{Gpt2Config, f16};
+use tilegpt::internals::{Gpt2Config, f16};
 
 use crate::fixtures::parameters::Parameters;
 use crate::fixtures::plain;

@@ -161,6 +161,6 @@ fn bad_arguments_are_refused() {
 
 #[test]
 fn the_version_has_the_commit() {
-    let expected = format!("tilegpt {} ({})\n", env!("CARGO_PKG_VERSION"), tilegpt::engine::COMMIT);
+    let expected = format!("tilegpt {} ({})\n", env!("CARGO_PKG_VERSION"), tilegpt::internals::COMMIT);
     assert_eq!(tilegpt().arg("--version").succeeds().0, expected);
 }

@@ -1,7 +1,7 @@
 //! Each option of each family, against transformers.
 
 use serde_json::json;
-use tilegpt::engine::{bf16, f16};
+use tilegpt::internals::{bf16, f16};
 use tilegpt::{Device, Dtype, Model};
 
 use crate::fixtures::family::Case;
@@ -13,15 +13,16 @@ on_both_devices!(every_option_matches_transformers);
 fn every_option_matches_transformers(device: &Device) {
     for case in Case::all() {
         let (folder, name) = (case.tiny().save(), &case.name);
-        let logits = |dtype| Model::load(folder.path(), device, dtype).unwrap().logits(&case.prompt).unwrap();
+        let load = |dtype| Model::load(folder.path(), device, dtype).unwrap();
+        let logits = |dtype| load(dtype).logits(&case.prompt).unwrap();
         assert_close::<f16>(&logits(Dtype::F16)[..case.logits.len()], &case.logits, name);
         assert_close::<bf16>(&logits(Dtype::Bf16)[..case.logits.len()], &case.logits, name);
 
         let mut command = generate_on(&device.to_string(), folder.path());
         let steps = case.greedy.tokens.len();
-        let tokens = command.args(["--max-tokens", &steps.to_string()]).prompt_bytes(&case.prompt).report().tokens;
-        assert_eq!(tokens.len(), steps, "{name}");
-        case.greedy.assert_followed_by(&tokens, name);
+        let report = command.args(["--max-tokens", &steps.to_string()]).prompt_bytes(&case.prompt).report();
+        assert_eq!(report.tokens.len(), steps, "{name}");
+        case.greedy.assert_followed_by(&load(Dtype::F16), &report.prompt_tokens, &report.tokens, name);
     }
 }
 

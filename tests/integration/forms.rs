@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::Value;
-use tilegpt::engine::f16;
+use tilegpt::internals::f16;
 use tilegpt::{Device, Options};
 
 use crate::fixtures::expected::SCORE_TOLERANCE;

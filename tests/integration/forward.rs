@@ -1,14 +1,15 @@
 //! Random-weight models against the plain forward pass, by every route from tokens to logits.
 
-use tilegpt::engine::{Gpt2Config, Half, Session, Slots, Transformer, Weight, bf16, f16};
+use tilegpt::internals::{Budget, Engine, Gpt2Config, Half, Transformer, bf16, f16};
 use tilegpt::{Device, Dtype};
 
 use crate::fixtures::parameters::Parameters;
-use crate::fixtures::plain::{self, assert_close, tolerance};
+use crate::fixtures::plain::{self, assert_close, assert_greedy};
+use crate::fixtures::routes::{answers, budget, one_pass, with_logits};
 
 const VOCABULARY: usize = 331;
-const SECOND_PROMPT: usize = 5;
-const DECODE_STEPS: usize = 16;
+const SECOND_CHUNK: usize = 5;
+const STEPS: usize = 17;
 /// The types whose activations are `f16`.
 const WITH_F16: [Dtype; 3] = [Dtype::F16, Dtype::Int8, Dtype::Fp8];
 
@@ -43,103 +44,23 @@ fn too_wide_for_one_row_kernels(device: &Device) {
     }
 }
 
-fn check<T: Half>(device: &Device, dtype: Dtype, config: Gpt2Config, first_prompt: usize) {
+/// A lone prompt runs in two chunks, so that the second goes on top of a cache.
+fn check<T: Half>(device: &Device, dtype: Dtype, config: Gpt2Config, first_chunk: usize) {
     let parameters = Parameters::random::<T>(config, 2);
     let model = Transformer::<T>::load(device, &config.blueprint().unwrap(), dtype, &parameters).unwrap();
-    let parameters = parameters.held_as(dtype);
+    let (parameters, length) = (parameters.held_as(dtype), first_chunk + SECOND_CHUNK);
     for batch in [1, 3] {
-        let length = first_prompt + SECOND_PROMPT;
-        let token = |row: usize, position: usize| ((row * 101 + position * position * 7 + 3) % VOCABULARY) as i32;
-        let prompts = (0..batch).map(|row| (0..length).map(|position| token(row, position)).collect()).collect();
-        let case = Case {
-            device,
-            parameters: &parameters,
-            model: &model,
-            prompts,
-            spans: [0..first_prompt, first_prompt..length],
-        };
-        let expected = case.check_prefill_and_decode();
-        case.check_all_logits::<f32>(&expected);
-        case.check_all_logits::<T>(&expected);
-    }
-}
-
-/// A batch of prompts, each fed in two parts so that the second goes on top of a cache.
-struct Case<'a, T: Half> {
-    device: &'a Device,
-    parameters: &'a Parameters,
-    model: &'a Transformer<T>,
-    prompts: Vec<Vec<i32>>,
-    spans: [Span; 2],
-}
-
-type Span = std::ops::Range<usize>;
-
-/// By sequence, position and token.
-type Logits = Vec<Vec<Vec<f64>>>;
-
-impl<T: Half> Case<'_, T> {
-    /// Returns the plain logits, which cannot be computed until decoding has picked its tokens.
-    fn check_prefill_and_decode(&self) -> Logits {
-        let (mut session, mut sequences) = (self.session(), self.prompts.clone());
-        let mut logits_at = Vec::new();
-        for span in &self.spans {
-            self.feed(&mut session, span);
-            session.prefill().unwrap();
-            logits_at.push((span.end - 1, session.logits().unwrap()));
-        }
-        let mut append = |tokens: Vec<i32>| {
-            (0..self.prompts.len()).cycle().zip(tokens).for_each(|(row, token)| sequences[row].push(token));
-            sequences[0].len()
-        };
-        append(session.latest_tokens().unwrap());
-        let burst = session.capture_burst().unwrap();
-        for _ in 0..DECODE_STEPS / session.burst_steps() {
-            burst.replay().unwrap();
-            logits_at.push((append(session.tokens().unwrap()) - 2, session.logits().unwrap()));
-        }
-
-        let expected: Logits = sequences.iter().map(|tokens| plain::logits(self.parameters, tokens)).collect();
-        for (position, logits) in logits_at {
-            self.compare(&logits, &expected, &(position..position + 1), "last logits");
-        }
-        for (tokens, expected) in sequences.iter().zip(&expected) {
-            for position in self.spans[1].end..tokens.len() {
-                let logits = &expected[position - 1];
-                let shortfall = logits.iter().copied().fold(f64::MIN, f64::max) - logits[tokens[position] as usize];
-                assert!(shortfall <= 2.0 * tolerance::<T>(), "the token at {position} is {shortfall} below the best");
+        let token = |row: usize, position: usize| ((row * 101 + position * position * 7 + 3) % VOCABULARY) as u32;
+        let prompts = Vec::from_iter((0..batch).map(|row| Vec::from_iter((0..length).map(|place| token(row, place)))));
+        let engine = Engine::new(&model, Budget { tokens: batch * first_chunk, sequences: batch, ..budget(&model) });
+        let answers = answers(&engine.unwrap(), prompts.iter().map(|prompt| with_logits(prompt, STEPS)));
+        for (prompt, answer) in prompts.iter().zip(answers) {
+            let (tokens, what) = ([prompt, &answer.tokens[..STEPS - 1]].concat(), format!("{dtype:?}, batch {batch}"));
+            let expected = plain::logits(&parameters, &Vec::from_iter(tokens.iter().map(|token| token.cast_signed())));
+            assert_greedy::<T>(&answer, &expected[length - 1..], &what);
+            for logits in [one_pass::<T, f32>(device, &model, prompt), one_pass::<T, T>(device, &model, prompt)] {
+                assert_close::<T>(&logits.concat(), &expected[..length].concat(), &format!("{what}, all logits"));
             }
         }
-        expected
-    }
-
-    fn check_all_logits<Y: Weight>(&self, expected: &Logits) {
-        let mut session = self.session();
-        for span in &self.spans {
-            let rows = self.prompts.len() * span.len();
-            let poison = vec![Y::narrow(f32::NAN); rows * VOCABULARY];
-            let mut logits = self.device.tensor(&[rows, VOCABULARY], &poison).unwrap();
-            self.feed(&mut session, span);
-            // The second replay shows that the first changed nothing that the pass reads.
-            let graph = self.device.capture(|| session.forward(&mut logits)).unwrap();
-            graph.replay().and_then(|()| graph.replay()).unwrap();
-            let logits: Vec<f32> = logits.to_vec().unwrap().into_iter().map(Y::widen).collect();
-            self.compare(&logits, expected, span, &format!("all logits as {}", Y::TYPE));
-        }
-    }
-
-    fn session(&self) -> Session<T> {
-        let longest = self.spans[0].len().max(self.spans[1].len());
-        Session::new(self.model, self.prompts.len(), longest, self.spans[1].end + DECODE_STEPS).unwrap()
-    }
-
-    fn feed(&self, session: &mut Session<T>, span: &Span) {
-        let tokens: Vec<i32> = self.prompts.iter().flat_map(|prompt| &prompt[span.clone()]).copied().collect();
-        session.set_prompt(span.start, &tokens).unwrap();
-    }
-
-    fn compare(&self, actual: &[f32], expected: &Logits, span: &Span, what: &str) {
-        let expected: Vec<f64> = expected.iter().flat_map(|rows| rows[span.clone()].concat()).collect();
-        assert_close::<T>(actual, &expected, &format!("{} {what} at {span:?}, batch {}", T::TYPE, self.prompts.len()));
     }
 }

@@ -4,8 +4,8 @@ use crate::fixtures::program::{Run, tilegpt};
 
 #[test]
 fn a_listed_variant_prints_its_ptx() {
-    let (listing, _) = tilegpt().args(["kernels", "softmax"]).succeeds();
-    assert!(listing.lines().all(|line| line.contains("softmax")) && listing.contains("cpu("), "{listing}");
+    let (listing, _) = tilegpt().args(["kernels", "rms_norm"]).succeeds();
+    assert!(listing.lines().all(|line| line.contains("rms_norm")) && listing.contains("cpu("), "{listing}");
     let line = listing.lines().find(|line| line.starts_with("sm_")).expect("a GPU variant");
     let [targets, threads, _, _, _, _, name, ..] = line.split_whitespace().collect::<Vec<_>>()[..] else {
         panic!("too few columns in `{line}`");
@@ -21,5 +21,5 @@ fn a_listed_variant_prints_its_ptx() {
 #[test]
 fn an_unknown_name_is_refused() {
     tilegpt().args(["kernels", "nothing"]).fails_with(&["`nothing`", "tilegpt kernels"]);
-    tilegpt().args(["kernels", "--ptx", "softmax<f16>"]).fails_with(&["no GPU variant", "`softmax<f16>`"]);
+    tilegpt().args(["kernels", "--ptx", "rms_norm<f16>"]).fails_with(&["no GPU variant", "`rms_norm<f16>`"]);
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
-use tilegpt::engine::{Gpt2Config, f16};
+use tilegpt::internals::{Gpt2Config, f16};
 use tilegpt::{Device, Dtype, Error, Model};
 
 use crate::fixtures::parameters::Parameters;

@@ -1,6 +1,6 @@
 //! Checkpoints that are loaded as 8 bits.
 
-use tilegpt::engine::f16;
+use tilegpt::internals::f16;
 use tilegpt::{Device, Dtype, Error};
 
 use crate::fixtures::family::Case;
@@ -23,9 +23,14 @@ fn every_family_computes_with_its_dequantised_weights(device: &Device) {
             let mut tiny = case.tiny();
             // Outputs differ in size, so that none can do with another's scale, and some are all zeros.
             tiny.change_outputs(|output, row| row.iter_mut().for_each(|weight| *weight *= (output % 7) as f32 / 5.0));
-            let mut model = tiny.load_as(device, dtype);
+            let model = tiny.weights::<f16>(device, dtype);
             tiny.change_outputs(|_, row| round_as(dtype, row));
-            assert_same_logits::<f16>(&mut model, &mut tiny.load(device), &format!("{} as {dtype:?}", case.name));
+            assert_same_logits(
+                device,
+                &model,
+                &tiny.weights(device, Dtype::F16),
+                &format!("{} as {dtype:?}", case.name),
+            );
         }
     }
 }

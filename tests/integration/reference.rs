@@ -71,7 +71,7 @@ fn gpt2_on_the_cpu_peaks_under_a_gigabyte() {
     let mut command = generate_on("cpu", location(GPT2));
     command.args(["The", "--max-tokens", "1023"]).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut child = command.spawn().unwrap();
-    // Once text comes, the weights are loaded and the whole cache is allocated.
+    // Once text comes, the weights are loaded.
     child.stdout.as_mut().unwrap().read_exact(&mut [0; 8]).unwrap();
     let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
     child.kill().unwrap();
@@ -91,19 +91,19 @@ fn check_model(device: &Device, published: Published) {
     let mut scores: Vec<ScoreCase> = serde_json::from_str(include_str!("../reference/score.json")).unwrap();
     cases.retain(|case| case.model == published.0);
     scores.retain(|case| case.model == published.0);
-    check_program(device, published, &cases[0], &scores[0]);
-
     let model = Model::load(location(published), device, Dtype::F16).unwrap();
+    check_program(device, &model, published, &cases[0], &scores[0]);
+
     let options = |case: &Case| greedy().chat(case.chat).max_tokens(case.max_tokens);
     for case in &cases {
         check_logits(&model, case);
         let alone = model.generate(&case.prompt, &options(case)).unwrap().finish().unwrap();
-        check_continuation(case, &alone.prompt_tokens, &alone.tokens, &alone.text);
+        check_continuation(&model, case, &alone.prompt_tokens, &alone.tokens, &alone.text);
     }
     cases.retain(|case| (case.chat, case.max_tokens) == (false, 32));
     let batch = model.generate_batch(cases.iter().map(|case| &case.prompt), &options(&cases[0])).unwrap();
     for (case, batched) in cases.iter().zip(batch.map(Result::unwrap)) {
-        check_continuation(case, &batched.prompt_tokens, &batched.tokens, &batched.text);
+        check_continuation(&model, case, &batched.prompt_tokens, &batched.tokens, &batched.text);
     }
     let mut long_texts = Vec::new();
     for case in &scores {
@@ -131,11 +131,11 @@ fn check_quantised(device: &Device, published: Published, cases: &[(&ScoreCase, 
     }
 }
 
-fn check_program(device: &Device, published: Published, case: &Case, scored: &ScoreCase) {
+fn check_program(device: &Device, model: &Model, published: Published, case: &Case, scored: &ScoreCase) {
     let mut command = generate_on(&device.to_string(), location(published));
     let report = command.args(["--max-tokens", &case.max_tokens.to_string()]).prompt_bytes(&case.prompt).report();
     assert_eq!(report.device, device.to_string());
-    check_continuation(case, &report.prompt_tokens, &report.tokens, &report.text);
+    check_continuation(model, case, &report.prompt_tokens, &report.tokens, &report.text);
 
     let mut command = subcommand_on("score", &device.to_string(), location(published));
     let score: Value = serde_json::from_str(&command.args(["-", "--json"]).input(&scored.text).succeeds().0).unwrap();
@@ -156,10 +156,10 @@ fn check_logits(model: &Model, case: &Case) {
     assert!(agree, "{}: the top logits are off by {errors:?}", case.name);
 }
 
-fn check_continuation(case: &Case, prompt_tokens: &[u32], tokens: &[u32], text: &str) {
+fn check_continuation(model: &Model, case: &Case, prompt_tokens: &[u32], tokens: &[u32], text: &str) {
     let Case { name, .. } = case;
     assert_eq!(prompt_tokens, case.prompt_tokens, "{name}");
-    if case.greedy.assert_followed_by(tokens, name) {
+    if case.greedy.assert_followed_by(model, prompt_tokens, tokens, name) {
         assert_eq!(text, case.text, "{name}");
     }
 }

@@ -1,9 +1,9 @@
 //! Draws on the device against the exact distribution, from a model whose logits never change.
 
-use tilegpt::engine::{Gpt2Config, Network, Sampling, Slots, Transformer, Weight, WeightSource, f16};
+use tilegpt::internals::{Engine, Gpt2Config, Request, Sampling, Transformer, Weight, WeightSource, f16};
 use tilegpt::{Device, Dtype, Error};
 
-use crate::fixtures::routes::decode;
+use crate::fixtures::routes::{answers, engine};
 
 /// Enough for two parts, and no multiple of a group.
 const VOCABULARY: usize = 8209;
@@ -14,7 +14,7 @@ const STEPS: usize = 400;
 on_both_devices!(
     frequencies_fit,
     the_penalty_follows_the_sequence,
-    a_seed_repeats_in_any_slot,
+    a_seed_repeats_beside_any_other_options,
     bad_logits_give_no_token
 );
 
@@ -26,17 +26,18 @@ impl WeightSource for Constant<'_> {
         true
     }
 
-    fn read<T: Weight>(&self, name: &str, shape: &[usize]) -> Result<Vec<T>, Error> {
+    fn read<T: Weight>(&self, name: &str, _: &[usize], start: usize, weights: &mut [T]) -> Result<(), Error> {
         let value = |index: usize| match (name, index % WIDTH) {
             ("ln_f.bias", 0) => 1.0,
             ("lm_head.weight", 0) => self.0[index / WIDTH],
             _ => 0.0,
         };
-        Ok((0..shape.iter().product()).map(value).map(T::narrow).collect())
+        (start..).zip(weights).for_each(|(index, weight)| *weight = T::narrow(value(index)));
+        Ok(())
     }
 
-    fn read_transposed<T: Weight>(&self, name: &str, shape: [usize; 2]) -> Result<Vec<T>, Error> {
-        self.read(name, &shape)
+    fn read_transposed<T: Weight>(&self, _: &str, [rows, columns]: [usize; 2]) -> Result<Vec<T>, Error> {
+        Ok(vec![T::default(); rows * columns])
     }
 }
 
@@ -52,18 +53,17 @@ fn logits() -> Vec<f32> {
     logits
 }
 
-fn slots(device: &Device, logits: &[f32], sampling: Sampling) -> Box<dyn Slots> {
+fn constant(device: &Device, logits: &[f32]) -> Engine {
     let config = Gpt2Config { tied_head: false, ..Gpt2Config::new(1, 1, WIDTH, VOCABULARY, 512) };
-    let model = Transformer::<f16>::load(device, &config.blueprint().unwrap(), Dtype::F16, &Constant(logits)).unwrap();
-    let mut slots = model.slots(BATCH, 512).unwrap();
-    slots.set_sampling(sampling).unwrap();
-    slots
+    engine(&Transformer::<f16>::load(device, &config.blueprint().unwrap(), Dtype::F16, &Constant(logits)).unwrap())
 }
 
-/// What follows `prompt` in each slot, with that slot's seed.
-fn generate(slots: &mut dyn Slots, prompt: &[u32], seeds: [u64; BATCH], steps: usize) -> Vec<Vec<i32>> {
-    (0..).zip(seeds).for_each(|(slot, seed)| slots.prefill_slot(slot, prompt, 0, seed).unwrap());
-    decode(slots, steps - 1)
+fn request(prompt: &[u32], sampling: Sampling, seed: u64, steps: usize) -> Request {
+    Request { sampling, seed, ..Request::greedy(prompt.to_vec(), steps) }
+}
+
+fn generate(engine: &Engine, requests: impl IntoIterator<Item = Request>) -> Vec<Vec<u32>> {
+    answers(engine, requests).into_iter().map(|answer| answer.tokens).collect()
 }
 
 /// The tokens that can be drawn, likeliest first, with their probabilities.
@@ -85,9 +85,9 @@ fn frequencies_fit(device: &Device) {
         [(1.0, 0, 1.0), (0.5, 5, 1.0), (0.7, 0, 0.8), (1.5, 50, 0.9), (3.0, 300, 0.95), (1.0, 1 << 40, 1e-9)];
     for (temperature, top_k, top_p) in settings {
         let sampling = Sampling { temperature, top_k, top_p, ..Sampling::GREEDY };
-        let draws =
-            generate(&mut *slots(device, &logits(), sampling), &[0], [0, 1, 2, 3, 4, 5, 1 << 32, u64::MAX], STEPS)
-                .concat();
+        let requests = [0, 1, 2, 3, 4, 5, 1 << 32, u64::MAX].map(|seed| request(&[0], sampling, seed, STEPS));
+        let draws = generate(&constant(device, &logits()), requests).concat();
+        assert_eq!(draws.len(), BATCH * STEPS);
         let mut counts = vec![0.0; VOCABULARY];
         draws.iter().for_each(|&token| counts[token as usize] += 1.0);
 
@@ -118,8 +118,10 @@ fn the_penalty_follows_the_sequence(device: &Device) {
         // With positive logits the penalty divides, and with negative ones it multiplies.
         for shift in [4.0, -2.0] {
             let logits: Vec<_> = logits().iter().map(|logit| logit + shift).collect();
-            let mut slots = slots(device, &logits, Sampling { repetition_penalty: penalty, ..sampling });
-            for prompt in [vec![token(0) as u32, token(3) as u32], vec![token(1) as u32]] {
+            let (engine, sampling) = (constant(device, &logits), Sampling { repetition_penalty: penalty, ..sampling });
+            // All but the first of the long prompts find their first token in a shared page.
+            let long = [vec![token(0) as u32], vec![token(3) as u32; 70]].concat();
+            for prompt in [long, vec![token(1) as u32]] {
                 let mut sequence = prompt.clone();
                 for _ in 0..steps {
                     let score = |token: &u32| match logits[*token as usize] {
@@ -128,21 +130,33 @@ fn the_penalty_follows_the_sequence(device: &Device) {
                     };
                     sequence.push((0..VOCABULARY as u32).max_by(|a, b| score(a).total_cmp(&score(b))).unwrap());
                 }
-                let expected: Vec<_> = sequence[prompt.len()..].iter().map(|token| token.cast_signed()).collect();
-                assert_eq!(generate(&mut *slots, &prompt, [0; BATCH], steps), vec![expected; BATCH], "{sampling:?}");
+                let requests = vec![request(&prompt, sampling, 0, steps); BATCH];
+                assert_eq!(generate(&engine, requests), [&sequence[prompt.len()..]; BATCH], "{sampling:?}");
             }
         }
     }
 }
 
-fn a_seed_repeats_in_any_slot(device: &Device) {
-    let mut slots =
-        slots(device, &logits(), Sampling { temperature: 1.0, top_k: 40, top_p: 0.95, repetition_penalty: 1.3 });
-    let first = generate(&mut *slots, &[7], [0, 1, 2, 3, 4, 5, 6, 7], 30);
-    let mut second = generate(&mut *slots, &[7], [7, 6, 5, 4, 3, 2, 1, 0], 30);
-    second.reverse();
-    assert_eq!(first, second);
-    assert!(first.windows(2).all(|pair| pair[0] != pair[1]));
+/// Together they take the stages that any of them needs, and each alone only its own.
+fn a_seed_repeats_beside_any_other_options(device: &Device) {
+    let options = [
+        (1.0, 40, 0.95, 1.3),
+        (1.0, 40, 0.95, 1.3),
+        (0.0, 0, 1.0, 1.0),
+        (0.7, 5, 1.0, 1.0),
+        (0.0, 9, 0.5, 2.0),
+        (1.2, 0, 1.0, 1.0),
+    ];
+    let requests = (0..).zip(options).map(|(seed, (temperature, top_k, top_p, repetition_penalty))| {
+        request(&[7], Sampling { temperature, top_k, top_p, repetition_penalty }, seed, 20 + 3 * seed as usize)
+    });
+    let (engine, requests) = (constant(device, &logits()), Vec::from_iter(requests));
+    let alone = Vec::from_iter(requests.iter().flat_map(|request| generate(&engine, [request.clone()])));
+    assert_ne!(alone[0], alone[1][..20]);
+    // The last needs every token's score, and the others only a shortlist.
+    for count in [5, 6] {
+        assert_eq!(generate(&engine, requests[..count].to_vec()), alone[..count]);
+    }
 }
 
 fn bad_logits_give_no_token(device: &Device) {
@@ -151,7 +165,8 @@ fn bad_logits_give_no_token(device: &Device) {
         logits[4000] = bad;
         for (temperature, top_k, repetition_penalty) in [(0.0, 0, 1.0), (0.0, 0, 1.2), (1.0, 0, 1.0), (1.0, 9, 1.2)] {
             let sampling = Sampling { temperature, top_k, top_p: 0.9, repetition_penalty };
-            assert_eq!(generate(&mut *slots(device, &logits, sampling), &[0], [0; BATCH], 2).concat(), [-1; 2 * BATCH]);
+            let answers = answers(&constant(device, &logits), vec![request(&[0], sampling, 0, 2); BATCH]);
+            assert!(answers.iter().all(|answer| answer.failed && answer.tokens.is_empty()), "{sampling:?}");
         }
     }
 }

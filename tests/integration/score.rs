@@ -1,7 +1,7 @@
 //! Scores of texts that are longer than the context, and `tilegpt score`.
 
 use serde_json::Value;
-use tilegpt::engine::f16;
+use tilegpt::internals::f16;
 use tilegpt::{Device, Error};
 
 use crate::fixtures::expected::SCORE_TOLERANCE;
@@ -20,7 +20,7 @@ fn windows_overlap_by_half(device: &Device) {
     let loss = |index: usize| {
         let start = (0..).step_by(CONTEXT / 2).find(|start| index < start + CONTEXT).unwrap();
         let logits = plain::logits(&parameters, &tokens[start..index]).pop().unwrap();
-        logits.iter().map(|logit| logit.exp()).sum::<f64>().ln() - logits[tokens[index] as usize]
+        plain::loss(&logits, tokens[index].cast_unsigned())
     };
     let losses: Vec<f64> = (1..tokens.len()).map(loss).collect();
     for length in [2, CONTEXT, CONTEXT + 1, CONTEXT * 3 / 2, CONTEXT * 3 / 2 + 1, text.len()] {

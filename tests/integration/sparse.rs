@@ -1,7 +1,9 @@
 //! Checkpoints that are already 2:4.
 
-use tilegpt::engine::{Gpt2Config, SparseRule, Weight, bf16, f16, network, sparse_is_faster};
-use tilegpt::{Device, Dtype, Model};
+use tilegpt::internals::{
+    Activations, Gpt2Config, Half, Inputs, KvCache, Span, SparseRule, Transformer, bf16, f16, sparse_is_faster,
+};
+use tilegpt::{Device, Dtype};
 
 use crate::fixtures::family::Case;
 use crate::fixtures::parameters::Parameters;
@@ -29,15 +31,20 @@ fn pruned(mut tiny: Tiny) -> Tiny {
 }
 
 /// Returns the memory that packing took.
-fn pack(device: &Device, model: &mut Model, rule: SparseRule, spare_bytes: usize) -> usize {
+fn pack<T: Half>(device: &Device, model: &mut Transformer<T>, rule: SparseRule, spare_bytes: usize) -> usize {
     let before = device.allocated_bytes();
-    network(model).pack_sparse(rule, spare_bytes).unwrap();
+    model.pack_sparse(rule, spare_bytes).unwrap();
     device.allocated_bytes() - before
 }
 
 /// A graph keeps alive just the tensors that its launches use. This is their size, for a decode step.
-fn bytes_used(device: &Device, mut model: Model, batch: usize) -> usize {
-    let graph = network(&mut model).slots(batch, 8).unwrap().capture_burst().unwrap();
+fn bytes_used<T: Half>(device: &Device, model: Transformer<T>, batch: usize) -> usize {
+    let graph = {
+        let spans = vec![Span { tokens: &[1], start: 0, pages: &[0] }; batch];
+        let batches = Inputs::new(device, 1, batch, batch, 1).unwrap().write(&[spans], batch).unwrap();
+        let (cache, mut a) = (KvCache::new(&model, 1).unwrap(), Activations::new(&model, batch).unwrap());
+        device.capture(|| model.forward(&cache, &batches[0], &mut a)).unwrap()
+    };
     drop(model);
     let with_graph = device.allocated_bytes();
     drop(graph);
@@ -51,11 +58,11 @@ fn the_sparse_path_gives_the_dense_logits(device: &Device) {
     }
 }
 
-fn check<T: Weight>(device: &Device, case: &Case, dtype: Dtype) {
+fn check<T: Half>(device: &Device, case: &Case, dtype: Dtype) {
     let (tiny, name) = (pruned(case.tiny()), format!("{} as {dtype:?}", case.name));
-    let (mut sparse, mut dense) = (tiny.load_as(device, dtype), tiny.load_as(device, dtype));
+    let (mut sparse, dense) = (tiny.weights::<T>(device, dtype), tiny.weights(device, dtype));
     let packed_bytes = pack(device, &mut sparse, ALWAYS, usize::MAX);
-    assert_same_logits::<T>(&mut sparse, &mut dense, &name);
+    assert_same_logits(device, &sparse, &dense, &name);
 
     // A batch has used every packed copy, and none of the layers' dense matrices.
     let dense_bytes = tiny.layer_matrices().map(|matrix| matrix.values.len() * size_of::<T>()).sum::<usize>();
@@ -66,9 +73,9 @@ fn check<T: Weight>(device: &Device, case: &Case, dtype: Dtype) {
 fn a_product_takes_the_copy_that_the_rule_names(device: &Device) {
     let tiny = pruned(Tiny::random());
     let takes_sparse = |rule, batch| {
-        let mut model = tiny.load(device);
+        let mut model = tiny.weights::<f16>(device, Dtype::F16);
         assert!(pack(device, &mut model, rule, usize::MAX) > 0);
-        bytes_used(device, model, batch) != bytes_used(device, tiny.load(device), batch)
+        bytes_used(device, model, batch) != bytes_used(device, tiny.weights::<f16>(device, Dtype::F16), batch)
     };
     let from_three_rows: SparseRule = |rows, _, _| rows >= 3;
     assert!(takes_sparse(from_three_rows, 3));
@@ -77,7 +84,8 @@ fn a_product_takes_the_copy_that_the_rule_names(device: &Device) {
 }
 
 fn only_what_is_two_of_four_and_fits_is_packed(device: &Device) {
-    let packed = |tiny: &Tiny, dtype, spare_bytes| pack(device, &mut tiny.load_as(device, dtype), ALWAYS, spare_bytes);
+    let packed =
+        |tiny: &Tiny, dtype, spare_bytes| pack(device, &mut tiny.weights::<f16>(device, dtype), ALWAYS, spare_bytes);
     let mut tiny = pruned(Tiny::random());
     let all = packed(&tiny, Dtype::F16, usize::MAX);
     assert_eq!(packed(&Tiny::random(), Dtype::F16, usize::MAX), 0);
@@ -88,9 +96,9 @@ fn only_what_is_two_of_four_and_fits_is_packed(device: &Device) {
     // One matrix's last output is dense, so that matrix alone stays as it is.
     let weights = tiny.values("h.1.mlp.c_proj.weight");
     weights.chunks_mut(CONFIG.width).for_each(|outputs| outputs[CONFIG.width - 1] = 0.125);
-    let mut mixed = tiny.load(device);
+    let mut mixed = tiny.weights::<f16>(device, Dtype::F16);
     assert!((all / 2..all).contains(&pack(device, &mut mixed, ALWAYS, usize::MAX)));
-    assert_same_logits::<f16>(&mut mixed, &mut tiny.load(device), "mixed");
+    assert_same_logits(device, &mixed, &tiny.weights(device, Dtype::F16), "mixed");
 }
 
 fn loading_packs_where_that_is_faster(device: &Device) {

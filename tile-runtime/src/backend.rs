@@ -32,11 +32,26 @@ pub trait Memory: Send + Sync {
     /// `rows` must lie within the allocation, and `host` must have room for them.
     unsafe fn read(&self, rows: &Rows, host: *mut u8) -> Result<()>;
 
-    /// Copies `rows` in.
+    /// Starts to copy `rows` out.
+    ///
+    /// # Safety
+    /// `rows` must lie within the allocation.
+    unsafe fn read_later(&self, rows: &Rows) -> Result<Box<dyn Transfer>>;
+
+    /// Copies `rows` in. It has done with `host` when it returns, though the copy may still be on its way.
     ///
     /// # Safety
     /// `rows` must lie within the allocation, and `host` must hold them end to end.
     unsafe fn write(&self, rows: &Rows, host: *const u8) -> Result<()>;
+}
+
+/// Bytes that are being copied out of an allocation.
+pub trait Transfer: Send {
+    /// Waits for them, and copies them to `host`.
+    ///
+    /// # Safety
+    /// `host` must have room for them.
+    unsafe fn finish(&self, host: *mut u8) -> Result<()>;
 }
 
 /// Launches made ready to run many times.

@@ -1,13 +1,9 @@
-//! A draw from a row of scores.
+//! A draw from each row of scores, by options that all rows share.
 
 use super::cutoff::{Scores, Single};
-use super::noise::{gumbel, stream};
-use core::f32::consts::LOG2_E;
-use tile_dsl::{In, InOut, Out, Tile, kernel};
-
-/// The longest part of a row that [`sample`] takes.
-#[cfg(not(target_arch = "nvptx64"))]
-pub const SAMPLE_MAX: usize = 8192;
+use super::draw::winner;
+use super::noise::stream;
+use tile_dsl::{In, InOut, Out, kernel};
 
 /// Draws one of `tokens` from the softmax of `scores / temperature`, or -1 if the highest score is not finite.
 ///
@@ -28,34 +24,9 @@ pub fn sample(
     top_k: i32,
     top_p: f32,
 ) {
-    let (scores, seed, next) =
-        (Scores { view: scores, parts: Part, along: C }, seeds.load(), position.load() + advance);
-    let peak = scores.fold(f32::NEG_INFINITY, f32::max, |scores, _| scores);
-    let sharpness = LOG2_E / temperature;
-    let log_weight = |scores: Tile<Part, C>| (scores - peak) * sharpness;
-
-    let mut floor = Single::full(f32::NEG_INFINITY);
-    if top_k > 0 {
-        floor = floor.zip(scores.cutoff(Tile::full(top_k as f32), |_| Tile::full(1.0)), f32::max);
-    }
-    if top_p < 1.0 {
-        let total = scores.fold(0.0, |a, b| a + b, |scores, _| scores.ge(floor).select(log_weight(scores).exp2(), 0.0));
-        // The peak weighs 1, and always takes part.
-        let needed = total.map(|total| (total * top_p).max(0.5));
-        floor = floor.zip(scores.cutoff(needed, |scores| log_weight(scores).exp2()), f32::max);
-    }
-
-    let stream = seed.zip(next, stream);
-    let winner = scores.fold((f32::NEG_INFINITY, -1), higher, |scores, part| {
-        let tokens = tokens.at(part).load();
-        let noisy = log_weight(scores) + stream.zip(tokens, gumbel);
-        scores.ge(floor).select(noisy, f32::NEG_INFINITY).zip(tokens, |noisy, token| (noisy, token))
-    });
-    picked.store(winner.zip(peak, |(_, token), peak| if peak.is_finite() { token } else { -1 }));
+    let (scores, next) = (Scores { view: scores, parts: Part, along: C }, position.load() + advance);
+    let cuts = ((top_k > 0).then(|| Single::full(top_k)), (top_p < 1.0).then(|| Single::full(top_p)));
+    let stream = seeds.load().zip(next, stream);
+    picked.store(winner(scores, |part| tokens.at(part).load(), stream, Single::full(temperature), cuts));
     position.store(next);
-}
-
-#[inline(always)]
-fn higher(a: (f32, i32), b: (f32, i32)) -> (f32, i32) {
-    if (a.0 > b.0) | (a.0 == b.0) & (a.1 < b.1) { a } else { b }
 }

@@ -18,6 +18,7 @@ mod cached_attention;
 mod chains;
 mod copies;
 mod cross_entropy;
+mod decode_attention;
 mod embedding;
 mod few_rows;
 mod gelu;
@@ -28,11 +29,13 @@ mod matvec;
 mod norm_matvec;
 mod norm_swiglu;
 mod paged_attention;
+mod picking;
 mod rms_norm;
 mod rotary;
 mod sampling;
 mod softmax;
 mod sparse_attention;
+mod step;
 mod swiglu;
 
 use rig::Rig;
@@ -90,12 +93,20 @@ test_rig::table! {
             mixed_batches, edges, head_sizes, extreme_pasts, hostile_tables, long_contexts, negative_scores;
         cached_attention: cached_attention_edges, cached_attention_head_sizes, cached_attention_full_cache;
         cached_attention: cached_attention_negative_scores, cached_attention_views;
+        decode_attention_f16 = decode_attention<f16>: edges, hostile_tables, views;
+        decode_attention_bf16 = decode_attention<bf16>: edges, hostile_tables, views;
+        step_f16 = step<f16>: embeds, appends, copies;
+        step_bf16 = step<bf16>: embeds, appends, copies;
+        step_i32 = step<i32>: copies;
+        step: rows_are_taken;
         append: append_edges, append_views;
         rotary: rotary_edges, rotary_views, rotary_attention_edges, rotary_attention_views;
 
         argmax: argmax_edges, argmax_negative_scores, argmax_ties_and_nan, argmax_views;
         cross_entropy: cross_entropy_edges, cross_entropy_views, cross_entropy_masked_tiles;
         sampling: penalise_edges, shortlist_edges, sample_cuts_exactly, sample_ties_and_infinities, sampling_views;
+        picking: the_first_maximum_is_likeliest, a_sequences_tokens_are_marked, logits_become_scores;
+        picking: the_best_groups_are_taken, each_row_draws_by_its_own_options;
     }
     gpu {
         layer_norm: layer_norm_many_rows;

@@ -7,7 +7,11 @@ use std::{
 };
 
 use super::Cpu;
-use crate::{Error, Result, backend::Memory, tensor::Rows};
+use crate::{
+    Error, Result,
+    backend::{Memory, Transfer},
+    tensor::Rows,
+};
 
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
@@ -61,12 +65,27 @@ impl Memory for Allocation {
         Ok(())
     }
 
+    unsafe fn read_later(&self, rows: &Rows) -> Result<Box<dyn Transfer>> {
+        let mut bytes = vec![0; rows.bytes()];
+        // SAFETY: the caller vouches for the rows, and `bytes` has room for them.
+        unsafe { self.read(rows, bytes.as_mut_ptr())? };
+        Ok(Box::new(bytes))
+    }
+
     unsafe fn write(&self, rows: &Rows, host: *const u8) -> Result<()> {
         let _turn = self.cpu.turn.lock();
         for (offset, packed) in rows.rows() {
             // SAFETY: as in `read`.
             unsafe { ptr::copy_nonoverlapping(host.add(packed), self.start.wrapping_add(offset), rows.width) };
         }
+        Ok(())
+    }
+}
+
+impl Transfer for Vec<u8> {
+    unsafe fn finish(&self, host: *mut u8) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { host.copy_from_nonoverlapping(self.as_ptr(), self.len()) };
         Ok(())
     }
 }

@@ -4,10 +4,15 @@ use std::{ffi::c_int, ptr, sync::Arc};
 
 use cust::sys::{self, CUDA_MEMCPY2D, CUmemorytype::*};
 
-use super::{Gpu, driver::call, queue::Queue};
+use super::{
+    Gpu,
+    driver::call,
+    pinned::{Block, LONGEST_WRITE},
+    queue::Queue,
+};
 use crate::{
     Error, Result,
-    backend::{Backend, Memory},
+    backend::{Backend, Memory, Transfer},
     tensor::Rows,
 };
 
@@ -70,10 +75,27 @@ impl Allocation {
     /// As for [`Memory::read`] or [`Memory::write`], by `direction`.
     unsafe fn copy(&self, rows: &Rows, host: *mut u8, direction: Direction) -> Result<()> {
         let mut queue = self.gpu.queue()?;
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue(&mut queue, rows, host, direction) }.and(queue.synchronize())
+    }
+
+    /// Copies on the stream through `block`, which has room for the rows, and does not wait.
+    ///
+    /// # Safety
+    /// `rows` must lie within the allocation.
+    unsafe fn copy_through(&self, rows: &Rows, block: &Block, direction: Direction) -> Result<()> {
+        let mut queue = self.gpu.queue()?;
+        // SAFETY: the caller's promise, and a block that is lent is neither reused nor freed.
+        unsafe { self.enqueue(&mut queue, rows, block.start, direction) }.and(block.lend(queue.interrupt()))
+    }
+
+    /// # Safety
+    /// As for [`Self::copy`], until the stream has passed the copies.
+    unsafe fn enqueue(&self, queue: &mut Queue, rows: &Rows, host: *mut u8, direction: Direction) -> Result<()> {
         let stream = queue.interrupt().handle();
         let locate = |(offset, packed)| (self.address + offset as u64, host.wrapping_add(packed).cast());
         // SAFETY: the caller vouches for both sides of every row.
-        let copied = unsafe {
+        unsafe {
             if rows.height > 1 && (rows.width..=MAX_PITCH).contains(&rows.pitch) {
                 let mut planes = rows.planes().map(locate);
                 planes.try_for_each(|(gpu, host)| call!(cuMemcpy2DAsync_v2(&plane(rows, gpu, host, direction), stream)))
@@ -83,8 +105,7 @@ impl Allocation {
                     Direction::Write => call!(cuMemcpyHtoDAsync_v2(gpu, host, rows.width, stream)),
                 })
             }
-        };
-        copied.and(queue.synchronize())
+        }
     }
 }
 
@@ -131,9 +152,53 @@ impl Memory for Allocation {
         unsafe { self.copy(rows, host, Direction::Read) }
     }
 
+    unsafe fn read_later(&self, rows: &Rows) -> Result<Box<dyn Transfer>> {
+        self.gpu.make_current()?;
+        let block = self.gpu.pinned.take(rows.bytes())?;
+        // SAFETY: passed on to the caller.
+        unsafe { self.copy_through(rows, &block, Direction::Read)? };
+        Ok(Box::new(Download { block: Some(block), bytes: rows.bytes(), gpu: self.gpu.clone() }))
+    }
+
     unsafe fn write(&self, rows: &Rows, host: *const u8) -> Result<()> {
-        // SAFETY: passed on to the caller. In this direction `host` is only read.
-        unsafe { self.copy(rows, host.cast_mut(), Direction::Write) }
+        // Another library may look at borrowed memory from any stream, as soon as this returns.
+        if self.region.is_none() || rows.bytes() > LONGEST_WRITE {
+            // SAFETY: passed on to the caller. In this direction `host` is only read.
+            return unsafe { self.copy(rows, host.cast_mut(), Direction::Write) };
+        }
+        self.gpu.make_current()?;
+        let block = self.gpu.pinned.take(rows.bytes())?;
+        // SAFETY: the caller's promise, and the block is idle and long enough.
+        unsafe {
+            block.start.copy_from_nonoverlapping(host, rows.bytes());
+            self.copy_through(rows, &block, Direction::Write)?;
+        }
+        self.gpu.pinned.give_back(block);
+        Ok(())
+    }
+}
+
+/// Bytes on their way into a block, which it holds until it is dropped.
+struct Download {
+    block: Option<Block>,
+    bytes: usize,
+    gpu: Arc<Gpu>,
+}
+
+impl Transfer for Download {
+    unsafe fn finish(&self, host: *mut u8) -> Result<()> {
+        let block = self.block.as_ref().expect("only dropping takes the block");
+        self.gpu.make_current()?;
+        block.wait()?;
+        // SAFETY: the caller's promise, and the copy into the block has ended.
+        unsafe { host.copy_from_nonoverlapping(block.start, self.bytes) };
+        Ok(())
+    }
+}
+
+impl Drop for Download {
+    fn drop(&mut self) {
+        self.block.take().into_iter().for_each(|block| self.gpu.pinned.give_back(block));
     }
 }
 

@@ -7,6 +7,7 @@ mod launch;
 mod memory;
 mod module;
 mod overlap;
+mod pinned;
 mod queue;
 mod stream;
 mod symbols;
@@ -44,6 +45,7 @@ pub struct Gpu {
     queue: Mutex<Queue>,
     modules: Modules,
     workspace: Workspace,
+    pinned: pinned::Pool,
     /// What tensor maps point at in place of an empty or absent tensor.
     placeholder: Region,
     /// Last, because the fields above need it while they are dropped.
@@ -79,7 +81,19 @@ impl Gpu {
         let placeholder = Region::allocate(tensor_map::PLACEHOLDER_BYTES)?;
         placeholder.clear(&mut queue)?;
         let (queue, modules, workspace) = (Mutex::new(queue), Modules::default(), Workspace::default());
-        Ok(Self { driver, name, multiprocessors, architecture, queue, modules, workspace, placeholder, context })
+        let pinned = pinned::Pool::default();
+        Ok(Self {
+            driver,
+            name,
+            multiprocessors,
+            architecture,
+            queue,
+            modules,
+            workspace,
+            pinned,
+            placeholder,
+            context,
+        })
     }
 
     /// The current context belongs to a thread, and any thread may use or drop a device.

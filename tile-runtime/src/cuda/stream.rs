@@ -2,7 +2,7 @@
 
 use std::{ptr, time::Duration};
 
-use cust::sys;
+use cust::sys::{self, CUevent_flags::*};
 
 use super::driver::call;
 use crate::Result;
@@ -42,13 +42,11 @@ impl Stream {
 
     /// Waits for what `work` puts on the stream, and says how long the device took over it.
     pub fn time(&self, work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-        let (start, end) = (Event::new()?, Event::new()?);
+        let (start, end) = (Event::new(CU_EVENT_DEFAULT)?, Event::new(CU_EVENT_DEFAULT)?);
         let mut milliseconds = 0.0;
-        // SAFETY: the stream and the events are alive.
-        let record = |event: &Event| unsafe { call!(cuEventRecord(event.0, self.handle)) };
-        record(&start)?;
+        start.record(self)?;
         work()?;
-        record(&end)?;
+        end.record(self)?;
         self.synchronize()?;
         // SAFETY: the events are alive, and the call only writes `milliseconds`.
         unsafe { call!(cuEventElapsedTime(&mut milliseconds, start.0, end.0))? };
@@ -65,14 +63,34 @@ impl Drop for Stream {
     }
 }
 
-struct Event(sys::CUevent);
+/// A point in a stream's work. One that was never recorded has passed.
+pub struct Event(sys::CUevent);
 
 impl Event {
-    fn new() -> Result<Self> {
+    pub fn untimed() -> Result<Self> {
+        Self::new(CU_EVENT_DISABLE_TIMING)
+    }
+
+    fn new(flags: sys::CUevent_flags) -> Result<Self> {
         let mut event = ptr::null_mut();
         // SAFETY: the call only writes `event`.
-        unsafe { call!(cuEventCreate(&mut event, 0))? };
+        unsafe { call!(cuEventCreate(&mut event, flags as u32))? };
         Ok(Self(event))
+    }
+
+    pub fn record(&self, stream: &Stream) -> Result<()> {
+        // SAFETY: the event and the stream are alive.
+        unsafe { call!(cuEventRecord(self.0, stream.handle)) }
+    }
+
+    pub fn has_passed(&self) -> bool {
+        // SAFETY: the event is alive.
+        unsafe { call!(cuEventQuery(self.0)) }.is_ok()
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the event is alive.
+        unsafe { call!(cuEventSynchronize(self.0)) }
     }
 }
 

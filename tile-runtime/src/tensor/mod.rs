@@ -4,6 +4,7 @@ mod aliasing;
 mod borrowed;
 mod buffer;
 mod layout;
+mod pending;
 mod rows;
 mod sparse;
 mod view;
@@ -16,6 +17,7 @@ use crate::{Device, Result};
 use buffer::Buffer;
 use layout::Layout;
 pub(crate) use layout::{MAX_RANK, VECTOR_BYTES};
+pub use pending::Pending;
 pub(crate) use rows::Rows;
 pub(crate) use view::View;
 
@@ -54,7 +56,14 @@ impl<T: Element> Tensor<T> {
         self.view.read()
     }
 
-    /// Replaces the elements with `values`, given in row-major order, once earlier launches have ended.
+    /// Reads as [`Self::to_vec`] does, but leaves the wait for later, so that more can be launched first.
+    #[doc(hidden)]
+    pub fn to_vec_later(&self) -> Result<Pending<T>> {
+        self.view.read_later()
+    }
+
+    /// Replaces the elements with `values`, given in row-major order. Earlier launches see the old ones, and a short
+    /// write does not wait for them.
     pub fn write(&mut self, values: &[T]) -> Result<()> {
         self.view.write(values)
     }

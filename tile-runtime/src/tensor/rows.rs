@@ -32,6 +32,11 @@ impl Rows {
         Self { width, height, pitch, start: layout.offset() * element_bytes, outer }
     }
 
+    /// The length of a packed copy.
+    pub fn bytes(&self) -> usize {
+        self.outer.iter().map(|&(length, _)| length).product::<usize>() * self.height * self.width
+    }
+
     /// Each plane's offset in the buffer, and in a packed row-major copy.
     pub fn planes(&self) -> impl Iterator<Item = (usize, usize)> {
         offsets(self.start, &self.outer).enumerate().map(|(plane, start)| (start, plane * self.height * self.width))

@@ -1,10 +1,10 @@
 //! What launches and copies see of a tensor.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, marker::PhantomData, sync::Arc};
 
 use tile_dsl::{Element, ElementType};
 
-use super::{Buffer, Layout, Rows, aliasing};
+use super::{Buffer, Layout, Pending, Rows, aliasing};
 use crate::{Device, Error, Result};
 
 /// A tensor whose element type is known only at run time.
@@ -33,15 +33,16 @@ impl View {
     /// The elements' bytes in row-major order, as values of any type. The view must not be sparse.
     pub(crate) fn read<T: Element>(&self) -> Result<Vec<T>> {
         self.device().0.captures.forbid("read a tensor")?;
-        let (mut values, bytes) = (Vec::<T>::new(), self.packed_bytes());
-        let room = values.try_reserve_exact(bytes.div_ceil(size_of::<T>()));
-        room.map_err(|_| Error::OutOfMemory { memory: "host", bytes })?;
-        // SAFETY: a dense view stays within its buffer, the copy fills `bytes` bytes, and any bits make an element.
-        unsafe {
-            self.buffer.memory.read(&self.rows(), values.as_mut_ptr().cast())?;
-            values.set_len(bytes / size_of::<T>());
-        }
-        Ok(values)
+        // SAFETY: a dense view stays within its buffer, and the copy fills that many bytes.
+        unsafe { filled(self.packed_bytes(), |host| self.buffer.memory.read(&self.rows(), host)) }
+    }
+
+    /// [`Self::read`], without the wait.
+    pub(crate) fn read_later<T: Element>(&self) -> Result<Pending<T>> {
+        self.device().0.captures.forbid("read a tensor")?;
+        // SAFETY: a dense view stays within its buffer.
+        let transfer = unsafe { self.buffer.memory.read_later(&self.rows())? };
+        Ok(Pending { transfer, bytes: self.packed_bytes(), element: PhantomData })
     }
 
     /// The converse of [`Self::read`].
@@ -83,6 +84,20 @@ impl View {
     fn end(&self) -> u64 {
         self.address() + (self.layout.extent() * self.element.size()) as u64
     }
+}
+
+/// The elements whose bytes `fill` writes.
+///
+/// # Safety
+/// Unless it fails, `fill` must write all of them, and no more.
+pub(super) unsafe fn filled<T: Element>(bytes: usize, fill: impl FnOnce(*mut u8) -> Result<()>) -> Result<Vec<T>> {
+    let mut values = Vec::<T>::new();
+    let room = values.try_reserve_exact(bytes.div_ceil(size_of::<T>()));
+    room.map_err(|_| Error::OutOfMemory { memory: "host", bytes })?;
+    fill(values.as_mut_ptr().cast())?;
+    // SAFETY: the caller's promise, and any bits make an element.
+    unsafe { values.set_len(bytes / size_of::<T>()) };
+    Ok(values)
 }
 
 impl fmt::Debug for View {

@@ -1,0 +1,15 @@
+//! Moves data, and computes nothing.
+
+use tile_dsl::{Element, In, Out, kernel};
+
+/// `y = x`.
+#[kernel(types(f16, bf16, i32), tile(Row = 16, C = 128))]
+pub fn copy<T: Element>(y: Out<T, (A, B, H, Row, C)>, x: In<T, (A, B, H, Row, C)>) {
+    y.store(x.load());
+}
+
+/// `y[r] = x[rows[r]]`. A row out of range gives zeros.
+#[kernel(gpu(Row = 4, C = 256), cpu(Row = 4, C = 1024))]
+pub fn take_rows(y: Out<f32, (Row, C)>, x: In<f32, (N, C)>, rows: In<i32, Row>) {
+    y.store(x.gather(rows.load()));
+}

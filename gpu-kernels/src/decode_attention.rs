@@ -1,0 +1,40 @@
+//! Attention for one new token of each sequence, without the tensor cores. Over a short context it starts sooner.
+
+use crate::lone_query::LoneQuery;
+use crate::rope::{angles, turned};
+use tile_dsl::{Float, In, Length, Out, Pages, kernel};
+
+/// Attends with `q` over a sequence's first `length` cached keys, in the pages that its row of `cache` lists, and over
+/// the new `k`. The cache may hold anything past `length`. `scale` must be positive, and a head at most 128 wide.
+///
+/// With `frequencies`, `q` and `k` are first turned to their `positions`. The cache is not written, so that one launch
+/// of [`paged_append`](crate::engine::paged_append) can add the token to every layer's.
+#[kernel(
+    types(f16, bf16),
+    gpu(S = 288, D <= 64, warps = (12, 1), prefetch = [keys, values], occupancy = 1),
+    gpu(S = 144, D <= 128, warps = (12, 1), prefetch = [keys, values], occupancy = 1),
+    cpu(S = 32, D <= [64, 128]),
+)]
+pub fn decode_attention<T: Float>(
+    out: Out<T, (B, H, G, D)>,
+    q: In<T, (B, H, G, D)>,
+    k: In<T, (B, H, D)>,
+    v: In<T, (B, H, D)>,
+    keys: In<T, (H, S, D)>,
+    values: In<T, (H, S, D)>,
+    cache: Pages<S, B, 64>,
+    length: Length<S, B>,
+    positions: In<i32, B>,
+    frequencies: Option<In<f32, D>>,
+    scale: f32,
+) {
+    let (query, k, v) = (q.load(), k.load(), v.load());
+    let angles = frequencies.map(|frequencies| angles(frequencies.load(), positions.load()));
+    let mut attention = LoneQuery::new(D, scale);
+    for s in S.tiles() {
+        // Loading `q` again here lets the first keys set out before it has arrived.
+        let (keys, values, q) = (keys.at(s).load(), values.at(s).load(), q.load());
+        attention.push(turned(q, angles), keys, values, s);
+    }
+    out.store(attention.finish(turned(query, angles), turned(k, angles), v));
+}

@@ -1,0 +1,24 @@
+//! From a step's tokens to the residual stream.
+
+use tile_dsl::{Float, In, Out, Scatter, Tile, Weights, kernel};
+
+/// Adds each token's row of `token_table` to its position's row of `position_table`, if there is one, and notes the
+/// token at its slot of `history`. An index outside its table reads zeros, or writes nothing.
+///
+/// A negative token stands for `picks[!token]`, so that a step can be launched before the one ahead of it has picked.
+#[kernel(types(f16, bf16), gpu(Row = 4, C = 256), cpu(Row = 4, C = 1024))]
+pub fn embed<T: Float>(
+    x: Out<f32, (Row, C)>,
+    history: Scatter<i32, S>,
+    tokens: In<i32, Row>,
+    picks: In<i32, N>,
+    positions: In<i32, Row>,
+    slots: In<i32, Row>,
+    token_table: Weights<T, (V, C)>,
+    position_table: Option<Weights<T, (P, C)>>,
+) {
+    let (tokens, positions, slots) = (tokens.load(), positions.load(), slots.load());
+    let tokens = tokens.lt(0).select(picks.gather(!tokens), tokens);
+    x.store(position_table.map_or(Tile::zero(), |table| table.gather(positions)) + token_table.gather(tokens));
+    history.store_at(slots, tokens, Row);
+}

@@ -1,0 +1,83 @@
+//! Text to tokens, and tokens back to text as they arrive.
+
+use std::path::Path;
+
+use tokenizers::{DecodeStreamError, step_decode_stream};
+
+use super::read_bounded;
+use crate::error::{Error, Result};
+
+const LIMIT_MIB: usize = 128;
+const SKIP_SPECIAL_TOKENS: bool = true;
+
+pub(crate) struct Tokenizer(tokenizers::Tokenizer);
+
+impl Tokenizer {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut tokenizer = tokenizers::Tokenizer::from_bytes(read_bounded(path, LIMIT_MIB)?)
+            .map_err(|error| Error::checkpoint(path, format!("not a valid tokenizer: {error}")))?;
+        // A tokenizer saved after training may still be set to cut or pad its input.
+        tokenizer.with_padding(None).with_truncation(None).map_err(failed)?;
+        Ok(Self(tokenizer))
+    }
+
+    /// The tokens of a plain text, with those that the tokenizer adds, such as a start token.
+    pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
+        Ok(self.0.encode_fast(text, true).map_err(failed)?.get_ids().to_vec())
+    }
+
+    /// The tokens of a text that already spells out its special ones, as a chat template's output does.
+    pub fn encode_verbatim(&self, text: &str) -> Result<Vec<u32>> {
+        Ok(self.0.encode_fast(text, false).map_err(failed)?.get_ids().to_vec())
+    }
+}
+
+/// Decodes tokens one by one, and holds back a character until its last byte has come.
+#[derive(Default)]
+pub(crate) struct TextStream {
+    /// The tokens held back, after those that were released last: a token's text can depend on the one before.
+    window: Vec<u32>,
+    /// The text of the window's first `released_tokens`.
+    released: String,
+    released_tokens: usize,
+}
+
+impl TextStream {
+    /// A stream that goes on from other text. SentencePiece decoders drop the space before a text's first word, so
+    /// this one has already passed a word.
+    pub fn mid_text(tokenizer: &Tokenizer) -> Result<Self> {
+        let mut stream = Self::default();
+        for token in tokenizer.encode_verbatim("a")? {
+            stream.push(tokenizer, token)?;
+        }
+        Ok(stream)
+    }
+
+    /// The text that `token` completes, which may be empty.
+    pub fn push(&mut self, tokenizer: &Tokenizer, token: u32) -> Result<String> {
+        let Self { window, released, released_tokens } = self;
+        match step_decode_stream(&tokenizer.0, vec![token], SKIP_SPECIAL_TOKENS, window, released, released_tokens) {
+            Ok(text) => Ok(text.unwrap_or_default()),
+            Err(error) if error.is::<DecodeStreamError>() => {
+                let text = self.rest(tokenizer)?;
+                *self = Self::mid_text(tokenizer)?;
+                Ok(text)
+            }
+            Err(error) => Err(failed(error)),
+        }
+    }
+
+    /// The text still held back, in which an unfinished character becomes U+FFFD.
+    pub fn rest(&self, tokenizer: &Tokenizer) -> Result<String> {
+        let decode = |tokens| tokenizer.0.decode(tokens, SKIP_SPECIAL_TOKENS).map_err(failed);
+        match decode(&self.window)?.strip_prefix(&self.released) {
+            Some(text) => Ok(text.to_owned()),
+            // One invalid byte makes SentencePiece's decoder replace the bytes beside it, even those already released.
+            None => decode(&self.window[self.released_tokens..]),
+        }
+    }
+}
+
+fn failed(error: tokenizers::Error) -> Error {
+    Error::Tokenizer { problem: error.to_string() }
+}

@@ -1,0 +1,113 @@
+//! Weights in a checkpoint's safetensors files.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use safetensors::tensor::TensorInfo;
+
+use super::convert::Stored;
+use super::file::TensorFile;
+use super::{Weight, WeightSource};
+use crate::checkpoint::Shards;
+use crate::error::{Error, Result};
+
+const PROGRESS: &str = "loading {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}";
+/// The elements that are read at once. Their bytes are still in the processor's cache when they are converted.
+const READ_LENGTH: usize = 1 << 16;
+
+/// No part of a file stays resident once it has been read.
+pub(crate) struct WeightFiles {
+    /// The file that lists the tensors: the only one, or the index.
+    listing: PathBuf,
+    files: Vec<TensorFile>,
+    /// Which of the files holds each tensor.
+    places: HashMap<String, usize>,
+    prefix: &'static str,
+    /// Shown if stderr is a terminal.
+    progress: ProgressBar,
+}
+
+impl WeightFiles {
+    /// Reads every file's header. Names are looked up with and without `prefix`.
+    pub fn open(shards: Shards, prefix: &'static str) -> Result<Self> {
+        let (mut files, mut places) = (Vec::new(), HashMap::new());
+        let listing = match shards {
+            Shards::One(path) => {
+                files.push(TensorFile::open(path.clone())?);
+                places.extend(files[0].header.tensors().into_keys().map(|name| (name, 0)));
+                path
+            }
+            Shards::Indexed { index, shards } => {
+                for (path, names) in shards {
+                    places.extend(names.into_iter().map(|name| (name, files.len())));
+                    files.push(TensorFile::open(path)?);
+                }
+                index
+            }
+        };
+        let style = ProgressStyle::with_template(PROGRESS).expect("the template is valid");
+        let progress = ProgressBar::new(files.iter().map(|file| file.header.data_len() as u64).sum());
+        let progress = progress.with_style(style).with_finish(ProgressFinish::AndClear);
+        Ok(Self { listing, files, places, prefix, progress })
+    }
+
+    /// Whether both tensors are stored, with different values.
+    pub fn differ(&self, first: &str, second: &str) -> Result<bool> {
+        let (Ok((first_file, first)), Ok((second_file, second))) = (self.find(first), self.find(second)) else {
+            return Ok(false);
+        };
+        Ok(*first_file.bytes(first)? != *second_file.bytes(second)?)
+    }
+
+    /// Refuses a tensor that could not be read in this shape, from the header alone.
+    pub fn check(&self, name: &str, stored_shape: &[usize]) -> Result<()> {
+        self.checked(name, stored_shape).map(drop)
+    }
+
+    fn checked(&self, name: &str, stored_shape: &[usize]) -> Result<(&TensorFile, &TensorInfo, Stored)> {
+        let (file, tensor) = self.find(name)?;
+        let refuse = |problem: String| Err(Error::checkpoint(&file.path, format!("tensor {name} {problem}")));
+        if tensor.shape != stored_shape {
+            return refuse(format!("has shape {:?}, but config.json implies {stored_shape:?}", tensor.shape));
+        }
+        match Stored::new(tensor.dtype) {
+            Some(stored) => Ok((file, tensor, stored)),
+            None => refuse(format!("is {:?}, but only F32, F16 and BF16 are supported", tensor.dtype)),
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<(&TensorFile, &TensorInfo)> {
+        let missing = |path, caller| Error::checkpoint(path, format!("tensor {name} is missing, though {caller} it"));
+        let (stored_name, &place) = (self.places.get_key_value(name))
+            .or_else(|| self.places.get_key_value(&format!("{}{name}", self.prefix)))
+            .ok_or_else(|| missing(&self.listing, "config.json calls for"))?;
+        let file = &self.files[place];
+        Ok((file, file.header.info(stored_name).ok_or_else(|| missing(&file.path, "the index lists"))?))
+    }
+}
+
+impl WeightSource for WeightFiles {
+    fn contains(&self, name: &str) -> bool {
+        self.find(name).is_ok()
+    }
+
+    fn read<T: Weight>(&self, name: &str, shape: &[usize], start: usize, weights: &mut [T]) -> Result<()> {
+        let (file, tensor, stored) = self.checked(name, shape)?;
+        let mut bytes = vec![0; weights.len().min(READ_LENGTH) * stored.size()];
+        for (first, weights) in (start..).step_by(READ_LENGTH).zip(weights.chunks_mut(READ_LENGTH)) {
+            let bytes = &mut bytes[..weights.len() * stored.size()];
+            file.read(tensor, first * stored.size(), bytes)?;
+            stored.convert(bytes, weights);
+        }
+        self.progress.inc((weights.len() * stored.size()) as u64);
+        Ok(())
+    }
+
+    fn read_transposed<T: Weight>(&self, name: &str, [rows, columns]: [usize; 2]) -> Result<Vec<T>> {
+        let (file, tensor, stored) = self.checked(name, &[columns, rows])?;
+        let weights = stored.transposed(&file.bytes(tensor)?, columns);
+        self.progress.inc((weights.len() * stored.size()) as u64);
+        Ok(weights)
+    }
+}

@@ -1,0 +1,109 @@
+//! Decides what each step runs. It is plain data and logic, and knows no device.
+//!
+//! There is one rule for prompts and decoding alike. Sequences take their turns in the order in which they came, and
+//! each gets the tokens that it has yet to run, while the step's budget lasts. When pages run out, the newest gives up
+//! its own, and waits to be run again. So the oldest always goes on, and nobody starves.
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+
+use super::pages::{Grow, Pages};
+use super::plan::Plan;
+use super::sequence::{Id, Sequence};
+use super::{Budget, Request};
+
+pub(super) struct Scheduler {
+    budget: Budget,
+    pages: Pages,
+    /// Oldest first. Those that hold pages come before those that wait.
+    sequences: VecDeque<Sequence>,
+    running: usize,
+}
+
+impl Scheduler {
+    pub fn new(budget: Budget) -> Self {
+        Self { budget, pages: Pages::default(), sequences: VecDeque::new(), running: 0 }
+    }
+
+    /// Each `id` must be higher than the last.
+    pub fn add(&mut self, id: Id, request: Request) {
+        // A last token that is only scored takes no place.
+        let places = (request.prompt.len() + request.max_tokens).saturating_sub(1);
+        assert!(!request.prompt.is_empty() && (1..=self.budget.context).contains(&places), "{places} tokens to run");
+        self.sequences.push_back(Sequence::new(id, request));
+    }
+
+    /// Forgets a sequence, if it is still there. Its published pages stay until they are needed for others.
+    pub fn remove(&mut self, id: Id) {
+        if let Some(index) = self.find(id) {
+            self.sequences[index].release(&mut self.pages);
+            self.sequences.remove(index);
+            self.running -= usize::from(index < self.running);
+        }
+    }
+
+    /// Gives a sequence the next token that was picked for it, and says whether it goes on.
+    pub fn push(&mut self, id: Id, token: u32) -> bool {
+        let Some(sequence) = self.find(id).map(|index| &mut self.sequences[index]) else { return false };
+        let goes_on = sequence.push(token);
+        sequence.publish(&mut self.pages);
+        goes_on
+    }
+
+    /// The next plan, which is taken to be launched at once. All picks must have been pushed but the last plan's.
+    pub fn plan(&mut self, grow: Grow) -> Plan {
+        let (mut plan, mut members) = (Plan { chunks: Vec::new(), steps: 1, starved: None }, Vec::new());
+        let (mut index, mut tokens, mut preempted) = (0, self.budget.tokens, false);
+        // One that was preempted may have picks pending, so it does not come back within the same plan.
+        while tokens > 0 && (index < self.running || !preempted && self.admit(grow)) {
+            let missing = self.sequences[index].missing_pages(self.budget.burst);
+            if !self.pages.has_room(missing, grow) {
+                (self.running, preempted) = (self.running - 1, true);
+                self.sequences[self.running].release(&mut self.pages);
+                continue;
+            }
+            let sequence = &mut self.sequences[index];
+            sequence.take_pages(missing, &mut self.pages);
+            if let Some(chunk) = sequence.next_chunk(tokens, members.len()) {
+                // Each layer stores a prompt's keys before any are read, so even this step's later chunks can share.
+                if chunk.count() > 1 {
+                    sequence.publish(&mut self.pages);
+                }
+                tokens -= chunk.count();
+                plan.chunks.push(chunk);
+                members.push(index);
+            }
+            index += 1;
+        }
+        if self.running == 0 && !preempted {
+            plan.starved = self.sequences.front().map(|sequence| sequence.id);
+        }
+
+        let further = self.budget.burst - 1;
+        if plan.only_decodes() && members.iter().all(|&index| self.sequences[index].can_decode(further)) {
+            members.iter().for_each(|&index| self.sequences[index].decode(further));
+            plan.steps += further;
+        }
+        plan
+    }
+
+    /// Starts the oldest waiting sequence, if there is room for its whole prompt, and still a page for each of the rest.
+    fn admit(&mut self, grow: Grow) -> bool {
+        let has_place = self.running < self.budget.sequences;
+        let Some(sequence) = self.sequences.get_mut(self.running).filter(|_| has_place) else { return false };
+        sequence.share_prefix(&mut self.pages);
+        let fits = self.pages.has_room(sequence.missing_pages(self.budget.burst) + self.running, grow);
+        if fits {
+            self.running += 1;
+        } else {
+            sequence.release(&mut self.pages);
+        }
+        fits
+    }
+
+    fn find(&self, id: Id) -> Option<usize> {
+        self.sequences.binary_search_by_key(&id, |sequence| sequence.id).ok()
+    }
+}

@@ -1,0 +1,172 @@
+//! The scheduler against a cache that only remembers what was written where.
+//!
+//! A slot holds a hash of its sequence's tokens up to it, and a pick follows from that hash. So a page that was shared
+//! wrongly, or overwritten while in use, shows as soon as it is read.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+use gpu_kernels::PAGE_SIZE;
+
+use super::*;
+use crate::engine::plan::Tokens;
+
+const ARRIVALS: u64 = 3000;
+const END: u32 = 0;
+
+fn extend(hash: u64, token: u32) -> u64 {
+    Rng::with_seed(hash ^ u64::from(token)).u64(..)
+}
+
+fn pick(hash: u64) -> u32 {
+    (hash % 150) as u32
+}
+
+/// A request's whole text as it would be alone, and how much of it the scheduler has been given.
+struct Expected {
+    tokens: Vec<u32>,
+    /// What each token's slot must hold.
+    hashes: Vec<u64>,
+    known: usize,
+}
+
+impl Expected {
+    fn new(Request { prompt, max_tokens, .. }: &Request) -> Self {
+        let (mut tokens, mut hashes) = (Vec::new(), vec![0]);
+        while tokens.len() < prompt.len() + max_tokens && (tokens.len() <= prompt.len() || tokens.last() != Some(&END))
+        {
+            let hash = hashes[tokens.len()];
+            tokens.push(prompt.get(tokens.len()).copied().unwrap_or_else(|| pick(hash)));
+            hashes.push(extend(hash, tokens[tokens.len() - 1]));
+        }
+        Self { tokens, hashes: hashes.split_off(1), known: prompt.len() }
+    }
+}
+
+struct Simulation {
+    scheduler: Scheduler,
+    slots: Vec<u64>,
+    open: BTreeMap<Id, Expected>,
+    /// A plan whose picks have not been pushed, and each chunk's.
+    in_flight: Option<(Plan, Vec<Vec<u32>>)>,
+    /// How far each request has run.
+    reached: BTreeMap<Id, usize>,
+    shared: usize,
+    recomputed: usize,
+}
+
+impl Simulation {
+    fn step(&mut self) {
+        let (budget, slots) = (self.scheduler.budget, &mut self.slots);
+        let plan = self.scheduler.plan(&mut |wanted| {
+            slots.resize(wanted.min(budget.pages) * PAGE_SIZE, 0);
+            slots.len() / PAGE_SIZE
+        });
+        assert!(plan.starved.is_none() && plan.chunks.len() <= budget.sequences);
+        assert!(plan.chunks.iter().map(|chunk| chunk.count()).sum::<usize>() <= budget.tokens);
+        let picks = self.run(&plan);
+        let launched = Some((plan, picks));
+        let oldest = if budget.runs_ahead { std::mem::replace(&mut self.in_flight, launched) } else { launched };
+        for (chunk, picks) in oldest.into_iter().flat_map(|(plan, picks)| plan.chunks.into_iter().zip(picks)) {
+            picks.into_iter().filter(|_| chunk.picks).for_each(|token| self.push(chunk.id, token));
+        }
+    }
+
+    /// A step that only decodes reads the cache before it writes any of it.
+    fn run(&mut self, plan: &Plan) -> Vec<Vec<u32>> {
+        let (mut picks, mut written) = (Vec::new(), BTreeSet::new());
+        let before = plan.only_decodes().then(|| self.slots.clone());
+        for chunk in &plan.chunks {
+            let slot = |position: usize| chunk.pages[position / PAGE_SIZE] as usize * PAGE_SIZE + position % PAGE_SIZE;
+            let (cache, expected) = (before.as_ref().unwrap_or(&self.slots), &self.open[&chunk.id].hashes);
+            assert!((0..chunk.start).zip(expected).all(|(position, &hash)| cache[slot(position)] == hash));
+            let mut hash = chunk.start.checked_sub(1).map_or(0, |last| cache[slot(last)]);
+            let mut tokens: Vec<u32> = match &chunk.tokens {
+                Tokens::Known(tokens) => tokens.iter().map(|token| token.cast_unsigned()).collect(),
+                Tokens::Picked(index) => vec![*self.in_flight.as_ref().unwrap().1[*index].last().unwrap()],
+            };
+            for index in 0..chunk.count() + plan.steps - 1 {
+                hash = extend(hash, tokens[index]);
+                self.slots[slot(chunk.start + index)] = hash;
+                assert!(written.insert(slot(chunk.start + index)), "two tokens take one slot");
+                tokens.extend((index + 1 == tokens.len()).then(|| pick(hash)));
+            }
+            match self.reached.insert(chunk.id, chunk.start + tokens.len() - 1) {
+                Some(reached) => self.recomputed += reached - chunk.start.min(reached),
+                None => self.shared += chunk.start,
+            }
+            picks.push(tokens.split_off(chunk.count()));
+        }
+        picks
+    }
+
+    fn push(&mut self, id: Id, token: u32) {
+        let Some(expected) = self.open.get_mut(&id) else { return };
+        assert_eq!(token, expected.tokens[expected.known]);
+        expected.known += 1;
+        let goes_on = expected.known < expected.tokens.len();
+        assert_eq!(self.scheduler.push(id, token), goes_on);
+        if !goes_on {
+            self.end(id);
+        }
+    }
+
+    fn end(&mut self, id: Id) {
+        self.open.remove(&id);
+        self.scheduler.remove(id);
+    }
+}
+
+/// Prompts start as one of a few texts do, and those part at or within a page.
+fn request(random: &mut Rng, context: usize) -> Request {
+    let (text, length) = (random.usize(..5), random.usize(1..context));
+    let (shared, max_tokens) = (random.usize(..=length + 200), random.usize(1..=(context - length).min(200)));
+    let token = |position: usize| match position < shared {
+        true => (position % 7 + usize::from(position == 32 * text)) as u32,
+        false => random.u32(..3),
+    };
+    Request { end_tokens: [END].into(), ..Request::greedy((0..length).map(token).collect(), max_tokens) }
+}
+
+#[test]
+fn a_crowd_passes_through_a_pool_that_is_too_small() {
+    // The first pool holds just one sequence of the longest kind.
+    for (seed, pages, tokens, burst, runs_ahead) in [(1, 6, 100, 1, false), (2, 14, 37, 4, true), (3, 20, 512, 8, true)]
+    {
+        let budget = Budget { context: 6 * PAGE_SIZE, first_pages: 1, pages, tokens, sequences: 9, burst, runs_ahead };
+        let (mut random, mut arrived, mut stalled) = (Rng::with_seed(seed), 0, 0);
+        let (scheduler, open, reached) = (Scheduler::new(budget), BTreeMap::new(), BTreeMap::new());
+        let mut it =
+            Simulation { scheduler, slots: Vec::new(), open, in_flight: None, reached, shared: 0, recomputed: 0 };
+        while arrived < ARRIVALS || !it.open.is_empty() {
+            while arrived < ARRIVALS && it.open.len() < 30 && random.u8(..4) == 0 {
+                let request = request(&mut random, budget.context);
+                it.open.insert(arrived, Expected::new(&request));
+                it.scheduler.add(arrived, request);
+                arrived += 1;
+            }
+            if random.u8(..40) == 0
+                && let Some(id) = random.choice(it.open.keys().copied())
+            {
+                it.end(id);
+            }
+            let oldest = |it: &Simulation| it.open.first_key_value().map(|(&id, expected)| (id, expected.known));
+            let before = oldest(&it);
+            it.step();
+            stalled = if before.is_some() && oldest(&it) == before { stalled + 1 } else { 0 };
+            assert!(stalled <= budget.context.div_ceil(tokens) + 2, "the oldest request starves");
+        }
+        assert_eq!((it.scheduler.pages.held(), it.scheduler.sequences.len(), it.scheduler.running), (0, 0, 0));
+        assert!(it.shared > 0 && it.recomputed > 0, "{} tokens shared, {} run again", it.shared, it.recomputed);
+    }
+}
+
+#[test]
+fn a_request_that_can_get_no_page_is_named() {
+    let budget =
+        Budget { context: 256, first_pages: 1, pages: 4, tokens: 64, sequences: 2, burst: 1, runs_ahead: false };
+    let mut scheduler = Scheduler::new(budget);
+    scheduler.add(7, Request::greedy(vec![1; 200], 1));
+    assert_eq!(scheduler.plan(&mut |_| 3).starved, Some(7));
+    assert_eq!(scheduler.plan(&mut |wanted| wanted).starved, None);
+}

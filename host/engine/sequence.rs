@@ -1,0 +1,115 @@
+//! A request as the scheduler sees it: its tokens, and how many of them are in which pages.
+
+use gpu_kernels::PAGE_SIZE;
+
+use super::pages::{Pages, Prefix};
+use super::plan::{Chunk, Tokens};
+use super::{Report, Request};
+
+/// Requests are numbered as they arrive.
+pub(super) type Id = u64;
+
+pub(super) struct Sequence {
+    pub id: Id,
+    /// Its prompt grows by each token that comes back from the device.
+    request: Request,
+    /// Its length when it ends. The last token is never run.
+    end: usize,
+    /// The picks that have been launched and have not come back, and the chunk that made the latest.
+    pending: usize,
+    picked_by: usize,
+    /// How many tokens are in the cache once the steps that were launched have run.
+    cached: usize,
+    pages: Vec<i32>,
+    /// How many of its pages have been published or were found, and the prefix that they make.
+    published: (usize, Prefix),
+}
+
+impl Sequence {
+    pub fn new(id: Id, request: Request) -> Self {
+        let end = request.prompt.len() + request.max_tokens;
+        Self { id, request, end, pending: 0, picked_by: 0, cached: 0, pages: Vec::new(), published: (0, 0) }
+    }
+
+    /// How many tokens it has, whether or not the host has seen them.
+    fn length(&self) -> usize {
+        self.request.prompt.len() + self.pending
+    }
+
+    /// The pages that it lacks for all that it has yet to run, and for a burst of decoding.
+    pub fn missing_pages(&self, burst: usize) -> usize {
+        ((self.length() + burst).min(self.end) - 1).div_ceil(PAGE_SIZE).saturating_sub(self.pages.len())
+    }
+
+    pub fn take_pages(&mut self, count: usize, pages: &mut Pages) {
+        self.pages.extend((0..count).map(|_| pages.take()));
+    }
+
+    /// Starts from as many published pages as its tokens lead to. One token has to run in any case, for its logits.
+    pub fn share_prefix(&mut self, pages: &mut Pages) {
+        let Request { prompt, shares_prefix, .. } = &self.request;
+        for &tokens in prompt[..if *shares_prefix { prompt.len() - 1 } else { 0 }].as_chunks().0 {
+            let Some((page, prefix)) = pages.share(self.published.1, tokens) else { break };
+            self.pages.push(page);
+            (self.cached, self.published) = (self.cached + PAGE_SIZE, (self.pages.len(), prefix));
+        }
+    }
+
+    /// Publishes the pages that are full, and whose tokens are known.
+    pub fn publish(&mut self, pages: &mut Pages) {
+        let (prompt, (count, prefix)) = (&self.request.prompt, &mut self.published);
+        for &tokens in &prompt[..self.cached.min(prompt.len())].as_chunks().0[*count..] {
+            (*count, *prefix) = (*count + 1, pages.publish(self.pages[*count], *prefix, tokens));
+        }
+    }
+
+    /// Gives up its pages. To go on, it has to run again what it cannot find.
+    pub fn release(&mut self, pages: &mut Pages) {
+        pages.release(std::mem::take(&mut self.pages));
+        (self.cached, self.published) = (0, (0, 0));
+    }
+
+    /// Up to `most` of the tokens that it has yet to run, as the chunk at `index` of a plan.
+    pub fn next_chunk(&mut self, most: usize, index: usize) -> Option<Chunk> {
+        let (start, length) = (self.cached, self.length());
+        let end = length.min(self.end - 1).min(start + most);
+        if start == end {
+            return None;
+        }
+        let Request { prompt, sampling, seed, report, .. } = &self.request;
+        let signed = |tokens: &[u32]| tokens.iter().map(|token| token.cast_signed()).collect();
+        let chunk = Chunk {
+            id: self.id,
+            tokens: if self.pending > 0 {
+                Tokens::Picked(self.picked_by)
+            } else {
+                Tokens::Known(signed(&prompt[start..end]))
+            },
+            start,
+            pages: self.pages.clone(),
+            picks: end == length,
+            targets: if *report == Report::Losses { signed(&prompt[start + 1..=end]) } else { Vec::new() },
+            sampling: *sampling,
+            seed: *seed,
+            report: *report,
+        };
+        (self.cached, self.pending, self.picked_by) = (end, self.pending + usize::from(chunk.picks), index);
+        Some(chunk)
+    }
+
+    /// Whether it can decode for so many `steps` after its latest chunk.
+    pub fn can_decode(&self, steps: usize) -> bool {
+        self.cached + 1 == self.length() && self.length() + steps <= self.end
+    }
+
+    pub fn decode(&mut self, steps: usize) {
+        (self.cached, self.pending) = (self.cached + steps, self.pending + steps);
+    }
+
+    /// Takes its oldest pending pick, and says whether it goes on.
+    pub fn push(&mut self, token: u32) -> bool {
+        self.request.prompt.push(token);
+        self.pending -= 1;
+        self.request.prompt.len() < self.end && !self.request.end_tokens.contains(&token)
+    }
+}

@@ -1,0 +1,46 @@
+//! The code beneath [`Model`](crate::Model), for this project's benchmarks and tests. It may change in any release.
+//!
+//! ```
+//! use tilegpt::internals::{Budget, Engine, Event, Gpt2Config, RandomWeights, Request, Transformer, f16};
+//! use tilegpt::{Device, Dtype, Limits};
+//!
+//! let (layers, heads, width, vocabulary, context) = (2, 4, 64, 100, 32);
+//! let blueprint = Gpt2Config::new(layers, heads, width, vocabulary, context).blueprint()?;
+//! let model = Transformer::<f16>::load(&Device::cpu()?, &blueprint, Dtype::F16, &RandomWeights { seed: 7 })?;
+//! let engine = Engine::new(&model, Budget::new(&model, &Limits::default())?)?;
+//!
+//! let events = engine.submit(Request::greedy(vec![5, 6, 7], 10));
+//! assert_eq!(events.filter(|event| matches!(event, Event::Token { .. })).count(), 10);
+//! # Ok::<(), tilegpt::Error>(())
+//! ```
+
+use std::path::Path;
+
+pub use half::{bf16, f16};
+
+use crate::checkpoint::weights::WeightFiles;
+pub use crate::checkpoint::weights::{RandomWeights, Weight, WeightSource};
+use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards};
+pub use crate::engine::{Budget, Engine, Event, Fault, Report, Request, Sampling, Ticket};
+use crate::families::Family;
+pub use crate::families::{Blueprint, Gpt2Config, LlamaConfig};
+use crate::model::verify;
+pub use crate::model::{Activations, Batch, Half, Inputs, KvCache, Span, SparseRule, Transformer, sparse_is_faster};
+use crate::{Device, Dtype, Error, Model};
+
+/// The commit that this crate was built from, or `unknown`.
+pub const COMMIT: &str = env!("TILEGPT_COMMIT");
+
+/// A checkpoint's weights alone, with no tokenizer and no engine.
+pub fn load_weights<T: Half>(name: &Path, device: &Device, dtype: Dtype) -> Result<Transformer<T>, Error> {
+    let checkpoint = Checkpoint::locate(name)?;
+    let Family { mut blueprint, tensor_prefix, .. } = Family::read(&Settings::read(checkpoint.file(CONFIG)?)?)?;
+    let weights = WeightFiles::open(Shards::find(&checkpoint)?, tensor_prefix)?;
+    verify(&mut blueprint, dtype, &weights, device)?;
+    Transformer::load(device, &blueprint, dtype, &weights)
+}
+
+/// The engine behind a model, which takes token ids.
+pub fn engine_of(model: &Model) -> &Engine {
+    &model.engine
+}
