@@ -79,7 +79,7 @@ def place_in_order(labels: list[tuple[str, Point]], frame: Box, marks: list[Box]
 def place(labels: list[tuple[str, Point]], frame: Box, lines: list[Box], texts: list[Box]) -> dict[str, Place]:
     """Labels cover no point, line or text. The lines to them may cross `lines`, but no text."""
     dots = [around(point, 5) for _, point in labels]
-    # The most crowded points choose first. A label that the others have shut in goes to the front, and all choose again.
+    # The most crowded points choose first. A label that is shut in goes to the front, and all choose again.
     order = sorted(labels, key=lambda label: -sum(map(around(label[1], 40).meets, dots)))
     for _ in range(ATTEMPTS):
         places = place_in_order(order, frame, dots + lines, texts)

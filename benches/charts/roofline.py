@@ -1,4 +1,4 @@
-"""Each kernel's rate against its arithmetic intensity, under the measured ceilings, in a panel for each part of the roof."""
+"""Each kernel's rate against its arithmetic intensity, in a panel for each part of the measured roof."""
 
 import math
 from typing import Any, NamedTuple

@@ -3,10 +3,9 @@
 import json
 import os
 import random
-import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -69,11 +68,13 @@ class Engine:
         os.environ.update(VLLM_HOST_IP="127.0.0.1", VLLM_WORKER_MULTIPROC_METHOD="spawn", VLLM_LOGGING_LEVEL="WARNING")
         from vllm import LLM
 
-        self.shape, self.folder = shape, tempfile.TemporaryDirectory()
-        Path(self.folder.name, "config.json").write_text(json.dumps(shape.config()), encoding="utf-8")
+        # vLLM keeps what it has compiled under a model's path, so each shape has the same one in every run.
+        self.shape, folder = shape, Path.home() / ".cache" / "tilegpt-bench" / "-".join(map(str, astuple(shape)))
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "config.json").write_text(json.dumps(shape.config()), encoding="utf-8")
         token_bytes = 2 * 2 * shape.layers * shape.key_heads * shape.width // shape.heads
         self.llm = LLM(
-            self.folder.name,
+            str(folder),
             dtype="float16",
             load_format="dummy",
             skip_tokenizer_init=True,

@@ -1,4 +1,4 @@
-"""The peers of the single kernels, in bf16 unless their names say otherwise, and the work that measures the ceilings."""
+"""The peers of the single kernels, in bf16 unless their names say otherwise, and the ceilings' work."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import torch
 import torch.nn.functional as F
-from method import Contest, Launch, Method, normal, on_gpu
+from method import Contest, Launch, Method, Replay, normal, on_gpu
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
@@ -54,7 +54,7 @@ def imported(module: str, name: str) -> Operation:
 
 def row_contest(inputs: list[Tensor], operation: Operation, **others: Operation) -> Contest:
     # `torch.compile` loads its compiler when called, so that waits until the peer is known to be wanted.
-    def compiled(method: Method) -> Launch:
+    def compiled(method: Method) -> Launch | Replay:
         return contest(inputs, eager=operation, compile=torch.compile(operation, dynamic=False))["compile"](method)
 
     return contest(inputs, eager=operation, **others) | {"compile": compiled}
@@ -144,7 +144,7 @@ def attention_sparse(batch: int, heads: int, length: int, width: int) -> Contest
     def visible(_batch: Tensor, _head: Tensor, query: Tensor, key: Tensor) -> Tensor:
         return (key <= query) & ((query // 128 - key // 128) % 4 == 0)
 
-    def flex(method: Method) -> Launch:
+    def flex(method: Method) -> Launch | Replay:
         mask = create_block_mask(visible, None, None, length, length)
         attend = partial(torch.compile(flex_attention, dynamic=False), block_mask=mask)
         return contest([normal(batch, heads, length, width) for _ in range(3)], flex=attend)["flex"](method)

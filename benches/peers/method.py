@@ -65,7 +65,7 @@ class Method:
 
 
 Contest = dict[str, Callable[[Method], Launch | Replay]]
-"""For each peer of one piece of work, how to set it up. A name such as `eager-padded` is one more way to run `eager`."""
+"""For each peer of some work, how to set it up. A name such as `eager-padded` is one more way to run `eager`."""
 
 
 def on_gpu() -> bool:

@@ -41,8 +41,8 @@ const STREAMED_BYTES: usize = 1 << 30;
 /// it, and too short for the chip to reach its power limit, where the clock wanders.
 const GRAPH: Cost = Cost { bytes: 4 << 30, operations: 3 << 40 };
 
-/// Long enough that neither end of the run shows in the rate.
-const DECODE_STEPS: usize = 96;
+/// Enough that neither end of the run shows in the rate, and few enough that the context stays near the case's.
+const DECODE_STEPS: usize = 64;
 
 impl Method {
     /// The method for `work` and for its baseline.

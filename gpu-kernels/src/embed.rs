@@ -6,7 +6,7 @@ use tile_dsl::{Float, In, Out, Scatter, Tile, Weights, kernel};
 /// token at its slot of `history`. An index outside its table reads zeros, or writes nothing.
 ///
 /// A negative token stands for `picks[!token]`, so that a step can be launched before the one ahead of it has picked.
-#[kernel(types(f16, bf16), gpu(Row = 4, C = 256), cpu(Row = 4, C = 1024))]
+#[kernel(types(f16, bf16), gpu(Row = 4, C = 256, prefetch = [tokens, positions, slots]), cpu(Row = 4, C = 1024))]
 pub fn embed<T: Float>(
     x: Out<f32, (Row, C)>,
     history: Scatter<i32, S>,

@@ -6,13 +6,14 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
 
 /// Computes `x wᵀ scales + bias`, and gives it to `y` as `epilogue` says. The weights hold `T`, 8 bits, or sparse `T`.
 #[kernel(
+    // Of schedules that should take equally long, the first runs.
     types((f16, f16, f16), (f32, f16, f16), (bf16, bf16, bf16), (f32, bf16, bf16)),
     gpu(M = 128, N = [256, 192, 128], K = 64),
     gpu(M = 128, N = 128, K = 64, split = K),
-    gpu(M = 64, N = 64, K = 128, occupancy = 2, prefetch = w),
-    gpu(M = 64, N = [32, 16, 8], K = 256, prefetch = w),
     gpu(M = 16, N = 64, K = 256, rows = N, few = M, split = K, balance = N, prefetch = w, stream = w),
     gpu(M = 32, N = 64, K = 128, rows = N, few = M, split = K, balance = N, prefetch = w, stream = w),
+    gpu(M = 64, N = 64, K = 128, occupancy = 2, registers = 216, prefetch = w),
+    gpu(M = 64, N = [32, 16, 8], K = 256, prefetch = w),
     gpu(M = 64, N = [64, 128], K = 128, few = M, split = K, balance = N, prefetch = w, stream = w),
     sm_80(M = 16, N = 64, K = 128, rows = N, few = M, split = K, occupancy = 2),
     sm_80(M = 64, N = 32, K = 128, max_blocks = 512),
@@ -22,8 +23,8 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
 
     types((f16, f16, i8), (f32, f16, i8), (f16, f16, e4m3), (f32, f16, e4m3)),
     gpu(M = [192, 128], N = 128, K = 128),
-    gpu(M = 64, N = 64, K = 256, prefetch = w),
     gpu(M = 16, N = 64, K = 256, few = M, split = K, balance = N, prefetch = w, stream = w),
+    gpu(M = [64, 16], N = 64, K = 256, prefetch = w),
     gpu(M = 64, N = 128, K = 256, few = M, split = K, balance = N, prefetch = w, stream = w),
     sm_80(M = 64, N = 64, K = 128, stages = 2),
     cpu(M = 16, N = 64, K = 256, few = M),

@@ -6,11 +6,13 @@ use tile_dsl::{Dim, Float, In, Out, Reducible, Span, Tile, kernel};
 #[kernel(
     types(f16, bf16),
     gpu(Row = 1, C <= [1024, 2048], warps = (1, 4), prefetch = [gain]),
-    gpu(Row = 1, C <= 8192),
+    gpu(Row = 1, C <= [4096, 8192], warps = (1, 8), prefetch = [gain]),
     cpu(Row = 4, C <= [1024, 8192]),
 )]
 pub fn rms_norm<T: Float>(y: Out<T, (Row, C)>, x: In<f32, (Row, C)>, gain: In<f32, C>, epsilon: f32) {
-    y.store(to_unit_rms(x.load(), C, epsilon) * gain.load());
+    // Loaded first, the gain arrives during the sum.
+    let (x, gain) = (x.load(), gain.load());
+    y.store(to_unit_rms(x, C, epsilon) * gain);
 }
 
 #[inline(always)]

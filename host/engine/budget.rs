@@ -8,7 +8,7 @@ use crate::model::{Activations, Half, KvCache, MOST_ROWS, Transformer};
 /// A GPU's graph holds the steps that read about this many bytes of weights, which takes a few milliseconds. Beside
 /// that, the round trip to the host no longer shows in the rate.
 const BURST_BYTES: usize = 16 << 30;
-const LONGEST_BURST: usize = 8;
+const LONGEST_BURST: usize = 16;
 
 /// Bounds on a model's KV cache, for [`Model::load_with`](crate::Model::load_with).
 ///

@@ -3,7 +3,7 @@
 //! Rows over the vocabulary are padded, so that they divide into groups and into parts.
 
 use gpu_kernels::engine::{adjust, best_groups, draw, likeliest, mark_seen, take_groups};
-use gpu_kernels::{GROUP_WIDTH, SAMPLE_MAX};
+use gpu_kernels::{GROUP_WIDTH, SAMPLE_MAX, rank, shortlist};
 use tile_dsl::Element;
 use tile_runtime::{Device, Result, Tensor};
 
@@ -14,6 +14,9 @@ use crate::model::Batch;
 const MAX_TEMPERATURE: f32 = 1e30;
 /// A shortlist's groups are a multiple of this, so that few graphs serve every top-k.
 const SHORTLIST_GRAIN: usize = 16;
+
+/// With up to this many groups in all, comparing every pair of a row's takes less time than a search's many rounds.
+const FEW_GROUPS: usize = 8192;
 
 /// The launches that a batch's options call for. With none of these, it takes the likeliest tokens in one.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -48,6 +51,7 @@ struct Draws {
     peaks: Tensor<f32>,
     /// One row that counts from 0: the tokens of the scores.
     tokens: Tensor<i32>,
+    /// The best groups, or each group's rank.
     groups: Tensor<i32>,
     best_scores: Tensor<f32>,
     best_tokens: Tensor<i32>,
@@ -119,14 +123,7 @@ impl Sampler {
         adjust(device, &mut in_groups(&scores)?, peaks, &in_groups(&logits)?, marks.as_mut(), self.vocabulary as i32)?;
 
         let (scores, tokens) = match stages.shortlist {
-            Some(count) => {
-                let best = draws.best_scores.slice(0, 0..rows)?.slice(1, 0..count * GROUP_WIDTH)?;
-                let tokens = draws.best_tokens.slice(0, 0..rows)?.slice(1, 0..count * GROUP_WIDTH)?;
-                let groups = &mut draws.groups.slice(0, 0..rows)?.slice(1, 0..count)?;
-                best_groups(device, groups, peaks, count as i32)?;
-                take_groups(device, &mut in_groups(&best)?, &mut in_groups(&tokens)?, &in_groups(&scores)?, groups)?;
-                (best, tokens)
-            }
+            Some(count) => draws.shortlist(device, &scores, peaks, count)?,
             None => (scores, draws.tokens.broadcast(0, rows)?),
         };
         let (scores, tokens, seeds) = (in_parts(&scores)?, in_parts(&tokens)?, integers.select(0, 0)?);
@@ -147,10 +144,33 @@ impl Draws {
             scores: device.zeros(logits)?,
             peaks: device.zeros(&[rows, padded / GROUP_WIDTH])?,
             tokens: device.tensor(&[padded], &(0..padded as i32).collect::<Vec<_>>())?,
-            groups: device.zeros(&[rows, shortlist / GROUP_WIDTH])?,
+            groups: device.zeros(&[rows, padded / GROUP_WIDTH])?,
             best_scores: device.zeros(&[rows, shortlist])?,
             best_tokens: device.zeros(&[rows, shortlist])?,
         })
+    }
+
+    /// The scores and the tokens of each row's `count` best groups.
+    fn shortlist(
+        &self,
+        device: &Device,
+        scores: &Tensor<f32>,
+        peaks: &Tensor<f32>,
+        count: usize,
+    ) -> Result<(Tensor<f32>, Tensor<i32>)> {
+        let (rows, all) = (peaks.shape()[0], &in_groups(scores)?);
+        let best = self.best_scores.slice(0, 0..rows)?.slice(1, 0..count * GROUP_WIDTH)?;
+        let tokens = self.best_tokens.slice(0, 0..rows)?.slice(1, 0..count * GROUP_WIDTH)?;
+        let groups = &mut self.groups.slice(0, 0..rows)?;
+        if rows * peaks.shape()[1] <= FEW_GROUPS {
+            rank(device, groups, peaks, peaks)?;
+            shortlist(device, &mut in_groups(&best)?, &mut in_groups(&tokens)?, all, groups)?;
+        } else {
+            let groups = &mut groups.slice(1, 0..count)?;
+            best_groups(device, groups, peaks, count as i32)?;
+            take_groups(device, &mut in_groups(&best)?, &mut in_groups(&tokens)?, all, groups)?;
+        }
+        Ok((best, tokens))
     }
 }
 

@@ -69,8 +69,8 @@ impl Sequence {
         (self.cached, self.published) = (0, (0, 0));
     }
 
-    /// Up to `most` of the tokens that it has yet to run, as the chunk at `index` of a plan.
-    pub fn next_chunk(&mut self, most: usize, index: usize) -> Option<Chunk> {
+    /// Up to `most` of the tokens that it has yet to run.
+    pub fn next_chunk(&mut self, most: usize) -> Option<Chunk> {
         let (start, length) = (self.cached, self.length());
         let end = length.min(self.end - 1).min(start + most);
         if start == end {
@@ -93,17 +93,18 @@ impl Sequence {
             seed: *seed,
             report: *report,
         };
-        (self.cached, self.pending, self.picked_by) = (end, self.pending + usize::from(chunk.picks), index);
+        (self.cached, self.pending) = (end, self.pending + usize::from(chunk.picks));
         Some(chunk)
     }
 
     /// Whether it can decode for so many `steps` after its latest chunk.
     pub fn can_decode(&self, steps: usize) -> bool {
-        self.cached + 1 == self.length() && self.length() + steps <= self.end
+        self.pending > 0 && self.length() + steps <= self.end
     }
 
-    pub fn decode(&mut self, steps: usize) {
-        (self.cached, self.pending) = (self.cached + steps, self.pending + steps);
+    /// Notes that its latest chunk is the one at `index` of a plan, and that it then decodes for so many `steps`.
+    pub fn launched(&mut self, index: usize, steps: usize) {
+        (self.picked_by, self.cached, self.pending) = (index, self.cached + steps, self.pending + steps);
     }
 
     /// Takes its oldest pending pick, and says whether it goes on.

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use gpu_kernels::Epilogue::Store;
-use gpu_kernels::engine::{decode_attention, paged_append};
+use gpu_kernels::engine::{angles, decode_attention, paged_append};
 use gpu_kernels::paged_attention;
 use tile_runtime::{Result, Tensor};
 
@@ -34,31 +34,29 @@ impl<T: Half> Transformer<T> {
         if self.device.is_gpu() { LIGHT_HEADS / self.shape.heads } else { TILE_GROUP }
     }
 
+    /// Works out the angles of a pass's positions, if they are rotary.
+    pub(super) fn find_angles(&self, batch: &Batch, a: &Activations<T>) -> Result<()> {
+        let (Some(frequencies), Some((mut cos, mut sin))) = (&self.frequencies, self.angles(a)?) else { return Ok(()) };
+        angles(&self.device, &mut cos, &mut sin, &batch.positions, frequencies)
+    }
+
     /// Takes the residual stream to `a.attended`. A light pass must [append](Self::append_deferred) later.
     pub(super) fn attend(&self, index: usize, cache: &KvCache<T>, batch: &Batch, a: &mut Activations<T>) -> Result<()> {
         let (Self { device, shape, .. }, layer, is_light) = (self, &self.layers[index], self.is_light(batch));
         let mut qkv = if is_light { a.deferred.select(0, index)? } else { a.qkv.clone() };
         layer.qkv.apply_normed(device, &mut qkv, &a.x, &layer.attention_norm, &mut a.normed, Store)?;
-        let (mut out, q, (keys, values)) = (shape.groups(&a.attended)?, shape.groups(&qkv)?, cache.layer(index)?);
-        let (Batch { table, past, positions, .. }, scale) = (batch, layer.attention_scale);
+        let (mut out, mut q, (keys, values)) = (shape.groups(&a.attended)?, shape.groups(&qkv)?, cache.layer(index)?);
+        let (Batch { table, past, .. }, scale) = (batch, layer.attention_scale);
         if is_light {
-            let ((k, v), frequencies) = (shape.keys_and_values(&qkv)?, self.frequencies.as_ref());
-            return decode_attention(
-                device,
-                &mut out,
-                &q,
-                &k,
-                &v,
-                &keys,
-                &values,
-                table,
-                past,
-                positions,
-                frequencies,
-                scale,
-            );
+            let ((k, v), (cos, sin)) = (shape.keys_and_values(&qkv)?, self.angles(a)?.unzip());
+            let (cos, sin) = (cos.as_ref(), sin.as_ref());
+            return decode_attention(device, &mut out, &q, &k, &v, &keys, &values, table, past, cos, sin, scale);
         }
-        self.append(index..index + 1, cache, batch, &qkv, shape.heads)?;
+        let is_rotary = self.frequencies.is_some();
+        self.append(&mut cache.rows.select(0, index)?, &qkv, is_rotary, batch, a)?;
+        if is_rotary {
+            q = shape.groups(&a.turned)?;
+        }
         let group = shape.heads / shape.key_heads;
         (0..group).step_by(TILE_GROUP).try_for_each(|first| {
             let part = |heads: &Tensor<T>| heads.slice(2, first..group.min(first + TILE_GROUP))?.permute(&[1, 0, 2, 3]);
@@ -72,27 +70,36 @@ impl<T: Half> Transformer<T> {
         let columns = shape.query_width()..shape.qkv_width();
         let (projection, mut kv) = (layer.qkv.outputs(columns.clone())?, a.qkv.slice(1, columns)?);
         projection.apply_normed(device, &mut kv, &a.x, &layer.attention_norm, &mut a.normed, Store)?;
-        self.append(index..index + 1, cache, batch, &a.qkv, 0)
+        self.append(&mut cache.rows.select(0, index)?, &a.qkv, false, batch, a)
     }
 
     /// Ends a light pass through every layer.
     pub(super) fn append_deferred(&self, cache: &KvCache<T>, batch: &Batch, a: &Activations<T>) -> Result<()> {
-        self.append(0..self.layers.len(), cache, batch, &a.deferred, 0)
+        self.append(&mut cache.rows.clone(), &a.deferred, false, batch, a)
     }
 
-    /// Stores the keys and values of some layers. With rotary positions, it turns the keys and the first `queries`.
+    /// Stores the keys and values of one layer or of all, and `with_queries` puts those in `a.turned`.
     fn append(
         &self,
-        layers: Range<usize>,
-        cache: &KvCache<T>,
-        batch: &Batch,
+        cache: &mut Tensor<T>,
         qkv: &Tensor<T>,
-        queries: usize,
+        with_queries: bool,
+        batch: &Batch,
+        a: &Activations<T>,
     ) -> Result<()> {
-        let ((mut keys, mut values), (k, v)) = (cache.layers(layers)?, self.shape.keys_and_values(qkv)?);
-        let (mut q, capacity) = (self.shape.heads(qkv, 0..queries)?, cache.slots() as i32);
-        let (Batch { slots, positions, .. }, frequencies) = (batch, self.frequencies.as_ref());
-        paged_append(&self.device, &mut q, &mut keys, &mut values, &k, &v, slots, capacity, positions, frequencies)
+        let (shape @ Shape { heads, key_heads, .. }, (cos, sin)) = (self.shape, self.angles(a)?.unzip());
+        let first_key = if with_queries { heads } else { 0 };
+        let taken = shape.heads(qkv, heads - first_key..heads + 2 * key_heads)?;
+        let mut queries = with_queries.then(|| shape.heads(&a.turned, 0..heads)).transpose()?;
+        let capacity = cache.shape()[cache.shape().len() - 2] / (2 * key_heads);
+        let [first_key, first_value, capacity] = [first_key, first_key + key_heads, capacity].map(|count| count as i32);
+        let (queries, slots, cos, sin) = (queries.as_mut(), &batch.slots, cos.as_ref(), sin.as_ref());
+        paged_append(&self.device, cache, queries, &taken, first_key, first_value, slots, capacity, cos, sin)
+    }
+
+    /// The cosines and the sines, if positions are rotary.
+    fn angles(&self, a: &Activations<T>) -> Result<Option<(Tensor<f32>, Tensor<f32>)>> {
+        self.frequencies.as_ref().map(|_| Ok((a.angles.select(0, 0)?, a.angles.select(0, 1)?))).transpose()
     }
 }
 

@@ -9,8 +9,9 @@ use super::{Half, Transformer};
 
 /// A pool of pages. Which sequence has which is not known here.
 pub struct KvCache<T: Half> {
-    /// (layers, keys or values, heads * slots, a head's width). So one head's part of a page is contiguous.
-    rows: Tensor<T>,
+    /// (layers, 2 * heads * slots, a head's width), with keys before values. So one head's part of a page is
+    /// contiguous.
+    pub(super) rows: Tensor<T>,
     /// The token in each slot, which is where a repetition penalty finds a sequence's tokens.
     pub(crate) history: Tensor<i32>,
     heads: usize,
@@ -20,7 +21,7 @@ impl<T: Half> KvCache<T> {
     /// A cache of so many pages.
     pub fn new(Transformer { device, shape, layers, .. }: &Transformer<T>, pages: usize) -> Result<Self> {
         let (heads, slots) = (shape.key_heads, pages * PAGE_SIZE);
-        let rows = device.zeros(&[layers.len(), 2, heads * slots, shape.head_width])?;
+        let rows = device.zeros(&[layers.len(), 2 * heads * slots, shape.head_width])?;
         Ok(Self { rows, history: device.zeros(&[slots])?, heads })
     }
 
@@ -30,7 +31,7 @@ impl<T: Half> KvCache<T> {
 
     /// The most pages that the kernels can address.
     pub(crate) fn most_pages(model: &Transformer<T>) -> usize {
-        MAX_LENGTH as usize / (model.shape.key_heads * PAGE_SIZE)
+        MAX_LENGTH as usize / (2 * model.shape.key_heads * PAGE_SIZE)
     }
 
     /// A larger cache, whose first pages hold what this one's do.
@@ -51,13 +52,7 @@ impl<T: Half> KvCache<T> {
         Ok((layer.select(0, 0)?, layer.select(0, 1)?))
     }
 
-    /// Some layers' keys and their values, each (layers, heads * slots, a head's width).
-    pub(super) fn layers(&self, indices: std::ops::Range<usize>) -> Result<(Tensor<T>, Tensor<T>)> {
-        let layers = self.rows.slice(0, indices)?;
-        Ok((layers.select(1, 0)?, layers.select(1, 1)?))
-    }
-
     fn by_head(&self) -> Result<Tensor<T>> {
-        self.rows.split(2, [self.heads, self.slots()])
+        self.rows.split(1, [2 * self.heads, self.slots()])?.split(1, [2, self.heads])
     }
 }

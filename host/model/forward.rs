@@ -34,6 +34,7 @@ impl<T: Half> Transformer<T> {
 
     /// Ends what [`prefill`](Self::prefill) began, for a batch of only the last tokens.
     pub fn top_layer(&self, cache: &KvCache<T>, batch: &Batch, a: &mut Activations<T>) -> Result<()> {
+        self.find_angles(batch, a)?;
         self.layer(self.layers.len() - 1, cache, batch, a)
     }
 
@@ -52,6 +53,7 @@ impl<T: Half> Transformer<T> {
     fn embed(&self, cache: &KvCache<T>, batch: &Batch, a: &mut Activations<T>) -> Result<()> {
         let (Self { device, token_table, position_table, .. }, history) = (self, &mut cache.history.clone());
         let Batch { tokens, picks, positions, slots, .. } = batch;
+        self.find_angles(batch, a)?;
         embed(device, &mut a.x, history, tokens, picks, positions, slots, token_table, position_table.as_ref())
     }
 

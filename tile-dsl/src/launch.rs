@@ -139,6 +139,8 @@ pub struct Persistent {
     pub cluster: u32,
     /// The axis along which the launch says how far apart tiles are, in the first word after the parameters'.
     pub balanced: Option<usize>,
+    /// Whether the launch says, in the next word, if it overlaps the one before.
+    pub preloads: bool,
     /// The tensor maps that the entry takes.
     pub maps: &'static [TensorMap],
 }

@@ -49,8 +49,9 @@ pub enum Path {
     Transposed { offset: u32 },
     /// An operand that takes a stage of the pipeline at each product. A cluster's blocks may each copy a share for all.
     /// If it is `trimmed`, its boxes have no more rows than a tile can have live: the copy engine takes three times as
-    /// long over a row past the tensor's end as over a real one.
-    Streamed { map: u32, multicast: bool, trimmed: bool },
+    /// long over a row past the tensor's end as over a real one. If it is `early`, its copies do not wait for the
+    /// launch before.
+    Streamed { map: u32, multicast: bool, trimmed: bool, early: bool },
     /// An operand that is copied once for each tile of the grid.
     Resident { map: u32, offset: u32, slot: u32, trimmed: bool },
     /// An output that leaves through the copy engine.

@@ -30,6 +30,8 @@ pub struct Pipeline {
     pub maps: u32,
     pub cluster: u32,
     pub order: Order,
+    /// Whether some operand is early. The producer then waits for the launch before only when it copies another.
+    pub preloads: bool,
     /// The grid axis whose tiles a launch may shorten, so that they fill the device evenly.
     pub balanced: Option<usize>,
     /// Registers for each thread of the producer's warpgroup and of the consumers', if they differ.
@@ -48,6 +50,7 @@ impl Pipeline {
         maps: 0,
         cluster: 1,
         order: Order::Plain,
+        preloads: false,
         balanced: None,
         registers: None,
     };

@@ -98,9 +98,10 @@ impl Plan {
         matches!(self.pipeline.balanced, Some(balanced) if balanced == axis)
     }
 
-    /// The words that end a launch's: a balanced axis's step, then a split loop's workspace and its count of slots.
+    /// The words that end a launch's: a balanced axis's step, whether a launch that preloads overlaps the one before,
+    /// and a split loop's workspace and its count of slots.
     pub const fn last_words(self) -> usize {
-        self.pipeline.balanced.is_some() as usize + 2 * self.split.is_some() as usize
+        self.pipeline.balanced.is_some() as usize + self.pipeline.preloads as usize + 2 * self.split.is_some() as usize
     }
 
     /// Whether blocks may share the loop along this axis.

@@ -12,7 +12,7 @@ use crate::work::{ModelWork, Requests};
 
 const SAMPLING: Sampling = Sampling { temperature: 0.8, top_k: 50, top_p: 0.95, ..Sampling::GREEDY };
 /// The tokens that a check decodes: the prompt's, and then the longest burst.
-const CHECKED_TOKENS: usize = 9;
+const CHECKED_TOKENS: usize = 17;
 
 impl ModelBench<ModelWork> {
     /// Each step sees one more position than the last, so a replay starts half its steps short of the case's context.

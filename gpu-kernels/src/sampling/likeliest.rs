@@ -4,13 +4,13 @@ use super::{NO_TOKEN, damaged_as_infinity, higher};
 use tile_dsl::{In, One, Out, Tile, kernel, split};
 
 /// Stores the first index of each row's maximum, or -1 if any of its logits is not finite.
-#[kernel(gpu(V = 4096, warps = (1, 8), split = V), cpu(V = 4096))]
+#[kernel(gpu(V = 4096, warps = (1, 16), split = V), cpu(V = 4096))]
 pub fn likeliest(picks: Out<i32, B>, logits: In<f32, (B, V)>) {
     let best = split(V.tiles(), B, higher, |tiles| {
         let mut best = Tile::<One, One, _>::full(NO_TOKEN);
         for v in tiles {
-            let entries = logits.at(v).load().zip(v.index(), |logit, token| (damaged_as_infinity(logit), token));
-            best = best.zip(entries.reduce(v, NO_TOKEN, higher), higher);
+            let (peak, token) = logits.at(v).load().map(damaged_as_infinity).argmax(v);
+            best = best.zip(peak.zip(token, |peak, token| (peak, token)), higher);
         }
         best
     });

@@ -4,7 +4,8 @@
 //! number. It passes over them dozens of times, so for a small top-k, `best_groups` and `take_groups` first cut them
 //! down: with the vocabulary in groups, the `k` best tokens are all in the `k` groups with the highest peaks.
 //!
-//! `penalise`, `rank`, `shortlist` and `sample` do the same for rows that all share their options.
+//! For few rows, `rank` and `shortlist` find those groups sooner, by comparing all pairs. `penalise` and `sample` are
+//! for rows that all share their options.
 
 pub mod adjust;
 mod cutoff;
@@ -16,7 +17,6 @@ mod noise;
 pub mod penalise;
 #[cfg(feature = "extra")]
 pub mod sample;
-#[cfg(feature = "extra")]
 pub mod shortlist;
 
 /// The tokens in a group, for [`penalise`](crate::penalise) and [`shortlist`](crate::shortlist).

@@ -31,3 +31,13 @@ pub fn huge_allocations_are_refused(rig: &mut Rig) -> Result<()> {
     assert_eq!(rig.device.zeros::<f32>(&[2, 3])?.to_vec()?, [0.0; 6]);
     Ok(())
 }
+
+/// There are more reads in flight than a GPU keeps staging blocks for, and some are never waited for.
+pub fn later_reads_see_their_own_moment(rig: &mut Rig) -> Result<()> {
+    let mut column = rig.device.zeros::<i32>(&[3, 9])?.select(1, 4)?;
+    let reads = (0..50).map(|turn| column.write(&[turn, -turn, 7]).and_then(|()| column.to_vec_later()));
+    for (turn, read) in (0..).zip(reads.collect::<Result<Vec<_>>>()?).filter(|(turn, _)| turn % 3 != 0) {
+        assert_eq!(read.wait()?, [turn, -turn, 7]);
+    }
+    Ok(())
+}

@@ -7,8 +7,9 @@ use tile_runtime::Result;
 
 use crate::{
     rig::{Rig, describe},
+    rotary::RotaryTables,
     scores::attend,
-    step::{Rope, integers},
+    step::integers,
 };
 
 const ROOM: usize = 10;
@@ -42,8 +43,11 @@ impl Case<'_> {
         };
         let (keys, values, shape) = (cached()?, cached()?, [batch, heads, group, width]);
         let (q, new) = (rig.noise::<T>(&shape, at[2], 1.0)?, [batch, heads, width]);
-        let (k, v, rope) =
-            (rig.noise(&new, at[2], 1.0)?, rig.noise(&new, at[2], 1.0)?, Rope::new(rig, batch, width, at[2])?);
+        let (k, v, rope) = (
+            rig.noise(&new, at[2], 1.0)?,
+            rig.noise(&new, at[2], 1.0)?,
+            RotaryTables::new(rig, [batch, width], at[2])?,
+        );
         let (mut out, scale) = (rig.output::<T>(&shape, at[0])?, 2.0 / (width as f32).sqrt());
         decode_attention(
             &rig.device,
@@ -55,8 +59,8 @@ impl Case<'_> {
             &values.tensor,
             &rig.device.tensor(&table.shape, &table.entries)?,
             &integers(rig, lengths)?,
-            &integers(rig, &rope.positions)?,
-            self.rotary.then_some(&rope.frequencies.tensor),
+            self.rotary.then_some(&rope.0[0].tensor),
+            self.rotary.then_some(&rope.0[1].tensor),
             scale,
         )?;
 
@@ -64,7 +68,7 @@ impl Case<'_> {
         out.check(&case, |row| {
             let (new, sequence) = (row / group, row / group / heads);
             let [query, key] = [q.row(row), k.row(new)].map(|head| match self.rotary {
-                true => rope.turned(head, sequence).iter().map(|bound| bound.value).collect(),
+                true => rope.apply(head, sequence).iter().map(|bound| bound.value).collect(),
                 false => head.to_vec(),
             });
             let seen = (0..live(sequence)).map(|index| match table.slot(sequence, index) {

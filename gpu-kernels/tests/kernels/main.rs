@@ -44,7 +44,7 @@ use tile_dsl::{Sparse, bf16, e4m3, f16};
 test_rig::table! {
     Rig::new;
     both {
-        copies: copies_follow_any_view, huge_allocations_are_refused;
+        copies: copies_follow_any_view, huge_allocations_are_refused, later_reads_see_their_own_moment;
         embedding: embedding_edges, embedding_views, embedding_ids_out_of_range;
         layer_norm: layer_norm_edges, layer_norm_views, layer_norm_large_mean, layer_norm_refuses_long_rows;
         rms_norm: rms_norm_edges, rms_norm_views;
@@ -98,7 +98,7 @@ test_rig::table! {
         step_f16 = step<f16>: embeds, appends, copies;
         step_bf16 = step<bf16>: embeds, appends, copies;
         step_i32 = step<i32>: copies;
-        step: rows_are_taken;
+        step: angles_follow_the_positions, rows_are_taken;
         append: append_edges, append_views;
         rotary: rotary_edges, rotary_views, rotary_attention_edges, rotary_attention_views;
 

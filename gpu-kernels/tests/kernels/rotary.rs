@@ -12,14 +12,14 @@ use crate::{
 const HEAD_SIZES: [usize; 8] = [0, 2, 16, 30, 64, 66, 80, 128];
 
 /// Tables of cosines and sines. To the kernels they are any numbers, and random ones tell every column apart.
-struct RotaryTables([Array<f32>; 2]);
+pub struct RotaryTables(pub [Array<f32>; 2]);
 
 impl RotaryTables {
-    fn new(rig: &mut Rig, shape: [usize; 2], placement: Placement) -> Result<Self> {
+    pub fn new(rig: &mut Rig, shape: [usize; 2], placement: Placement) -> Result<Self> {
         Ok(Self([rig.noise(&shape, placement, 0.7)?, rig.noise(&shape, placement, 0.7)?]))
     }
 
-    fn apply(&self, x: &[f64], position: usize) -> Vec<Bound> {
+    pub fn apply(&self, x: &[f64], position: usize) -> Vec<Bound> {
         let element = |column: usize| {
             let terms = [x[column] * self.0[0].row(position)[column], x[column ^ 1] * self.0[1].row(position)[column]];
             Bound { value: terms[0] + terms[1], error: 2.0 * f32::UNIT * (terms[0].abs() + terms[1].abs()) }
@@ -27,7 +27,7 @@ impl RotaryTables {
         (0..x.len()).map(element).collect()
     }
 
-    fn rounded<T: Number>(&self, x: &[f64], position: usize) -> Vec<Bound> {
+    pub fn rounded<T: Number>(&self, x: &[f64], position: usize) -> Vec<Bound> {
         self.apply(x, position).into_iter().map(Bound::rounded::<T>).collect()
     }
 }

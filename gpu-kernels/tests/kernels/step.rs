@@ -1,35 +1,15 @@
 //! The kernels that move a step's data: into the residual stream, into the paged cache, and between buffers.
 
-use gpu_kernels::engine::{copy, embed, paged_append, take_rows};
+use gpu_kernels::engine::{angles, copy, embed, paged_append, take_rows};
 use rand::{Rng, seq::SliceRandom};
 use test_rig::{Array, Bound, Number, Placement, Placement::Framed, exactly};
 use tile_dsl::{Element, Float};
 use tile_runtime::{Result, Tensor};
 
-use crate::rig::{Rig, describe};
-
-/// Rotary frequencies, and the positions that they turn some rows to.
-pub struct Rope {
-    pub frequencies: Array<f32>,
-    pub positions: Vec<i32>,
-}
-
-impl Rope {
-    pub fn new(rig: &mut Rig, rows: usize, width: usize, at: Placement) -> Result<Self> {
-        let positions = (0..rows).map(|row| rig.random.random_range(0..10 << (row % 14))).collect();
-        Ok(Self { frequencies: rig.noise(&[width], at, 0.3)?, positions })
-    }
-
-    pub fn turned(&self, head: &[f64], row: usize) -> Vec<Bound> {
-        let element = |column: usize| {
-            let angle = f64::from(self.frequencies.values[column] as f32 * self.positions[row] as f32);
-            let (own, other) = (head[column], head[column ^ 1]);
-            let error = (2f64.powi(-21) + 2.0 * f32::UNIT) * (own.abs() + other.abs());
-            Bound { value: own * angle.cos() + other * angle.sin(), error }
-        };
-        (0..head.len()).map(element).collect()
-    }
-}
+use crate::{
+    rig::{Rig, describe},
+    rotary::RotaryTables,
+};
 
 pub fn integers(rig: &Rig, values: &[i32]) -> Result<Tensor<i32>> {
     rig.device.tensor(&[values.len()], values)
@@ -81,45 +61,54 @@ pub fn embeds<T: Number + Float>(rig: &mut Rig) -> Result<()> {
     Placement::mixes().try_for_each(|at| run_embed::<T>(rig, [21, 131], at))
 }
 
+pub fn angles_follow_the_positions(rig: &mut Rig) -> Result<()> {
+    let (positions, width) = ([0, 1, 77, 4095, 131_071, 999_999], 130);
+    Placement::mixes().try_for_each(|[cos_at, sin_at, frequencies_at]| {
+        let (frequencies, shape) = (rig.noise::<f32>(&[width], frequencies_at, 0.2)?, [positions.len(), width]);
+        let (mut cos, mut sin) = (rig.output::<f32>(&shape, cos_at)?, rig.output::<f32>(&shape, sin_at)?);
+        angles(&rig.device, &mut cos.tensor, &mut sin.tensor, &integers(rig, &positions)?, &frequencies.tensor)?;
+        let angle = |at: usize| f64::from(frequencies.values[at % width] as f32 * positions[at / width] as f32);
+        cos.close_to(|at| (angle(at).cos(), 2f64.powi(-21)))?;
+        sin.close_to(|at| (angle(at).sin(), 2f64.powi(-21)))
+    })
+}
+
 /// The sizes are layers, rows, heads of queries, heads of keys and their width.
 fn run_append<T: Number + Float>(rig: &mut Rig, sizes: [usize; 5], rotary: bool, at: [Placement; 3]) -> Result<()> {
     const CAPACITY: usize = 9;
     let case = describe!("paged_append {} {sizes:?}, rotary {rotary}, {at:?}", T::TYPE);
-    let [layers, rows, queries, heads, width] = sizes;
-    let (pool, new) = ([layers, heads * CAPACITY, width], [layers, rows, heads, width]);
-    let (before, q) = (rig.normal(&pool, 0.0, 1.0), rig.normal(&[layers, rows, queries, width], 0.0, 1.0));
-    let (mut keys, mut values) = (rig.state::<T>(&pool, at[0], &before)?, rig.state(&pool, at[0], &before)?);
-    let mut q = rig.state::<T>(&[layers, rows, queries, width], at[1], &q)?;
-    let (k, v) = (rig.noise(&new, at[2], 1.0)?, rig.noise(&new, at[2], 1.0)?);
-    let (slots, rope) = (slots(rig, rows, CAPACITY), Rope::new(rig, rows, width, at[2])?);
+    let [layers, rows, queries, keys, width] = sizes;
+    let (pool, all) = ([layers, 2 * keys * CAPACITY, width], queries + 2 * keys);
+    let before = rig.normal(&pool, 0.0, 1.0);
+    let (mut cache, mut q) =
+        (rig.state::<T>(&pool, at[0], &before)?, rig.output::<T>(&[layers, rows, queries, width], at[1])?);
+    let (heads, slots) = (rig.noise::<T>(&[layers, rows, all, width], at[2], 1.0)?, slots(rig, rows, CAPACITY));
+    let turns = RotaryTables::new(rig, [rows, width], at[2])?;
+    let [cos, sin] = turns.0.each_ref().map(|table| rotary.then_some(&table.tensor));
+    let ([first_key, first_value], held) = ([queries, queries + keys].map(|head| head as i32), integers(rig, &slots)?);
+    let (device, given) = (&rig.device, (queries > 0).then_some(&mut q.tensor));
     paged_append(
-        &rig.device,
-        &mut q.tensor,
-        &mut keys.tensor,
-        &mut values.tensor,
-        &k.tensor,
-        &v.tensor,
-        &integers(rig, &slots)?,
+        device,
+        &mut cache.tensor,
+        given,
+        &heads.tensor,
+        first_key,
+        first_value,
+        &held,
         CAPACITY as i32,
-        &integers(rig, &rope.positions)?,
-        rotary.then_some(&rope.frequencies.tensor),
+        cos,
+        sin,
     )?;
 
-    let turned = |head: &[f64], row| match rotary {
-        true => rope.turned(head, row).into_iter().map(Bound::rounded::<T>).collect(),
-        false => exactly(head),
+    let stored = |layer: usize, row: usize, head: usize| {
+        let values = heads.row((layer * rows + row) * all + head);
+        if rotary && head < queries + keys { turns.rounded::<T>(values, row) } else { exactly(values) }
     };
-    // The token that lands in a row of the pool, and its row of `k` and `v`.
-    let source = |place: usize| {
-        let (layer, head) = (place / CAPACITY / heads, place / CAPACITY % heads);
-        let row = slots.iter().position(|&slot| slot == (place % CAPACITY) as i32)?;
-        Some((row, (layer * rows + row) * heads + head))
-    };
-    q.check(&case, |head| turned(q.row(head), head / queries % rows))?;
-    keys.check(&case, |place| {
-        source(place).map_or_else(|| exactly(keys.row(place)), |(row, new)| turned(k.row(new), row))
-    })?;
-    values.check(&case, |place| exactly(source(place).map_or_else(|| values.row(place), |(_, new)| v.row(new))))
+    q.check(&case, |place| stored(place / queries / rows, place / queries % rows, place % queries))?;
+    cache.check(&case, |place| match slots.iter().position(|&slot| slot == (place % CAPACITY) as i32) {
+        Some(row) => stored(place / CAPACITY / (2 * keys), row, queries + place / CAPACITY % (2 * keys)),
+        None => exactly(cache.row(place)),
+    })
 }
 
 pub fn appends<T: Number + Float>(rig: &mut Rig) -> Result<()> {

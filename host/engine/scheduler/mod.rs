@@ -7,10 +7,11 @@
 #[cfg(test)]
 mod tests;
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use super::pages::{Grow, Pages};
-use super::plan::Plan;
+use super::plan::{Chunk, Plan};
 use super::sequence::{Id, Sequence};
 use super::{Budget, Request};
 
@@ -54,7 +55,7 @@ impl Scheduler {
 
     /// The next plan, which is taken to be launched at once. All picks must have been pushed but the last plan's.
     pub fn plan(&mut self, grow: Grow) -> Plan {
-        let (mut plan, mut members) = (Plan { chunks: Vec::new(), steps: 1, starved: None }, Vec::new());
+        let mut plan = Plan { chunks: Vec::new(), steps: 1, starved: None };
         let (mut index, mut tokens, mut preempted) = (0, self.budget.tokens, false);
         // One that was preempted may have picks pending, so it does not come back within the same plan.
         while tokens > 0 && (index < self.running || !preempted && self.admit(grow)) {
@@ -66,14 +67,13 @@ impl Scheduler {
             }
             let sequence = &mut self.sequences[index];
             sequence.take_pages(missing, &mut self.pages);
-            if let Some(chunk) = sequence.next_chunk(tokens, members.len()) {
+            if let Some(chunk) = sequence.next_chunk(tokens) {
                 // Each layer stores a prompt's keys before any are read, so even this step's later chunks can share.
                 if chunk.count() > 1 {
                     sequence.publish(&mut self.pages);
                 }
                 tokens -= chunk.count();
                 plan.chunks.push(chunk);
-                members.push(index);
             }
             index += 1;
         }
@@ -81,15 +81,21 @@ impl Scheduler {
             plan.starved = self.sequences.front().map(|sequence| sequence.id);
         }
 
-        let further = self.budget.burst - 1;
-        if plan.only_decodes() && members.iter().all(|&index| self.sequences[index].can_decode(further)) {
-            members.iter().for_each(|&index| self.sequences[index].decode(further));
-            plan.steps += further;
+        if plan.only_decodes() {
+            // Attention deals sequences out to the GPU's blocks in turn, which is even only if they come in order.
+            plan.chunks.sort_by_key(|chunk| Reverse(chunk.start));
+            let further = self.budget.burst - 1;
+            let all_can = plan.chunks.iter().all(|chunk| self.member(chunk).can_decode(further));
+            plan.steps += if all_can { further } else { 0 };
+        }
+        for (index, chunk) in plan.chunks.iter().enumerate() {
+            self.member(chunk).launched(index, plan.steps - 1);
         }
         plan
     }
 
-    /// Starts the oldest waiting sequence, if there is room for its whole prompt, and still a page for each of the rest.
+    /// Starts the oldest waiting sequence, if there is room for its whole prompt, and still a page for each of the
+    /// rest.
     fn admit(&mut self, grow: Grow) -> bool {
         let has_place = self.running < self.budget.sequences;
         let Some(sequence) = self.sequences.get_mut(self.running).filter(|_| has_place) else { return false };
@@ -101,6 +107,11 @@ impl Scheduler {
             sequence.release(&mut self.pages);
         }
         fits
+    }
+
+    fn member(&mut self, chunk: &Chunk) -> &mut Sequence {
+        let index = self.find(chunk.id).expect("a plan holds only running sequences");
+        &mut self.sequences[index]
     }
 
     fn find(&self, id: Id) -> Option<usize> {

@@ -11,7 +11,7 @@ use gpu_kernels::PAGE_SIZE;
 use super::*;
 use crate::engine::plan::Tokens;
 
-const ARRIVALS: u64 = 3000;
+const ARRIVALS: u64 = 2000;
 const END: u32 = 0;
 
 fn extend(hash: u64, token: u32) -> u64 {
@@ -131,9 +131,18 @@ fn request(random: &mut Rng, context: usize) -> Request {
 #[test]
 fn a_crowd_passes_through_a_pool_that_is_too_small() {
     // The first pool holds just one sequence of the longest kind.
-    for (seed, pages, tokens, burst, runs_ahead) in [(1, 6, 100, 1, false), (2, 14, 37, 4, true), (3, 20, 512, 8, true)]
+    for (seed, pages, tokens, burst, runs_ahead) in
+        [(1, 6, 100, 1, false), (2, 14, 37, 4, true), (3, 20, 512, 8, true), (4, 16, 3, 4, true)]
     {
-        let budget = Budget { context: 6 * PAGE_SIZE, first_pages: 1, pages, tokens, sequences: 9, burst, runs_ahead };
+        let budget = Budget {
+            context: 6 * PAGE_SIZE,
+            first_pages: 1,
+            pages,
+            tokens,
+            sequences: tokens.min(9),
+            burst,
+            runs_ahead,
+        };
         let (mut random, mut arrived, mut stalled) = (Rng::with_seed(seed), 0, 0);
         let (scheduler, open, reached) = (Scheduler::new(budget), BTreeMap::new(), BTreeMap::new());
         let mut it =

@@ -54,6 +54,13 @@ impl Block {
             ptx::memory::await_copies();
             layout::synchronize(B::PLAN);
         }
+        if const { !(B::PLAN.is_producer() && B::PLAN.pipeline.preloads) } {
+            self.await_launch_before();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn await_launch_before(&self) {
         if self.early.replace(false) {
             ptx::sync::await_launch_before();
         }

@@ -86,6 +86,7 @@ fn persistent(kernel: &Kernel, variant: &Variant) -> TokenStream {
         return quote!(::core::option::Option::None);
     }
     let ([rows, columns], cluster) = (variant.plane(kernel), variant.plan.pipeline.cluster);
+    let preloads = variant.plan.pipeline.preloads;
     let (occupancy, balanced) = (variant.hints.occupancy.unwrap_or(1), constant(variant.plan.pipeline.balanced));
     let maps = variant.maps.iter().map(|Map { parameter, axes, rows, grouped, trimmed }| {
         quote!(::tile_dsl::launch::TensorMap {
@@ -103,6 +104,7 @@ fn persistent(kernel: &Kernel, variant: &Variant) -> TokenStream {
             occupancy: #occupancy,
             cluster: #cluster,
             balanced: #balanced,
+            preloads: #preloads,
             maps: &[#(#maps),*],
         })
     }

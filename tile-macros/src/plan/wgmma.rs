@@ -60,6 +60,13 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
     variant.plan.pipeline = Pipeline { cluster, order, balanced, registers, ..Pipeline::NONE };
     for (place, tensor) in kernel.tensors() {
         route(kernel, variant, place, tensor)?;
+        // A loop that is cut may follow a table, which the producer must not read early.
+        if let Path::Streamed { early, .. } = &mut variant.paths[place] {
+            let is_named = schedule.hints.prefetch.contains(&kernel.parameters[place].name);
+            let is_dense = !variant.elements[place].is_some_and(ElementType::is_sparse);
+            *early = is_named && tensor.access == Access::Weights && is_dense && cluster == 1 && !uneven;
+            variant.plan.pipeline.preloads |= *early;
+        }
     }
     allot_shared_memory(kernel, schedule, variant)
 }
@@ -126,7 +133,7 @@ fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) 
         let outer = &kernel.axes[tiled[0]];
         trimmed = outer.coverage == Coverage::Grid && !outer.is_placed() && !multicast;
         variant.paths[place] = if kernel.is_looped(tensor) {
-            Path::Streamed { map, multicast, trimmed }
+            Path::Streamed { map, multicast, trimmed, early: false }
         } else {
             variant.plan.pipeline.residents += 1;
             Path::Resident { map, offset: 0, slot: variant.plan.pipeline.residents - 1, trimmed }

@@ -26,6 +26,8 @@ pub struct Dispatch<'a> {
     blocks: u32,
     maps: Vec<Descriptor>,
     words: Vec<u64>,
+    /// The word that says whether the launch overlaps, which is not known until it is issued.
+    overlap_word: Option<usize>,
 }
 
 impl<'a> Dispatch<'a> {
@@ -37,12 +39,14 @@ impl<'a> Dispatch<'a> {
         let maps = code.persistent.iter().flat_map(|persistent| persistent.maps);
         let maps = maps.map(|map| tensor_map::encode(gpu, launch, map)).collect::<Result<_>>()?;
         let mut words = launch.words();
+        let overlap_word = code.persistent.as_ref().is_some_and(|blocks| blocks.preloads).then_some(words.len());
+        words.extend(overlap_word.map(|_| 0));
         if let Some(split) = code.split {
             let slots = slots(code, gpu.multiprocessors);
             words.extend([gpu.workspace.address(gpu, slots, split.slot_bytes)?, slots.into()]);
         }
         let blocks = call.blocks(code, *tiles, gpu.multiprocessors).min(function.max_blocks);
-        Ok(Self { call, gpu, code, function, blocks, maps, words })
+        Ok(Self { call, gpu, code, function, blocks, maps, words, overlap_word })
     }
 
     /// Code for sm_80 has no way to wait for the launch before.
@@ -52,7 +56,11 @@ impl<'a> Dispatch<'a> {
 
     /// The context must be current.
     pub fn issue(&self, stream: &Stream, overlaps: bool) -> Result<()> {
-        let mut both: [*mut c_void; 2] = [self.maps.as_ptr().cast_mut().cast(), self.words.as_ptr().cast_mut().cast()];
+        let mut words = self.words.clone();
+        if let Some(place) = self.overlap_word {
+            words[place] = overlaps.into();
+        }
+        let mut both: [*mut c_void; 2] = [self.maps.as_ptr().cast_mut().cast(), words.as_mut_ptr().cast()];
         let parameters = &mut both[usize::from(self.maps.is_empty())..];
         let code = Config::with(self.code, self.blocks, stream.handle(), overlaps, |config| {
             // SAFETY: the launch was checked against a truthful kernel, the driver copies the parameters before it

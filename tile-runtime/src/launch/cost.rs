@@ -59,7 +59,9 @@ fn time(call: &Call, variant: &Variant, code: &GpuCode, blocks: &Persistent, ste
     let work = waves.saturating_mul(products.max(PRODUCTS_PER_FETCH * fetches) / parts + u64::from(one_step));
     let latency = waves.saturating_mul(PRODUCTS_PER_INDEX / parts);
     let reading = PRODUCTS_PER_BYTE * bytes_for_each_index(call, variant, blocks) / u64::from(multiprocessors);
-    work.max(latency).max(reading).saturating_add(work / 2).saturating_add(merge)
+    // Beside a stream of operands at the memory's pace, even products that only multiply padding cost power and time.
+    let powered = if reading > work { waves * products / parts / 8 } else { 0 };
+    work.max(latency).max(reading).saturating_add(work / 2).saturating_add(merge + powered)
 }
 
 /// What one matrix of each input holds for each index of the loop.

@@ -24,7 +24,8 @@ fn reduced(line: &[i32], choice: i32) -> i32 {
     }
 }
 
-/// Odd numbers, whose products never wrap to zero. In two of three rounds they have one sign, so a dead zero would show.
+/// Odd numbers, whose products never wrap to zero. In two of three rounds they have one sign, so a dead zero would
+/// show.
 fn input(rig: &mut Rig, shape: [usize; 2], round: i32) -> Result<Array<i32>> {
     let halves = rig.whole_numbers(shape[0] * shape[1], [-20..=20, -40..=-1, 1..=40][round as usize % 3].clone());
     rig.array(&shape, &halves.iter().map(|half| 2.0 * half + 1.0).collect::<Vec<_>>())

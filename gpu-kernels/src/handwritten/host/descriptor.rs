@@ -45,7 +45,8 @@ pub const fn pipelined(
     maps: &'static [TensorMap],
     vector_axes: VectorAxes,
 ) -> Code {
-    let persistent = Some(Persistent { rows, columns, occupancy: 1, cluster: 1, balanced: None, maps });
+    let persistent =
+        Some(Persistent { rows, columns, occupancy: 1, cluster: 1, balanced: None, preloads: false, maps });
     Code::Gpu(GpuCode { persistent, ..gpu_code(entry, pipeline::THREADS, pipeline::SHARED_BYTES, vector_axes) })
 }
 

@@ -75,6 +75,10 @@ pub unsafe fn run_wgmma<Producer: Body, Consumer: Body>(_: Producer, _: Consumer
     // SAFETY: the maps are a parameter of the entry.
     unsafe { core::hint::assert_unchecked(maps != 0) };
     let (pipeline, consumers, block) = (Consumer::PLAN.pipeline, Consumer::PLAN.layout.threads(), Block::new(maps));
+    if pipeline.preloads {
+        let word = words.len() - Consumer::PLAN.last_words() + usize::from(pipeline.balanced.is_some());
+        block.hopper.pipeline.may_preload.set(words[word] != 0);
+    }
     ptx::sync::admit_next_launch();
     if ptx::thread() == consumers {
         for map in 0..pipeline.maps {

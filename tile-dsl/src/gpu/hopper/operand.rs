@@ -27,6 +27,8 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     /// What the operand takes of a stage of the pipeline.
     pub(super) const STAGE_BYTES: u32 = if matches!(P::PATH, Path::Streamed { .. }) { Self::BYTES } else { 0 };
 
+    pub(super) const EARLY: bool = matches!(P::PATH, Path::Streamed { early: true, .. });
+
     /// `place` is where the operand goes if it is streamed.
     #[inline(always)]
     pub(super) fn new(view: &View<'block, P, A, K>, place: u32) -> Self {
@@ -79,13 +81,24 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     /// Has the producer start to copy a streamed operand into its stage.
     #[inline(always)]
     pub(super) fn stream(&self, done: Mbarrier) {
-        if let (Path::Streamed { map, multicast, .. }, true) = (P::PATH, P::PLAN.is_producer()) {
+        if const { P::PLAN.is_producer() } {
+            self.copy_to_stage(done);
+        }
+    }
+
+    /// Starts to copy a streamed operand into its stage. One thread calls it.
+    #[inline(always)]
+    pub(super) fn copy_to_stage(&self, done: Mbarrier) {
+        if let Path::Streamed { map, multicast, .. } = P::PATH {
             self.copy(map, multicast, done);
         }
     }
 
     #[inline(always)]
     fn copy(&self, map: u32, multicast: bool, done: Mbarrier) {
+        if const { P::PLAN.pipeline.preloads && !Self::EARLY } {
+            self.view.block.await_launch_before();
+        }
         let (map, cluster) = (self.view.block.hopper.map(map), P::PLAN.pipeline.cluster);
         let (share, height) = (
             if multicast { ptx::block() % cluster * (Self::ROWS / cluster) } else { 0 },

@@ -30,6 +30,8 @@ pub(super) fn prepare(plan: Plan) {
 pub(super) struct PipelineState {
     stage: Cell<u32>,
     phase: Cell<u32>,
+    /// Whether the launch overlaps the one before, and no stage has been acquired yet.
+    pub(super) may_preload: Cell<bool>,
     /// A bit for each resident slot: whether this tile has taken it, the half whose turn it is, and its phase.
     taken: Cell<u32>,
     halves: Cell<u32>,
@@ -63,15 +65,22 @@ pub(super) fn release(plan: Plan, stage: u32, wanted: bool) {
     }
 }
 
+/// A stage's address, and the barrier on which its copies complete.
+#[inline(always)]
+pub(super) fn stage(plan: Plan, stage: u32) -> (u32, Mbarrier) {
+    (ptx::shared() + stage * plan.pipeline.stage_bytes, barriers(plan, stage).0)
+}
+
 impl PipelineState {
     /// The current stage's address.
     #[inline(always)]
     pub(super) fn address(&self, plan: Plan) -> u32 {
-        ptx::shared() + self.stage.get() * plan.pipeline.stage_bytes
+        stage(plan, self.stage.get()).0
     }
 
     #[inline(always)]
     pub(super) fn acquire(&self, plan: Plan, bytes: u32) -> Mbarrier {
+        self.may_preload.set(false);
         acquire(plan, self.stage.get(), self.phase.get(), bytes)
     }
 

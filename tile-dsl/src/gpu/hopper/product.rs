@@ -5,7 +5,7 @@ use super::accumulator::Accumulator;
 use super::operand::Operand;
 use super::{left, pipeline};
 use crate::target::fragments::GroupPositions;
-use crate::target::ptx::wgmma;
+use crate::target::ptx::{self, wgmma};
 use crate::{Axis, Float, Parameter, Tile, Value, View};
 
 /// Multiplies views that reach over `tiles` tiles of `K`, at least one.
@@ -20,7 +20,7 @@ where
     A: Parameter<Element: Float>,
     B: Parameter<Element: Float>,
 {
-    let (plan, state, left_bytes) = (B::PLAN, &b.block.hopper, Operand::<A, M, K>::STAGE_BYTES);
+    let (plan, state) = (B::PLAN, &b.block.hopper);
     let bytes = const {
         let bytes = Operand::<A, M, K>::STAGE_BYTES + Operand::<B, N, K>::STAGE_BYTES;
         assert!(bytes <= B::PLAN.pipeline.stage_bytes, "the pipeline's stages were not planned for this pair of views");
@@ -30,17 +30,20 @@ where
     // A tile's product stays in flight during the next, unless that would refill registers which it reads.
     let overlaps = const { !A::SPARSE && size_of::<A::Element>() == size_of::<B::Element>() };
     let (mut accumulator, mut stage, mut tile) = (Accumulator::new(sum), 0, 0);
-    let mut positions = GroupPositions::load(a, 0);
+    let (mut positions, preloaded) = (GroupPositions::load(a, 0), preload(a, b, tiles));
     loop {
         let (place, later) = (state.pipeline.address(plan), GroupPositions::load(a, tile + 1));
-        let a = Operand::new(&a.with::<M, K>(a.rows, a.columns.tile::<K>(tile)), place);
-        let b = Operand::new(&b.with::<N, K>(b.columns, b.rows.tile::<K>(tile)), place + left_bytes);
+        let (a, b) = operands(a, b, tile, place);
         a.load_resident();
         b.load_resident();
         if bytes > 0 {
             let done = state.pipeline.acquire(plan, a.streamed_bytes() + b.streamed_bytes());
-            a.stream(done);
-            b.stream(done);
+            if Operand::<A, M, K>::EARLY || tile >= preloaded {
+                a.stream(done);
+            }
+            if Operand::<B, N, K>::EARLY || tile >= preloaded {
+                b.stream(done);
+            }
         }
         let before = stage;
         if bytes > 0 {
@@ -62,6 +65,50 @@ where
             return finish::<B, M, N, Sum>(accumulator, (bytes > 0 && overlaps).then_some(stage));
         }
     }
+}
+
+/// One tile along `K` of both views, in the stage at `place`.
+#[inline(always)]
+fn operands<'a, 'b, A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
+    a: &View<'a, A, M, K>,
+    b: &View<'b, B, K, N>,
+    tile: u32,
+    place: u32,
+) -> (Operand<'a, A, M, K>, Operand<'b, B, N, K>) {
+    (
+        Operand::new(&a.with::<M, K>(a.rows, a.columns.tile::<K>(tile)), place),
+        Operand::new(&b.with::<N, K>(b.columns, b.rows.tile::<K>(tile)), place + Operand::<A, M, K>::STAGE_BYTES),
+    )
+}
+
+/// In a block's first product, the producer fills every stage with an early operand while the launch before still runs.
+/// The consumers, which have waited for that launch, add the other operand, so that neither queues behind the other.
+///
+/// Returns the number of stages that are filled this way. With no launch to overlap, that would only delay the first.
+#[inline(always)]
+fn preload<A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
+    a: &View<'_, A, M, K>,
+    b: &View<'_, B, K, N>,
+    tiles: u32,
+) -> u32 {
+    if const { Operand::<A, M, K>::EARLY == Operand::<B, N, K>::EARLY } || !b.block.hopper.pipeline.may_preload.get() {
+        return 0;
+    }
+    let stages = tiles.min(B::PLAN.pipeline.stages);
+    if const { !B::PLAN.is_producer() } {
+        let mut stage = b.block.hopper.warp;
+        while stage < stages {
+            // No stage has been used yet, and its barrier cannot complete before the producer has arrived.
+            let (place, done) = pipeline::stage(B::PLAN, stage);
+            let (a, b) = operands(a, b, stage, place);
+            if ptx::thread().is_multiple_of(32) {
+                if Operand::<A, M, K>::EARLY { b.copy_to_stage(done) } else { a.copy_to_stage(done) }
+            }
+            ptx::sync::warp_barrier();
+            stage += B::PLAN.layout.threads() / 32;
+        }
+    }
+    stages
 }
 
 /// Starts to add the product of two operands.
