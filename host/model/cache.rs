@@ -31,7 +31,7 @@ impl<T: Half> KvCache<T> {
 
     /// The most pages that the kernels can address.
     pub(crate) fn most_pages(model: &Transformer<T>) -> usize {
-        MAX_LENGTH as usize / (2 * model.shape.key_heads * PAGE_SIZE)
+        MAX_LENGTH / (2 * model.shape.key_heads * PAGE_SIZE)
     }
 
     /// A larger cache, whose first pages hold what this one's do.
