@@ -167,7 +167,10 @@ def contest(kind: str, batch: int, context: int, sampled: bool, **shape: Any) ->
     if not on_gpu():
         return {"transformers": partial(transformers, work)}
     pytorch = gpt2 if work.family == "gpt2" else llama
-    peers: Contest = {"eager": partial(pytorch, work, False), "compile": partial(pytorch, work, True)}
+    peers: Contest = {}
+    # A whole engine is the peer of Llama's batches and long contexts.
+    if work.family == "gpt2" or batch * context <= 1024:
+        peers = {"eager": partial(pytorch, work, False), "compile": partial(pytorch, work, True)}
     if kind == "decode" and not sampled:
         peers["vllm"] = partial(engine_peers.decode, engine_peers.Shape(**shape), batch, context)
     return peers
