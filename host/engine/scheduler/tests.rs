@@ -132,7 +132,7 @@ fn request(random: &mut Rng, context: usize) -> Request {
 fn a_crowd_passes_through_a_pool_that_is_too_small() {
     // The first pool holds just one sequence of the longest kind.
     for (seed, pages, tokens, burst, runs_ahead) in
-        [(1, 6, 100, 1, false), (2, 14, 37, 4, true), (3, 20, 512, 8, true), (4, 16, 3, 4, true)]
+        [(1, 6, 100, 1, false), (2, 14, 37, 4, true), (3, 12, 512, 8, true), (4, 8, 3, 4, true)]
     {
         let budget = Budget {
             context: 6 * PAGE_SIZE,
@@ -143,7 +143,7 @@ fn a_crowd_passes_through_a_pool_that_is_too_small() {
             burst,
             runs_ahead,
         };
-        let (mut random, mut arrived, mut stalled) = (Rng::with_seed(seed), 0, 0);
+        let (mut random, mut arrived, mut oldest, mut stalled) = (Rng::with_seed(seed), 0, None, 0);
         let (scheduler, open, reached) = (Scheduler::new(budget), BTreeMap::new(), BTreeMap::new());
         let mut it =
             Simulation { scheduler, slots: Vec::new(), open, in_flight: None, reached, shared: 0, recomputed: 0 };
@@ -159,14 +159,13 @@ fn a_crowd_passes_through_a_pool_that_is_too_small() {
             {
                 it.end(id);
             }
-            let oldest = |it: &Simulation| it.open.first_key_value().map(|(&id, expected)| (id, expected.known));
-            let before = oldest(&it);
             it.step();
-            stalled = if before.is_some() && oldest(&it) == before { stalled + 1 } else { 0 };
+            let before = std::mem::replace(&mut oldest, it.open.first_key_value().map(|(&id, its)| (id, its.known)));
+            stalled = if oldest.is_some() && oldest == before { stalled + 1 } else { 0 };
             assert!(stalled <= budget.context.div_ceil(tokens) + 2, "the oldest request starves");
         }
         assert_eq!((it.scheduler.pages.held(), it.scheduler.sequences.len(), it.scheduler.running), (0, 0, 0));
-        assert!(it.shared > 0 && it.recomputed > 0, "{} tokens shared, {} run again", it.shared, it.recomputed);
+        assert!(it.shared > 0 && it.recomputed > 0, "seed {seed}: {} shared, {} run again", it.shared, it.recomputed);
     }
 }
 
