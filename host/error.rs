@@ -1,5 +1,6 @@
 //! What can go wrong, each worded as one line for the person who ran the command.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -9,7 +10,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 pub enum Error {
     /// A checkpoint's folder or one of its files is missing, damaged or of a kind that is not supported.
-    #[error("{}: {problem}", path.display())]
+    #[error("{}: {}", Inert(&path.to_string_lossy()), Inert(problem))]
     #[non_exhaustive]
     Checkpoint {
         /// The folder or file.
@@ -18,7 +19,7 @@ pub enum Error {
         problem: String,
     },
     /// The hub could not supply a file.
-    #[error("cannot get {file} of {model} from the hub: {problem}")]
+    #[error("cannot get {file} of {model} from the hub: {}", Inert(problem))]
     #[non_exhaustive]
     Hub {
         /// The model's id.
@@ -50,7 +51,7 @@ pub enum Error {
         problem: String,
     },
     /// The model has no chat template, or its template is broken or refuses the conversation.
-    #[error("cannot chat: {problem}")]
+    #[error("cannot chat: {}", Inert(problem))]
     #[non_exhaustive]
     Chat {
         /// What stood in the way.
@@ -61,7 +62,7 @@ pub enum Error {
     #[error("{0}")]
     Shape(String),
     /// Text could not be turned into the model's tokens, or back.
-    #[error("the tokenizer failed: {problem}")]
+    #[error("the tokenizer failed: {}", Inert(problem))]
     #[non_exhaustive]
     Tokenizer {
         /// What went wrong.
@@ -94,4 +95,28 @@ impl Error {
     pub(crate) fn checkpoint(path: &Path, problem: impl ToString) -> Self {
         Self::Checkpoint { path: path.to_owned(), problem: problem.to_string() }
     }
+}
+
+/// Text from a file or a server, as part of one line: its control characters are spelt out, and its length is bounded.
+struct Inert<'a>(&'a str);
+
+impl fmt::Display for Inert<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const LONGEST: usize = 1000;
+        let kept = &self.0[..self.0.floor_char_boundary(LONGEST)];
+        write!(formatter, "{}{}", inert(kept, &[]), if kept.len() < self.0.len() { "..." } else { "" })
+    }
+}
+
+/// `text` with its control characters spelt out, but for those that are `kept`, so that a terminal obeys none.
+pub fn inert(text: &str, kept: &[char]) -> String {
+    let mut shown = String::new();
+    for letter in text.chars() {
+        if letter.is_control() && !kept.contains(&letter) {
+            shown.extend(letter.escape_default())
+        } else {
+            shown.push(letter)
+        }
+    }
+    shown
 }

@@ -22,6 +22,7 @@ use crate::checkpoint::weights::WeightFiles;
 pub use crate::checkpoint::weights::{RandomWeights, Weight, WeightSource};
 use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards};
 pub use crate::engine::{Budget, Engine, Event, Fault, Report, Request, Sampling, Ticket};
+pub use crate::error::inert;
 use crate::families::Family;
 pub use crate::families::{Blueprint, Gpt2Config, LlamaConfig};
 use crate::model::verify;

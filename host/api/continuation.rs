@@ -31,7 +31,7 @@ impl Continuation {
     }
 
     pub fn of_messages(model: &Model, messages: &[Message], options: &Options) -> Result<Self> {
-        let tokens = model.tokenizer.encode_verbatim(&model.template.render(messages)?)?;
+        let tokens = model.tokenizer.encode_verbatim(&model.template.render(messages, &model.tokenizer)?)?;
         Ok(Self::of_tokens(model, model.prompt(tokens)?, TextStream::default(), options))
     }
 

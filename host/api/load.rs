@@ -8,7 +8,7 @@ use tile_runtime::Device;
 
 use super::Model;
 use crate::checkpoint::weights::WeightFiles;
-use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards, TOKENIZER, Template, Tokenizer};
+use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards, Template, Tokenizer, TokenizerFiles};
 use crate::engine::{Budget, Engine, Limits};
 use crate::error::Result;
 use crate::families::{Blueprint, Family};
@@ -16,7 +16,7 @@ use crate::model::{Dtype, Half, KvCache, Transformer, sparse_is_faster, verify};
 
 impl Model {
     /// Loads a checkpoint as transformers saves it. `name` is its folder, its `.safetensors` file, or else its id on
-    /// the Hugging Face hub.
+    /// the Hugging Face hub, which `@` and a branch, a tag or a commit may follow.
     ///
     /// Downloads go to the hub's standard cache, and a cached model needs no network. `HF_HOME`, `HF_HUB_CACHE`,
     /// `HF_TOKEN`, `HF_ENDPOINT` and `HF_HUB_OFFLINE` are honoured. If stderr is a terminal, it shows the progress.
@@ -35,11 +35,12 @@ impl Model {
         let checkpoint = Checkpoint::locate(name.as_ref())?;
         // The weights come last, so that a model that cannot run is refused before they are downloaded.
         let settings = Settings::read(checkpoint.file(CONFIG)?)?;
-        let Family { mut blueprint, tensor_prefix, usual_start, usual_end } = Family::read(&settings)?;
+        let Family { mut blueprint, tensor_prefix, usual_start, usual_end, usual_tokenizer } = Family::read(&settings)?;
         let overrides = checkpoint.optional_settings("generation_config.json")?;
         let start_tokens = special_tokens("bos_token_id", overrides.as_ref(), &settings, usual_start)?;
         let end_tokens = special_tokens("eos_token_id", overrides.as_ref(), &settings, usual_end)?;
-        let (tokenizer_file, template) = (checkpoint.file(TOKENIZER)?, Template::read(&checkpoint)?);
+        let tokenizer_files = TokenizerFiles::find(&checkpoint, usual_tokenizer)?;
+        let template = Template::read(&checkpoint, &tokenizer_files.settings)?;
         let weights = WeightFiles::open(Shards::find(&checkpoint)?, tensor_prefix)?;
         verify(&mut blueprint, dtype, &weights, device)?;
 
@@ -47,7 +48,7 @@ impl Model {
             ElementType::Bf16 => start_engine::<bf16>(device, &blueprint, dtype, &weights, limits),
             _ => start_engine::<f16>(device, &blueprint, dtype, &weights, limits),
         };
-        let (started, tokenizer) = rayon::join(start, || Tokenizer::read(&tokenizer_file));
+        let (started, tokenizer) = rayon::join(start, || Tokenizer::read(tokenizer_files));
         let ((engine, context), tokenizer) = (started?, tokenizer?);
         Ok(Self {
             device: device.clone(),

@@ -17,10 +17,11 @@ use hub::Repository;
 pub(crate) use settings::Settings;
 pub(crate) use shards::Shards;
 pub(crate) use template::{Message, Template};
-pub(crate) use tokenizer::{TextStream, Tokenizer};
+pub(crate) use tokenizer::{TextStream, Tokenizer, TokenizerFiles};
 
 pub(crate) const CONFIG: &str = "config.json";
-pub(crate) const TOKENIZER: &str = "tokenizer.json";
+const TOKENIZER: &str = "tokenizer.json";
+const VOCABULARY: &str = "vocab.json";
 const WEIGHTS: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
 const LFS_POINTER: &[u8] = b"version https://git-lfs.";
@@ -37,7 +38,8 @@ pub(crate) enum Checkpoint {
 }
 
 impl Checkpoint {
-    /// Takes `name` as a folder or a file of weights if there is one, and otherwise as an id on the hub.
+    /// Takes `name` as a folder or a file of weights if there is one, and otherwise as an id on the hub, which
+    /// `@` and a revision may follow.
     pub fn locate(name: &Path) -> Result<Self> {
         if name.is_dir() {
             return Ok(Self::Folder { folder: name.to_owned(), weights: None });
@@ -52,8 +54,8 @@ impl Checkpoint {
                 false => Err(Error::checkpoint(name, "not a folder or a .safetensors file")),
             };
         }
-        match name.to_str().filter(|_| !is_weights).and_then(Repository::new) {
-            Some(repository) => Ok(Self::Hub(repository)),
+        match name.to_str().filter(|_| !is_weights).and_then(Repository::parse) {
+            Some((id, revision)) => Repository::open(id, revision).map(Self::Hub),
             None => Err(Error::checkpoint(name, "no such folder or file, and not a hub id like openai-community/gpt2")),
         }
     }
@@ -66,8 +68,7 @@ impl Checkpoint {
         })
     }
 
-    /// The same for a file that a checkpoint need not have. Ask for these before the weights, whose presence in the
-    /// hub's cache says that nothing more is to be had.
+    /// The same for a file that a checkpoint need not have.
     pub fn optional_file(&self, name: &str) -> Result<Option<PathBuf>> {
         let path = match self {
             // A broken link is a damaged file, not an absent one.
@@ -93,13 +94,20 @@ fn readable(path: PathBuf) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Reads a whole file, unless it is absurdly long for its kind.
-pub(crate) fn read_bounded(path: &Path, mebibytes: usize) -> Result<Vec<u8>> {
-    let bytes = read_start(path, (mebibytes << 20) + 1)?;
-    if bytes.len() > mebibytes << 20 {
-        return Err(Error::checkpoint(path, format!("larger than the limit of {mebibytes} MiB")));
+/// A whole file, unless it is absurdly long for its kind. It is UTF-8 unless a byte-order mark says otherwise, and a
+/// line's end counts as one byte.
+fn read_text(path: &Path, mebibytes: usize) -> Result<String> {
+    let (limit, too_large) =
+        (mebibytes << 20, || Error::checkpoint(path, format!("larger than the limit of {mebibytes} MiB")));
+    if path.metadata().is_ok_and(|file| file.len() > 2 * limit as u64) {
+        return Err(too_large());
     }
-    Ok(bytes)
+    let bytes = read_start(path, 2 * limit + 1)?;
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, ..) if text.len() > limit && text.len() - text.matches("\r\n").count() > limit => Err(too_large()),
+        (_, encoding, true) => Err(Error::checkpoint(path, format!("not valid {}; save it as UTF-8", encoding.name()))),
+        (text, ..) => Ok(text.into_owned()),
+    }
 }
 
 fn read_start(path: &Path, length: usize) -> Result<Vec<u8>> {

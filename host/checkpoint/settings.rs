@@ -1,15 +1,18 @@
 //! A JSON file such as `config.json`, read a key at a time so that every complaint names its key.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
+use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::read_bounded;
+use super::read_text;
 use crate::error::{Error, Result};
 
 const LIMIT_MIB: usize = 4;
 
+#[derive(Default)]
 pub(crate) struct Settings {
     path: PathBuf,
     keys: Map<String, Value>,
@@ -17,9 +20,18 @@ pub(crate) struct Settings {
 
 impl Settings {
     pub fn read(path: PathBuf) -> Result<Self> {
-        let keys = serde_json::from_slice(&read_bounded(&path, LIMIT_MIB)?)
+        let keys = serde_json::from_str(&without_bare_numbers(&read_text(&path, LIMIT_MIB)?))
             .map_err(|error| Error::checkpoint(&path, format!("not a JSON object: {error}")))?;
         Ok(Self { path, keys })
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.keys.keys().map(String::as_str)
+    }
+
+    /// Whether a key is there, even as null. To transformers, null often means something other than the default.
+    pub fn has(&self, key: &str) -> bool {
+        self.keys.contains_key(key)
     }
 
     /// A key's value, or `None` if it is absent or null.
@@ -51,4 +63,16 @@ impl Settings {
     pub fn refuse(&self, problem: impl ToString) -> Error {
         Error::checkpoint(&self.path, problem)
     }
+}
+
+/// Python writes `Infinity` and `NaN`, which JSON lacks. As strings they harm only a key that is read as a number.
+fn without_bare_numbers(json: &str) -> Cow<'_, str> {
+    if !json.contains("Infinity") && !json.contains("NaN") {
+        return json.into();
+    }
+    let string_or_number = Regex::new(r#""(?:[^"\\]|\\.)*"|(-?Infinity|NaN)"#).expect("the pattern is valid");
+    string_or_number.replace_all(json, |found: &Captures| match found.get(1) {
+        Some(number) => format!("{:?}", number.as_str()),
+        None => found[0].to_owned(),
+    })
 }

@@ -3,6 +3,8 @@
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
+use tilegpt::internals::inert;
+
 use crate::remark;
 
 /// The status that clap gives a bad argument.
@@ -14,6 +16,8 @@ pub enum Failure {
     Model(#[from] tilegpt::Error),
     #[error("cannot use cuda:{ordinal}: {cause}; --device cpu needs no GPU")]
     Gpu { ordinal: usize, cause: tilegpt::Error },
+    #[error("--revision is for a model on the hub, but {name} is here")]
+    Revision { name: String },
     #[error("{name}: {problem}")]
     Input { name: String, problem: String },
     #[error("no variant has `{filter}` in its name; `tilegpt kernels` lists them")]
@@ -42,10 +46,10 @@ impl Failure {
             // The reader has all that it wants.
             Self::Output(error) if error.kind() == ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
             Self::Lines => {}
-            _ => remark(format_args!("error: {self}\n")),
+            _ => remark(format_args!("error: {}\n", inert(&self.to_string(), &[]))),
         }
         match self {
-            Self::Model(tilegpt::Error::InvalidOption { .. }) => USAGE.into(),
+            Self::Model(tilegpt::Error::InvalidOption { .. }) | Self::Revision { .. } => USAGE.into(),
             _ => ExitCode::FAILURE,
         }
     }

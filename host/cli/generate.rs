@@ -3,6 +3,8 @@
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
+use tilegpt::internals::inert;
+
 use crate::failure::Failure;
 use crate::input::{Input, PROMPT_LIMIT_MIB};
 use crate::model::ModelArguments;
@@ -56,7 +58,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     if !arguments.json {
         // What only serves a reader goes to stderr, so that stdout is exactly the text.
         let echo = if !chat && io::stdout().is_terminal() && io::stderr().is_terminal() { &prompt[..] } else { "" };
-        remark(echo);
+        remark(inert(&echo.replace('\r', ""), &output::LAYOUT));
         if !output::stream(&mut generation)?.unwrap_or(echo.is_empty() || echo.ends_with('\n')) {
             remark('\n');
         }

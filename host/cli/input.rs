@@ -78,14 +78,15 @@ impl Input {
         Ok(None)
     }
 
-    /// Stops one byte past the limit.
+    /// Stops just past the most bytes that a text within the limit can have.
     fn read_until(&mut self, end: u8, limit_mib: usize, bytes: &mut Vec<u8>) -> Result<usize, Failure> {
-        let mut limited = (&mut self.reader).take((limit_mib << 20) as u64 + 1);
+        let mut limited = (&mut self.reader).take((limit_mib << 21) as u64 + 1);
         limited.read_until(end, bytes).map_err(|error| Failure::input(&self.name, error))
     }
 
     fn text(&self, bytes: Vec<u8>, limit_mib: usize) -> Result<String, String> {
-        if bytes.len() > limit_mib << 20 {
+        // A line's end counts as one byte, however it was saved.
+        if bytes.len() - bytes.windows(2).filter(|pair| pair == b"\r\n").count() > limit_mib << 20 {
             return Err(format!("larger than the limit of {limit_mib} MiB; shorten it"));
         }
         let encoding = self.reader.get_ref().decoder.encoding().name();

@@ -18,6 +18,10 @@ pub struct ModelArguments {
     #[arg(long, value_name = "ID|PATH")]
     model: Option<PathBuf>,
 
+    /// The branch, tag or commit of a model on the hub [default: main]
+    #[arg(long, value_name = "NAME")]
+    revision: Option<String>,
+
     /// Where to run; auto takes the first GPU if it can, and otherwise the CPU
     #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto")]
     device: DeviceChoice,
@@ -62,9 +66,16 @@ impl ModelArguments {
         let bytes = self.kv_memory.map(|size| usize::try_from(size.as_u64()).unwrap_or(usize::MAX));
         let limits = bytes.into_iter().fold(Limits::default(), Limits::kv_memory);
         let limits = self.max_context.map(NonZeroUsize::get).into_iter().fold(limits, Limits::max_context);
+        let mut name = self.model.clone().unwrap_or_else(|| default.into());
+        if let Some(revision) = &self.revision {
+            if name.exists() {
+                return Err(Failure::Revision { name: name.display().to_string() });
+            }
+            name.as_mut_os_string().push(format!("@{revision}"));
+        }
         let start = Instant::now();
         let device = self.device.open()?;
-        let model = Model::load_with(self.model.as_deref().unwrap_or(default.as_ref()), &device, dtype, &limits)?;
+        let model = Model::load_with(name, &device, dtype, &limits)?;
         Ok(Loaded { model, device, load_time: start.elapsed() })
     }
 }

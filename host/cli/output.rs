@@ -1,9 +1,13 @@
 //! What goes to stdout.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use serde::Serialize;
 use tilegpt::Generation;
+use tilegpt::internals::inert;
+
+/// The control characters that a terminal may obey in a text.
+pub const LAYOUT: [char; 2] = ['\n', '\t'];
 
 /// Prints the text as it is made, and says whether it ends a line, if there was any.
 ///
@@ -11,6 +15,7 @@ use tilegpt::Generation;
 pub fn stream(generation: &mut Generation<'_>) -> io::Result<Option<bool>> {
     let (mut stdout, mut ends_line) = (io::stdout().lock(), None);
     for text in generation.map_while(Result::ok) {
+        let text = if stdout.is_terminal() { inert(&text.replace('\r', ""), &LAYOUT) } else { text };
         stdout.write_all(text.as_bytes())?;
         stdout.flush()?;
         ends_line = Some(text.ends_with('\n'));

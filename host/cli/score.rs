@@ -11,7 +11,7 @@ use crate::input::Input;
 use crate::model::ModelArguments;
 use crate::output;
 
-/// The text is tokenized at once, which takes about a hundred times its size.
+/// The text and its tokens are held whole.
 const LIMIT_MIB: usize = 8;
 
 #[derive(clap::Args)]

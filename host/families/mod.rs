@@ -28,15 +28,19 @@ pub(crate) struct Family {
     pub usual_start: Option<u32>,
     /// And the end token.
     pub usual_end: Option<u32>,
+    /// And the tokenizer's class.
+    pub usual_tokenizer: &'static str,
 }
 
 impl Family {
     pub fn read(settings: &Settings) -> Result<Self> {
-        let (blueprint, tensor_prefix, usual_start, usual_end) = match settings.get::<String>("model_type")?.as_deref()
+        let (blueprint, tensor_prefix, usual_start, usual_end, usual_tokenizer) = match settings
+            .get::<String>("model_type")?
+            .as_deref()
         {
-            Some("gpt2") => (Gpt2Config::read(settings)?.blueprint(), "transformer.", Some(50256), Some(50256)),
-            Some("llama") => (LlamaConfig::read_llama(settings)?.blueprint(), "model.", Some(1), Some(2)),
-            Some("qwen2") => (LlamaConfig::read_qwen2(settings)?.blueprint(), "model.", None, None),
+            Some("gpt2") => (Gpt2Config::read(settings)?.blueprint(), "transformer.", Some(50256), Some(50256), "GPT2"),
+            Some("llama") => (LlamaConfig::read_llama(settings)?.blueprint(), "model.", Some(1), Some(2), "Llama"),
+            Some("qwen2") => (LlamaConfig::read_qwen2(settings)?.blueprint(), "model.", None, None, "Qwen2"),
             Some(other) => {
                 return Err(settings.refuse(format!("model_type {other:?} is not supported; {MODEL_TYPES} are")));
             }
@@ -48,6 +52,6 @@ impl Family {
             ("auto_map", json!({})),
         ])?;
         let blueprint = blueprint.map_err(|problem| settings.refuse(problem))?;
-        Ok(Self { blueprint, tensor_prefix, usual_start, usual_end })
+        Ok(Self { blueprint, tensor_prefix, usual_start, usual_end, usual_tokenizer })
     }
 }

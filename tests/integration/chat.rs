@@ -71,6 +71,13 @@ fn templates_follow_jinja_as_transformers_sets_it_up() {
             "\"user\"",
         ),
         ("{% set all = namespace(n=0) %}{% set all.n = strftime_now('%Y')|length %}{{ all.n }}", "4"),
+        ("{% if true %}\r\na\r\nb\rc\r\n{% endif %}\r\n", "a\nb\nc\n"),
+        ("{% for key in {'S2': 0, 'S10': 0, 'S1': 0} %}{{ key }};{% endfor %}", "S2;S10;S1;"),
+        ("{{ tools is iterable }}{{ 'a' is sequence }}{{ true is number }}", "FalseTrueTrue"),
+        ("{{ {'b': \"'<é>&\", 1: [none]}|tojson }}", "{\"b\": \"'<é>&\", \"1\": [null]}"),
+        ("{{ {'b': [], 'a': 1e-7}|tojson(indent=1, sort_keys=true) }}", "{\n \"a\": 1e-07,\n \"b\": []\n}"),
+        ("{{ ['😀', 1.0]|tojson(ensure_ascii=true, separators=(',', ':')) }}", "[\"\\ud83d\\ude00\",1.0]"),
+        ("{{ 'a,b,c'.rsplit(',', 1) }}{{ 'abc'.removeprefix('a').removesuffix('c') }}", "['a,b', 'c']b"),
     ];
     for (template, expected) in cases {
         let model = with_template(Tiny::scripted([]), template).save();

@@ -40,10 +40,10 @@ fn hollow_checkpoint(layers: usize, inner: usize, missing: &str) -> TempDir {
     folder
 }
 
-/// The same command, which fails if it allocates a gigabyte or computes for 10 seconds.
+/// The same command, which fails if it allocates 512 MiB or computes for 20 seconds.
 fn confined(command: &Command) -> Command {
     let mut shell = Command::new("sh");
-    shell.args(["-c", r#"ulimit -d 976562; ulimit -t 10; exec "$@""#, "sh"]);
+    shell.args(["-c", r#"ulimit -d 524288; ulimit -t 20; exec "$@""#, "sh"]);
     // Each thread's stack counts against the limit.
     shell.arg(command.get_program()).args(command.get_args()).env("RAYON_NUM_THREADS", "2");
     shell
@@ -87,4 +87,51 @@ fn an_absurd_config_allocates_nothing() {
         tiny.config[key] = json!(value);
         confined(&generate(tiny.save().path())).fails_with(&["config.json", &value.to_string()]);
     }
+}
+
+#[test]
+fn a_template_is_bounded_and_only_stops_a_chat() {
+    let folder = Tiny::scripted([]).save();
+    let write = |template: String| fs::write(folder.path().join("chat_template.jinja"), template).unwrap();
+    for (template, cause) in [
+        ("{{ 'a' * 99000000 }}".to_owned(), "it wrote over"),
+        (format!("{{{{ 1{} }}}}", " + 1".repeat(200_000)), "names and operators"),
+        (format!("{{{{ x{} }}}}", "|list".repeat(100_000)), "names and operators"),
+        (format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(50_000)), "branches"),
+    ] {
+        write(template);
+        confined(generate(folder.path()).arg("--chat")).fails_with(&["chat template", cause]);
+        confined(&generate(folder.path())).succeeds();
+    }
+    for end in ["\n", "\r\n"] {
+        write(end.repeat(1 << 20));
+        generate(folder.path()).succeeds();
+        generate(folder.path()).prompt_bytes(end.repeat(1 << 20)).fails_with(&["tokens, but the model's context"]);
+        generate(folder.path()).prompt_bytes(end.repeat((1 << 20) + 1)).fails_with(&["1 MiB"]);
+        write(end.repeat((1 << 20) + 1));
+        generate(folder.path()).fails_with(&["chat_template.jinja", "1 MiB"]);
+    }
+}
+
+/// The first window fails, so the run ends as soon as the text has been tokenized.
+#[test]
+fn the_longest_text_to_score_is_tokenized_in_little_memory() {
+    let mut tiny = Tiny::scripted([]);
+    tiny.values("lm_head.weight")[0] = f32::NAN;
+    let model = tiny.save();
+    let path = model.path().join("text");
+    fs::write(&path, "Tokenizedinpiecesnotwhole, this ".repeat(1 << 18)).unwrap();
+    confined(subcommand("score", model.path()).arg(path)).fails_with(&["not finite"]);
+}
+
+#[test]
+fn a_checkpoints_control_characters_are_spelt_out() {
+    const CODES: &str = "\u{1b}]0;title\u{7}\u{9b}2J\nsecond";
+    let (mut raising, mut versioned) = (Tiny::random(), Tiny::random());
+    raising.file("tokenizer_config.json")["chat_template"] = json!(format!("{{{{ raise_exception('{CODES}') }}}}"));
+    versioned.file("tokenizer.json")["version"] = json!(CODES);
+    for tiny in [raising, versioned, Tiny { dtype: CODES, ..Tiny::random() }] {
+        generate(tiny.save().path()).arg("--chat").fails_with(&[r"\u{1b}]0;title\u{7}\u{9b}2J\nsecond"]);
+    }
+    generate(Tiny::random().save().path()).args(["--prompt-file", CODES]).fails_with(&[r"2J\nsecond"]);
 }

@@ -46,4 +46,5 @@ mod reference;
 mod sampler;
 mod score;
 mod sparse;
+mod tokenizer;
 mod wide;

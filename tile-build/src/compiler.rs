@@ -148,7 +148,7 @@ impl<'a> Compiler<'a> {
         let (messages, _) = cargo::messages(&output.stdout);
         let errors = diagnostics::errors(&messages, self.kernels.source_folder(), &self.kernels.workspace);
         io::stderr().write_all(if errors.is_empty() { &output.stderr } else { errors.as_bytes() }).at("stderr")?;
-        Err(Error::Compile)
+        Err(Error::compile(rust_source::release()?))
     }
 
     /// Runs cargo, with more `flags` for the kernel crate.

@@ -18,11 +18,14 @@ pub(crate) fn find() -> Result<PathBuf> {
     match env::var_os("TILE_RUST_SRC").filter(|folder| !folder.is_empty()).map(PathBuf::from) {
         Some(folder) if holds_core(&folder) => path::absolute(&folder).at(&folder),
         Some(folder) => Err(Error::WrongRustSource(folder)),
-        None => {
-            let version = query(Command::new(&rustc).arg("--version"))?;
-            Err(Error::NoRustSource { release: version.split(' ').nth(1).unwrap_or("VERSION").to_owned() })
-        }
+        None => Err(Error::NoRustSource { release: release()? }),
     }
+}
+
+/// The compiler's release, such as `1.95.0`.
+pub(crate) fn release() -> Result<String> {
+    let version = query(Command::new(variable("RUSTC")?).arg("--version"))?;
+    Ok(version.split(' ').nth(1).unwrap_or("VERSION").to_owned())
 }
 
 fn holds_core(library: &Path) -> bool {

@@ -1,102 +1,131 @@
-//! The Hugging Face hub, through the cache and the environment variables that its own clients use.
-//!
-//! This speaks the Python client's protocol, which is the one that mirrors implement. The light releases of `hf-hub`
-//! look for a file's version in the answer to a ranged GET, where a mirror may leave it out.
+//! The Hugging Face hub, through the protocol, the cache and the environment variables of its own Python client.
 
 mod cache;
+mod client;
+mod environment;
 mod remote;
 
+use std::cell::Cell;
+use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
-use std::{env, fs, io};
 
-use super::{CONFIG, INDEX, TOKENIZER, WEIGHTS};
+use super::{CONFIG, HOW_TO_CONVERT, INDEX, TOKENIZER, VOCABULARY, WEIGHTS};
 use crate::error::{Error, Result};
 use cache::Cache;
+use client::Client;
 use remote::Remote;
 
-/// A model's repository on the hub.
+const COMMIT_DIGITS: usize = 40;
+
+/// One commit of a model's repository, so that all of its files belong together.
 pub(crate) struct Repository {
     id: String,
+    commit: String,
+    cache: Cache,
     /// Whether the cache held enough to run the model before anything was fetched.
     was_cached: bool,
+    /// Whether such a model has found the hub out of reach.
+    gave_up: Cell<bool>,
 }
 
 impl Repository {
-    /// Accepts `name` or `owner/name`, so that a mistyped path is not sent to the network.
-    pub(super) fn new(id: &str) -> Option<Self> {
-        let is_id = id.split('/').count() <= 2 && id.split('/').all(is_plain_name);
-        let has = |file| cached(id, file).is_some();
-        is_id.then(|| Self {
-            id: id.to_owned(),
-            was_cached: has(CONFIG) && has(TOKENIZER) && (has(WEIGHTS) || has(INDEX)),
-        })
+    /// The id and the revision in `[owner/]name[@revision]`. Nothing else is sent to the network.
+    pub(super) fn parse(name: &str) -> Option<(&str, &str)> {
+        let (id, revision) = name.split_once('@').unwrap_or((name, "main"));
+        let is_plain = id.split('/').chain(revision.split('/')).all(is_plain_name);
+        (is_plain && id.split('/').count() <= 2).then_some((id, revision))
+    }
+
+    /// Takes the commit that the cache has for `revision` if that can run, and otherwise the hub's latest.
+    pub(super) fn open(id: &str, revision: &str) -> Result<Self> {
+        let failed = |error: io::Error| failed(id, CONFIG, &error);
+        let [root, as_typed] = environment::caches();
+        let at = |cache: Cache, commit: String| {
+            let has = |file| cache.find(&commit, file).is_some();
+            let was_cached = has(CONFIG) && (has(TOKENIZER) || has(VOCABULARY)) && (has(WEIGHTS) || has(INDEX));
+            Self { id: id.to_owned(), commit, cache, was_cached, gave_up: Cell::new(false) }
+        };
+        let is_commit = revision.len() == COMMIT_DIGITS && revision.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let known = |root: &Option<PathBuf>| {
+            let cache = Cache::new(root.as_ref()?, id);
+            let commit = if is_commit { revision.to_lowercase() } else { cache.commit(revision)? };
+            Some(at(cache, commit))
+        };
+        // Release 0.1.0 expands nothing in the cache's path, so its models may lie in a folder that is named `~`.
+        let cached = [&root, &as_typed].into_iter().filter_map(known).find(|repository| repository.was_cached);
+        if let Some(repository) = cached.or_else(|| known(&root).filter(|_| environment::is_offline())) {
+            return Ok(repository);
+        }
+        let root =
+            root.ok_or_else(|| failed(io::Error::other("there is no home folder to cache it in; set HF_HOME")))?;
+        let cache = Cache::new(&root, id);
+        let (commit, _) = download(id, &cache, revision, CONFIG, true).map_err(failed)?;
+        cache.set_commit(revision, &commit).map_err(failed)?;
+        Ok(at(cache, commit))
     }
 
     /// A file's path in the cache. Only one that is not there yet needs the network.
     pub(super) fn fetch(&self, file: &str) -> Result<PathBuf> {
-        cached(&self.id, file).map_or_else(|| self.download(file), Ok).map_err(|error| self.failed(file, &error))
+        self.cached_or_downloaded(file, true).map_err(|error| failed(&self.id, file, &error))
     }
 
-    /// The same for a file that the model need not have. A cached model has only what is in the cache.
+    /// The same for a file that the model need not have. A cached model goes on without one that is out of reach.
     pub(super) fn fetch_optional(&self, file: &str) -> Result<Option<PathBuf>> {
-        let path = cached(&self.id, file);
-        if path.is_some() || self.was_cached || offline() {
+        if self.cache.is_absent(&self.commit, file) || environment::is_offline() || self.gave_up.get() {
+            return Ok(self.cache.find(&self.commit, file));
+        }
+        match self.cached_or_downloaded(file, !self.was_cached) {
+            Ok(path) => return Ok(Some(path)),
+            Err(error) if error.kind() == ErrorKind::NotFound => self.cache.note_absent(&self.commit, file),
+            Err(error) if !self.was_cached => return Err(failed(&self.id, file, &error)),
+            Err(error) => {
+                self.gave_up.set(true);
+                let _ =
+                    writeln!(io::stderr(), "warning: going on with what is cached: {}", failed(&self.id, file, &error));
+            }
+        }
+        Ok(None)
+    }
+
+    fn cached_or_downloaded(&self, file: &str, is_needed: bool) -> io::Result<PathBuf> {
+        if let Some(path) = self.cache.find(&self.commit, file) {
             return Ok(path);
         }
-        match self.download(file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            outcome => outcome.map(Some).map_err(|error| self.failed(file, &error)),
+        match download(&self.id, &self.cache, &self.commit, file, is_needed)? {
+            (commit, path) if commit == self.commit => Ok(path),
+            (other, _) => Err(io::Error::other(format!("the server answered for commit {other}, not {}", self.commit))),
         }
-    }
-
-    fn download(&self, file: &str) -> io::Result<PathBuf> {
-        let root = root().ok_or_else(|| io::Error::other("there is no home folder to cache it in; set HF_HOME"))?;
-        if offline() {
-            return Err(io::Error::other(format!("it is not in {}, and HF_HUB_OFFLINE is set", root.display())));
-        }
-        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
-        let token = variable("HF_TOKEN").or_else(|| trimmed(&fs::read_to_string(home()?.join("token")).ok()?));
-        let remote = Remote::look_up(endpoint.trim_end_matches('/'), token, &self.id, file)?;
-        // Only the look-up may say that a file is not found.
-        Cache::new(&root, &self.id)
-            .insert(file, &remote.commit, &remote.etag, |blob| remote.download(blob))
-            .map_err(io::Error::other)
-    }
-
-    fn failed(&self, file: &str, error: &io::Error) -> Error {
-        Error::Hub { model: self.id.clone(), file: file.to_owned(), problem: error.to_string() }
     }
 }
 
-fn cached(id: &str, file: &str) -> Option<PathBuf> {
-    Cache::new(&root()?, id).find(file)
+/// The commit that `revision` stands for, and the path of its `file` in the cache.
+fn download(id: &str, cache: &Cache, revision: &str, file: &str, is_needed: bool) -> io::Result<(String, PathBuf)> {
+    if environment::is_offline() {
+        return Err(io::Error::other(format!("it is not in {}, and HF_HUB_OFFLINE is set", cache.folder.display())));
+    }
+    let client = Client::new(id, is_needed)?;
+    let remote = Remote::look_up(&client, revision, file)?;
+    // Only the look-up may say that a file is not found.
+    let path = cache.insert(&remote.commit, file, &remote.etag, |partial| remote.download(partial));
+    Ok((remote.commit, path.map_err(io::Error::other)?))
+}
+
+fn failed(id: &str, file: &str, error: &io::Error) -> Error {
+    let problem = match (error.kind(), file) {
+        (ErrorKind::NotFound, WEIGHTS) => {
+            format!("it has no such file (HTTP 404); if it has pytorch_model.bin, {HOW_TO_CONVERT}")
+        }
+        (ErrorKind::NotFound, CONFIG) => {
+            "not found (HTTP 404); check the name, or set HF_TOKEN for a private model".to_owned()
+        }
+        (ErrorKind::NotFound, _) => "it has no such file (HTTP 404)".to_owned(),
+        _ => error.to_string(),
+    };
+    Error::Hub { model: id.to_owned(), file: file.to_owned(), problem }
 }
 
 /// Whether `name` is safe as one part of a path or a URL.
 pub(super) fn is_plain_name(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '_')
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.".contains(letter))
-}
-
-fn root() -> Option<PathBuf> {
-    variable("HF_HUB_CACHE").map(PathBuf::from).or_else(|| Some(home()?.join("hub")))
-}
-
-fn home() -> Option<PathBuf> {
-    variable("HF_HOME").map(PathBuf::from).or_else(|| {
-        let caches = variable("XDG_CACHE_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cache")));
-        Some(caches?.join("huggingface"))
-    })
-}
-
-fn offline() -> bool {
-    variable("HF_HUB_OFFLINE").is_some_and(|value| matches!(&*value.to_lowercase(), "1" | "on" | "yes" | "true"))
-}
-
-fn variable(name: &str) -> Option<String> {
-    trimmed(&env::var(name).ok()?)
-}
-
-fn trimmed(value: &str) -> Option<String> {
-    Some(value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -1,111 +1,128 @@
-//! One file on the hub's server: a HEAD request for its version, then a GET for its contents.
+//! One file on the hub's server: a HEAD request for its version, then GET requests until its contents are whole.
 
-use std::io::{self, Read, Write};
-use std::time::Duration;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use indicatif::{ProgressBar, ProgressStyle};
-use ureq::{AgentBuilder, RedirectAuthHeaders, Response};
+use ring::digest::{Context, SHA256};
+use ureq::Response;
 
-use super::{is_plain_name, variable};
-use crate::checkpoint::{HOW_TO_CONVERT, WEIGHTS};
+use super::client::{ATTEMPTS, Client, backoff};
+use super::is_plain_name;
 
-const REDIRECTS: u32 = 8;
-/// How long the server may stay silent, unless `HF_HUB_DOWNLOAD_TIMEOUT` says otherwise.
-const TIMEOUT_SECONDS: u32 = 60;
 const PROGRESS: &str = "{msg} {wide_bar} {bytes}/{total_bytes} {bytes_per_sec} ({eta})";
+const BUFFER_BYTES: usize = 1 << 20;
 
 pub(super) struct Remote<'a> {
     pub commit: String,
     pub etag: String,
     size: Option<u64>,
-    address: Address<'a>,
-}
-
-struct Address<'a> {
-    url: String,
-    token: Option<String>,
+    client: &'a Client,
     file: &'a str,
 }
 
 impl<'a> Remote<'a> {
-    pub fn look_up(endpoint: &str, token: Option<String>, id: &str, file: &'a str) -> io::Result<Self> {
-        // The HTTP client would quote a bad header in its error, token and all.
-        if token.as_ref().is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
-            return Err(io::Error::other("the access token has characters that no token has; check HF_TOKEN"));
-        }
-        let mut address = Address { url: format!("{endpoint}/{id}/resolve/main/{file}"), token, file };
-        for _ in 0..REDIRECTS {
-            // A renamed model redirects within the hub. A redirect elsewhere leads to storage that knows no version.
-            let response = address.request("HEAD", 0)?;
-            match response.header("location") {
-                Some(path) if path.starts_with('/') => address.url = format!("{endpoint}{path}"),
-                _ => return Self::described_by(&response, address),
-            }
-        }
-        Err(io::Error::other("the server redirects too many times"))
-    }
-
-    fn described_by(response: &Response, address: Address<'a>) -> io::Result<Self> {
+    pub fn look_up(client: &'a Client, revision: &str, file: &'a str) -> io::Result<Self> {
+        // A large file's redirect describes it, and leads to storage that knows no version. Any other is followed.
+        let describes = |answer: &Response| answer.has("x-linked-etag") && answer.has("x-linked-size");
+        let answers = client.follow("HEAD", client.address(revision, file), None, describes)?;
+        let header = |name| answers.iter().find_map(|answer| answer.header(name));
+        let of_the_file = |name| answers.last().filter(|answer| answer.status() == 200)?.header(name);
         // Both become file names.
         let name = |header: Option<&str>, what| {
             let name = header.map(|value| value.trim_start_matches("W/").trim_matches('"').to_owned());
             name.filter(|name| is_plain_name(name))
                 .ok_or_else(|| io::Error::other(format!("the server gave no valid {what}; is it a hub?")))
         };
-        let length = response.header("content-length").filter(|_| response.status() == 200);
         Ok(Self {
-            commit: name(response.header("x-repo-commit"), "commit")?,
-            etag: name(response.header("x-linked-etag").or(response.header("etag")), "etag")?,
-            size: response.header("x-linked-size").or(length).and_then(|size| size.parse().ok()),
-            address,
+            commit: name(header("x-repo-commit"), "commit")?,
+            etag: name(header("x-linked-etag").or(of_the_file("etag")), "etag")?,
+            size: header("x-linked-size").or(of_the_file("content-length")).and_then(|size| size.parse().ok()),
+            client,
+            file,
         })
     }
 
-    /// Copies the contents, with a progress bar if stderr is a terminal.
-    pub fn download(&self, destination: &mut impl Write) -> io::Result<()> {
-        let body = self.address.request("GET", REDIRECTS)?.into_reader();
+    /// Completes a `partial` copy, with a progress bar if stderr is a terminal. One that proves wrong is emptied.
+    pub fn download(&self, partial: &mut File) -> io::Result<()> {
         let style = ProgressStyle::with_template(PROGRESS).map_err(io::Error::other)?;
         let bar = self.size.map_or_else(ProgressBar::no_length, ProgressBar::new);
-        let bar = bar.with_style(style).with_message(self.address.file.to_owned());
-        let limit = self.size.map_or(u64::MAX, |size| size.saturating_add(1));
-        let received = io::copy(&mut bar.wrap_read(body.take(limit)), destination)?;
-        match self.size {
-            Some(size) if size != received => Err(io::Error::other(format!("got {received} of {size} bytes; retry"))),
-            _ => Ok(()),
+        let bar = bar.with_style(style).with_message(self.file.to_owned());
+        let (mut failures, mut longest, mut was_wrong) = (0, 0, false);
+        loop {
+            let problem = match self.receive(partial, &bar)? {
+                Err(problem) => problem,
+                Ok(()) if self.is_right(partial)? => return Ok(()),
+                Ok(()) => {
+                    partial.set_len(0)?;
+                    let problem = io::Error::other("its bytes do not match the size and the sha256 that the hub gives");
+                    if std::mem::replace(&mut was_wrong, true) {
+                        return Err(problem);
+                    }
+                    problem
+                }
+            };
+            // A transfer that gets further than any before it has not failed.
+            let length = partial.metadata()?.len();
+            (failures, longest) = if length > longest { (1, length) } else { (failures + 1, longest) };
+            if failures == ATTEMPTS {
+                return Err(io::Error::other(format!("{problem}; run again to go on from {length} bytes")));
+            }
+            std::thread::sleep(backoff(failures));
         }
     }
-}
 
-impl Address<'_> {
-    fn request(&self, method: &str, redirects: u32) -> io::Result<Response> {
-        let timeout = variable("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse().ok());
-        let agent = AgentBuilder::new()
-            .user_agent(concat!("tilegpt/", env!("CARGO_PKG_VERSION")))
-            .try_proxy_from_env(true)
-            .timeout_read(Duration::from_secs(timeout.unwrap_or(TIMEOUT_SECONDS).max(1).into()))
-            .redirects(redirects)
-            .redirect_auth_headers(RedirectAuthHeaders::SameHost)
-            .build();
-        let mut request = agent.request(method, &self.url).set("accept-encoding", "identity");
-        if let Some(token) = &self.token {
-            request = request.set("authorization", &format!("Bearer {token}"));
+    /// Asks for what `partial` lacks. The inner error is the transfer's, and may pass.
+    fn receive(&self, partial: &mut File, bar: &ProgressBar) -> io::Result<io::Result<()>> {
+        let mut length = partial.seek(SeekFrom::End(0))?;
+        if self.size.is_some_and(|size| length >= size) {
+            return Ok(Ok(()));
         }
-        request.call().map_err(|error| match error {
-            ureq::Error::Status(404, _) => io::Error::new(io::ErrorKind::NotFound, self.explain(&error)),
-            _ => io::Error::other(self.explain(&error)),
-        })
+        let (address, range) = (self.client.address(&self.commit, self.file), format!("bytes={length}-"));
+        let answers = self.client.follow("GET", address, (length > 0).then_some(&range), |_| false);
+        let answer = answers.map_err(io::Error::other)?.pop().expect("a request has an answer");
+        let goes_on =
+            answer.header("content-range").is_some_and(|range| range.starts_with(&format!("bytes {length}-")));
+        if !(answer.status() == 206 && goes_on) {
+            partial.set_len(0)?;
+            length = partial.seek(SeekFrom::Start(0))?;
+            if answer.status() != 200 {
+                return Ok(Err(io::Error::other(format!("the server sent other bytes (HTTP {})", answer.status()))));
+            }
+        }
+        bar.set_position(length);
+        let limit = self.size.map_or(u64::MAX, |size| (size - length).saturating_add(1));
+        let (mut body, mut buffer) = (answer.into_reader().take(limit), vec![0; BUFFER_BYTES]);
+        loop {
+            match body.read(&mut buffer) {
+                Ok(0) if self.size.is_some_and(|size| length < size) => {
+                    return Ok(Err(io::Error::other("it was cut short")));
+                }
+                Ok(0) => return Ok(Ok(())),
+                Ok(count) => {
+                    partial.write_all(&buffer[..count])?;
+                    length += count as u64;
+                    bar.set_position(length);
+                }
+                Err(error) => return Ok(Err(error)),
+            }
+        }
     }
 
-    fn explain(&self, error: &ureq::Error) -> String {
-        match error {
-            ureq::Error::Status(404, _) if self.file == WEIGHTS => {
-                format!("it has no such file (HTTP 404); if it has pytorch_model.bin, {HOW_TO_CONVERT}")
-            }
-            // The hub does not tell strangers whether a model is private or absent.
-            ureq::Error::Status(status @ (401 | 403 | 404), _) => {
-                format!("not found or not allowed (HTTP {status}); check the name, or set HF_TOKEN for a private model")
-            }
-            _ => error.to_string(),
+    /// A large file's etag is its sha256.
+    fn is_right(&self, whole: &mut File) -> io::Result<bool> {
+        if self.size.is_some_and(|size| whole.metadata().is_ok_and(|file| file.len() != size)) {
+            return Ok(false);
         }
+        if self.etag.len() != 64 || !self.etag.bytes().all(|digit| digit.is_ascii_hexdigit()) {
+            return Ok(true);
+        }
+        whole.rewind()?;
+        let (mut hash, mut buffer) = (Context::new(&SHA256), vec![0; BUFFER_BYTES]);
+        while let count @ 1.. = whole.read(&mut buffer)? {
+            hash.update(&buffer[..count]);
+        }
+        let digits: String = hash.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        Ok(digits.eq_ignore_ascii_case(&self.etag))
     }
 }

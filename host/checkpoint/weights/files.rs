@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use rayon::prelude::*;
 use safetensors::tensor::TensorInfo;
 
 use super::convert::Stored;
@@ -57,7 +58,17 @@ impl WeightFiles {
         let (Ok((first_file, first)), Ok((second_file, second))) = (self.find(first), self.find(second)) else {
             return Ok(false);
         };
-        Ok(*first_file.bytes(first)? != *second_file.bytes(second)?)
+        let length = |tensor: &TensorInfo| tensor.data_offsets.1 - tensor.data_offsets.0;
+        let (mut ours, mut theirs) = (vec![0; READ_LENGTH], vec![0; READ_LENGTH]);
+        for start in (0..length(first)).step_by(READ_LENGTH).take_while(|_| length(first) == length(second)) {
+            let count = READ_LENGTH.min(length(first) - start);
+            first_file.read(first, start, &mut ours[..count])?;
+            second_file.read(second, start, &mut theirs[..count])?;
+            if ours != theirs {
+                return Ok(true);
+            }
+        }
+        Ok(length(first) != length(second))
     }
 
     /// Refuses a tensor that could not be read in this shape, from the header alone.
@@ -106,8 +117,10 @@ impl WeightSource for WeightFiles {
 
     fn read_transposed<T: Weight>(&self, name: &str, [rows, columns]: [usize; 2]) -> Result<Vec<T>> {
         let (file, tensor, stored) = self.checked(name, &[columns, rows])?;
-        let weights = stored.transposed(&file.bytes(tensor)?, columns);
-        self.progress.inc((weights.len() * stored.size()) as u64);
-        Ok(weights)
+        let mut bytes = vec![0; rows * columns * stored.size()];
+        let parts = bytes.par_chunks_mut(READ_LENGTH).enumerate();
+        parts.try_for_each(|(part, bytes)| file.read(tensor, part * READ_LENGTH, bytes))?;
+        self.progress.inc(bytes.len() as u64);
+        Ok(stored.transposed(&bytes, columns))
     }
 }

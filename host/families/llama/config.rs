@@ -73,13 +73,20 @@ impl LlamaConfig {
     }
 
     pub(crate) fn read_qwen2(settings: &Settings) -> Result<Self> {
-        let config = Self::read(settings, Self::QWEN2)?;
+        let mut config = Self::read(settings, Self::QWEN2)?;
+        // Only null stands for the count of heads here.
+        if !settings.has("num_key_value_heads") {
+            config.key_heads = Self::QWEN2.key_heads;
+        }
         // The layers from `max_window_layers` on have the window, unless `layer_types` lists them all.
         if settings.get("use_sliding_window")?.unwrap_or(false)
             && settings.get::<Value>("layer_types")?.is_none()
             && settings.get("max_window_layers")?.unwrap_or(28) < config.layers
         {
-            config.refuse_window(settings, settings.get("sliding_window")?.or(Some(4096)))?;
+            config.refuse_window(
+                settings,
+                if settings.has("sliding_window") { settings.get("sliding_window")? } else { Some(4096) },
+            )?;
         }
         Ok(config)
     }

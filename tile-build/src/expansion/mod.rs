@@ -52,6 +52,8 @@ impl<'a> Graph<'a> {
         let (mut named, mut global, mut imports) = (HashMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
         for (place, item) in items.iter().enumerate() {
             match &item.kind {
+                // No code can name such a constant, though nearly all code has the word.
+                Kind::Named("_") => {}
                 Kind::Entry(name) | Kind::Named(name) => named.entry(*name).or_default().push(place),
                 Kind::Mark(mark) => named.entry(mark.entry).or_default().push(place),
                 Kind::Import { private: true } => imports.push(place),

@@ -1,36 +1,11 @@
-//! Text to tokens, and tokens back to text as they arrive.
-
-use std::path::Path;
+//! Tokens back to text, as they arrive.
 
 use tokenizers::{DecodeStreamError, step_decode_stream};
 
-use super::read_bounded;
-use crate::error::{Error, Result};
+use super::{Tokenizer, failed};
+use crate::error::Result;
 
-const LIMIT_MIB: usize = 128;
 const SKIP_SPECIAL_TOKENS: bool = true;
-
-pub(crate) struct Tokenizer(tokenizers::Tokenizer);
-
-impl Tokenizer {
-    pub fn read(path: &Path) -> Result<Self> {
-        let mut tokenizer = tokenizers::Tokenizer::from_bytes(read_bounded(path, LIMIT_MIB)?)
-            .map_err(|error| Error::checkpoint(path, format!("not a valid tokenizer: {error}")))?;
-        // A tokenizer saved after training may still be set to cut or pad its input.
-        tokenizer.with_padding(None).with_truncation(None).map_err(failed)?;
-        Ok(Self(tokenizer))
-    }
-
-    /// The tokens of a plain text, with those that the tokenizer adds, such as a start token.
-    pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        Ok(self.0.encode_fast(text, true).map_err(failed)?.get_ids().to_vec())
-    }
-
-    /// The tokens of a text that already spells out its special ones, as a chat template's output does.
-    pub fn encode_verbatim(&self, text: &str) -> Result<Vec<u32>> {
-        Ok(self.0.encode_fast(text, false).map_err(failed)?.get_ids().to_vec())
-    }
-}
 
 /// Decodes tokens one by one, and holds back a character until its last byte has come.
 #[derive(Default)]
@@ -56,7 +31,8 @@ impl TextStream {
     /// The text that `token` completes, which may be empty.
     pub fn push(&mut self, tokenizer: &Tokenizer, token: u32) -> Result<String> {
         let Self { window, released, released_tokens } = self;
-        match step_decode_stream(&tokenizer.0, vec![token], SKIP_SPECIAL_TOKENS, window, released, released_tokens) {
+        match step_decode_stream(&tokenizer.inner, vec![token], SKIP_SPECIAL_TOKENS, window, released, released_tokens)
+        {
             Ok(text) => Ok(text.unwrap_or_default()),
             Err(error) if error.is::<DecodeStreamError>() => {
                 let text = self.rest(tokenizer)?;
@@ -69,15 +45,11 @@ impl TextStream {
 
     /// The text still held back, in which an unfinished character becomes U+FFFD.
     pub fn rest(&self, tokenizer: &Tokenizer) -> Result<String> {
-        let decode = |tokens| tokenizer.0.decode(tokens, SKIP_SPECIAL_TOKENS).map_err(failed);
+        let decode = |tokens| tokenizer.inner.decode(tokens, SKIP_SPECIAL_TOKENS).map_err(failed);
         match decode(&self.window)?.strip_prefix(&self.released) {
             Some(text) => Ok(text.to_owned()),
             // One invalid byte makes SentencePiece's decoder replace the bytes beside it, even those already released.
             None => decode(&self.window[self.released_tokens..]),
         }
     }
-}
-
-fn failed(error: tokenizers::Error) -> Error {
-    Error::Tokenizer { problem: error.to_string() }
 }
