@@ -84,6 +84,7 @@ pub enum Fault {
     Device(tile_runtime::Error),
 }
 
+#[doc(hidden)]
 impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         match fault {

@@ -18,7 +18,8 @@ fn roomy() -> Tiny {
 #[test]
 fn tokens_that_only_the_settings_name_are_whole() {
     let listed = json!({ "257": { "content": "<a>", "special": true }, "258": { "content": "<b>", "lstrip": true } });
-    let cases: [(&[(&str, Value)], &[u32]); 4] = [
+    type File = (&'static str, Value);
+    let cases: [(&[File], &[u32]); 4] = [
         (&[("tokenizer_config.json", json!({ "added_tokens_decoder": listed }))], &[END, 257, 258]),
         (&[("added_tokens.json", json!({ "<b>": 258, "<a>": 257 }))], &[END, 257, 32, 258]),
         (
