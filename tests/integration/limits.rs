@@ -93,8 +93,27 @@ fn an_absurd_config_allocates_nothing() {
 fn a_template_is_bounded_and_only_stops_a_chat() {
     let folder = Tiny::scripted([]).save();
     let write = |template: String| fs::write(folder.path().join("chat_template.jinja"), template).unwrap();
+    let repeat = |start: &str, next: &str| {
+        let step = format!("{{% for i in range(30000) %}}{{% set ns.x = {next} %}}{{% endfor %}}");
+        format!("{{% set ns = namespace(x={start}) %}}{step}{{{{ ns }}}}")
+    };
+    let attributes = String::from_iter((0..5000).map(|number| format!("{{% set ns.a{number} = long %}}")));
+    let with_long_text = |rest: &str| format!("{{% set long = 'a' * 900000 %}}{rest}");
     for (template, cause) in [
-        ("{{ 'a' * 99000000 }}".to_owned(), "it wrote over"),
+        ("{{ 'a' * 99000000 }}".to_owned(), "fuel"),
+        ("{{ '{:>9999999999}'.format(1) }}".to_owned(), "fuel"),
+        ("{{ [[[1] * 10000] * 10000] * 10000 }}".to_owned(), "a value of over"),
+        (with_long_text("{{ long }}{{ long }}"), "it wrote over"),
+        (with_long_text("{{ [1]|batch(100000, long)|string }}"), "a value of over"),
+        (with_long_text("{% for i in range(30000) %}{{ long[800000] }}{% endfor %}"), "fuel"),
+        (with_long_text(&format!("{{% set ns = namespace() %}}{attributes}{{{{ ns }}}}")), "a value of over"),
+        (repeat("'a'", "ns.x ~ ns.x"), "a value of over"),
+        (repeat("1", "[ns.x, ns.x]"), "a value of over"),
+        (repeat("1", "[ns.x]"), "deep"),
+        (repeat("[[1]]", "ns.x|map('reverse')|list"), "fuel"),
+        (repeat("{}", "ns.x|chain({})"), "chain"),
+        (repeat("1", "ns"), "in a namespace"),
+        (repeat("1", "loop"), "in a namespace"),
         (format!("{{{{ 1{} }}}}", " + 1".repeat(200_000)), "names and operators"),
         (format!("{{{{ x{} }}}}", "|list".repeat(100_000)), "names and operators"),
         (format!("{{% if 0 %}}{}{{% endif %}}", "{% elif 0 %}".repeat(50_000)), "branches"),

@@ -4,7 +4,9 @@ use minijinja::value::{Kwargs, ValueKind, from_args};
 use minijinja::{Environment, Error, ErrorKind, State, Value};
 
 /// Python gives up not far beyond this depth either.
-const DEEPEST: usize = 200;
+pub(super) const DEEPEST: usize = 200;
+/// minijinja's own rate.
+pub(super) const BYTES_PER_FUEL: usize = 64;
 const LONGEST_JSON: usize = 16 << 20;
 
 pub(super) fn install(environment: &mut Environment) {
@@ -28,6 +30,9 @@ pub(super) fn refuse(message: impl ToString) -> Error {
 
 /// The methods of Python's strings and dictionaries.
 fn call_method(state: &mut State, value: &Value, method: &str, arguments: &[Value]) -> Result<Value, Error> {
+    if let (Some(pattern), "format") = (value.as_str(), method) {
+        state.consume_fuel((longest_format(pattern, arguments) / BYTES_PER_FUEL) as u64)?;
+    }
     let affix = || from_args::<(&str,)>(arguments).map(|(affix,)| affix);
     match (value.as_str(), method) {
         (Some(text), "removeprefix") => Ok(text.strip_prefix(affix()?).unwrap_or(text).into()),
@@ -39,6 +44,14 @@ fn call_method(state: &mut State, value: &Value, method: &str, arguments: &[Valu
         }
         _ => minijinja_contrib::pycompat::unknown_method_callback(state, value, method, arguments),
     }
+}
+
+/// A bound on what `str.format` writes for its fields, which minijinja charges for only afterwards.
+fn longest_format(pattern: &str, arguments: &[Value]) -> usize {
+    let longest = arguments.iter().map(|argument| argument.to_string().len()).max().unwrap_or(0);
+    let fields = pattern.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
+    let widths = |field: &str| field.split(|letter: char| !letter.is_ascii_digit()).flat_map(str::parse).max();
+    fields.map(|field| longest.max(widths(field).unwrap_or(0))).fold(0, usize::saturating_add)
 }
 
 /// `json.dumps`, with the arguments and the defaults that transformers gives it.
