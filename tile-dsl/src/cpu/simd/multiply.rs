@@ -4,7 +4,7 @@
 //! block of sums, a strip high and a panel wide, stays in registers.
 
 use core::mem::MaybeUninit;
-use core::slice;
+use core::{array, slice};
 
 use super::dot::Dot;
 use super::lanes::Lanes;
@@ -18,8 +18,8 @@ const STRIP_ROWS: usize = 6;
 const COLUMNS: usize = 128;
 /// The largest [`Lanes::BLOCK_VECTORS`].
 const MAX_BLOCK_VECTORS: usize = 4;
-/// Up to this many rows of `a`, reading `b` once for each costs less than transposing it.
-const FEW_ROWS: usize = 4;
+/// Up to this many rows of `a`, reading `b` once for each two costs less than transposing it.
+const FEW_ROWS: usize = 8;
 /// That path goes this many times deeper, so that it reads most `b` in the order that they lie in memory.
 const DOT_RUNS: usize = 16;
 
@@ -60,15 +60,34 @@ pub(super) unsafe fn multiply_add_at<A: Float, B: Float>(
 
 /// For a `b` of at most `DOT_RUNS * DEPTH` by `COLUMNS`.
 unsafe fn by_rows<A: Float, B: Float>(level: Level, a: Matrix<A>, b: Matrix<B>, sum: *mut f32, sum_stride: usize) {
-    let mut x = MaybeUninit::<Packed<DOT_RUNS>>::uninit();
-    let (x, mut products) = (x.as_mut_ptr().cast(), [0.0; COLUMNS]);
-    for row in 0..a.rows {
-        let sums = unsafe {
-            level.run(PackRows { from: a.window([row, 0], [1, a.columns]), to: x });
-            level.run(Dot { w: b.transposed(), x: slice::from_raw_parts(x, a.columns), y: &mut products });
-            slice::from_raw_parts_mut(sum.add(row * sum_stride), b.columns)
-        };
-        for (sum, product) in sums.iter_mut().zip(&products) {
+    for row in (0..a.rows).step_by(2) {
+        let (a, sum) = (a.window([row, 0], [2, a.columns]), sum.wrapping_add(row * sum_stride));
+        match a.rows {
+            1 => unsafe { add_dots::<A, B, 1>(level, a, b, sum, sum_stride) },
+            _ => unsafe { add_dots::<A, B, 2>(level, a, b, sum, sum_stride) },
+        }
+    }
+}
+
+/// For an `a` of `ROWS` rows.
+unsafe fn add_dots<A: Float, B: Float, const ROWS: usize>(
+    level: Level,
+    a: Matrix<A>,
+    b: Matrix<B>,
+    sum: *mut f32,
+    sum_stride: usize,
+) {
+    let mut packed = MaybeUninit::<[Packed<DOT_RUNS>; ROWS]>::uninit();
+    let (packed, mut products) = (packed.as_mut_ptr().cast::<Packed<DOT_RUNS>>(), [[0.0; COLUMNS]; ROWS]);
+    let x = array::from_fn(|row| unsafe {
+        let to = packed.add(row).cast();
+        level.run(PackRows { from: a.window([row, 0], [1, a.columns]), to });
+        slice::from_raw_parts(to, a.columns)
+    });
+    unsafe { level.run(Dot { w: b.transposed(), x, y: products.each_mut().map(|row| &mut row[..]) }) };
+    for (row, products) in products.iter().enumerate() {
+        let sums = unsafe { slice::from_raw_parts_mut(sum.add(row * sum_stride), b.columns) };
+        for (sum, product) in sums.iter_mut().zip(products) {
             *sum += product;
         }
     }

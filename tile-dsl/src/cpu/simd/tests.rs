@@ -92,7 +92,7 @@ fn check_dot<T: Float>(rows: usize, columns: usize) {
         let (w, _memory) = operand::<T>(rows, columns, order);
         for level in Level::available() {
             let mut y = vec![0.5; rows + 1];
-            unsafe { level.run(Dot { w, x: &x, y: &mut y }) };
+            unsafe { level.run(Dot { w, x: [&x], y: [&mut y] }) };
             assert_eq!(y, expected, "{rows}x{columns}, {order:?}, {level:?}");
         }
     }
