@@ -73,30 +73,35 @@ fn instrument(program: &mut Instructions) {
     let end = program.add(Jump(u32::MAX));
     let mut next = end + 1;
     for address in 0..end {
-        // `offset` counts the detour's instructions before these. If the test is true, the value becomes a list.
-        let test = |name, offset: u32| {
-            let skip = JumpIfFalse(next + offset + 4);
-            [DupTop, PerformTest(name, Some(1), !0), skip, ApplyFilter("list", Some(1), !0)]
-        };
         let line = program.get_line(address).unwrap_or(0) as u16;
         let Some(instruction) = program.get_mut(address) else { break };
-        let same = [instruction.clone()];
+        let (test, same) = (|name| PerformTest(name, Some(1), !0), instruction.clone());
         let detour = match instruction {
-            StoreLocal(_) => [&test(VALUE, 0)[..], &same].concat(),
-            SetAttr(_) => [&test(VALUE, 0)[..], &[Swap], &test(ATTRIBUTE, 5), &[Swap], &same].concat(),
-            GetItem => [&[Swap][..], &test(SCAN, 1), &[Swap], &same].concat(),
-            PushLoop(_) => [&test(SCAN, 0)[..], &same].concat(),
+            StoreLocal(_) => vec![test(VALUE), same],
+            SetAttr(_) => vec![test(VALUE), Swap, test(ATTRIBUTE), Swap, same],
+            GetItem => vec![Swap, test(SCAN), Swap, same],
+            PushLoop(_) => vec![test(SCAN), same],
             Add | Mul | StringConcat | EndCapture | Slice | BuildList(_) | BuildTuple(_) | BuildMap(_)
-            | ApplyFilter(..) | CallFunction(..) | CallMethod(..) | CallObject(_) => {
-                [&same[..], &test(VALUE, 1)].concat()
-            }
+            | ApplyFilter(..) | CallFunction(..) | CallMethod(..) | CallObject(_) => vec![same, test(VALUE)],
             _ => continue,
         };
         *instruction = Jump(next);
-        for step in detour.into_iter().chain([Jump(address + 1)]) {
-            next = program.add_with_line(step, line) + 1;
+        for step in detour {
+            match step {
+                PerformTest(..) => add_test(program, step, line),
+                _ => _ = program.add_with_line(step, line),
+            }
         }
+        next = program.add_with_line(Jump(address + 1), line) + 1;
     }
+}
+
+/// Tests the value on top of the stack and leaves it there, as a list if the test is true.
+fn add_test<'a>(program: &mut Instructions<'a>, test: Instruction<'a>, line: u16) {
+    program.add_with_line(Instruction::DupTop, line);
+    let skip = program.add_with_line(test, line) + 1;
+    program.add_with_line(Instruction::JumpIfFalse(skip + 2), line);
+    program.add_with_line(Instruction::ApplyFilter("list", Some(1), !0), line);
 }
 
 struct Scale<'a> {
