@@ -18,6 +18,7 @@ use std::path::Path;
 
 pub use half::{bf16, f16};
 
+pub use crate::checkpoint::Conversation;
 use crate::checkpoint::weights::WeightFiles;
 pub use crate::checkpoint::weights::{RandomWeights, Weight, WeightSource};
 use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards};

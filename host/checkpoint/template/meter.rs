@@ -3,25 +3,19 @@
 //! minijinja's fuel pays for a container's slots, but not for what they hold. So a short template could build a value
 //! that is too large to print, too deep to drop, or inside itself. Here each value that is built or stored is weighed.
 
-use minijinja::machinery::{CodeGenerator, Instruction, Instructions, eval, make_string_output, parse};
 use minijinja::value::ValueKind;
-use minijinja::{AutoEscape, Environment, Error, State, Value, context};
+use minijinja::{Environment, Error, State, Value, context};
+use serde_json::Value as Json;
 
+use super::Conversation;
+use super::program::{ATTRIBUTE, Program, SCAN, VALUE};
 use super::python::{self, BYTES_PER_FUEL, DEEPEST, refuse};
-use super::{Message, NAME, syntax};
 
 /// The fuel of a rendering with no messages, and with the most. A unit pays for an instruction or for some bytes.
 const LEAST_FUEL: usize = 1_000_000;
 const MOST_FUEL: usize = 10_000_000;
-/// The text, and each value on the way to it, may weigh this much more than eight times the messages.
+/// The text, and each value on the way to it, may weigh this much more than eight times the conversation.
 const OWN_BYTES: usize = 1 << 20;
-/// What a message weighs beside its content: its slots, its keys and its role.
-const MESSAGE_BYTES: usize = 128;
-
-/// The tests that meter a value. No template can spell their names, and a filter would pay for each string again.
-const VALUE: &str = "#value";
-const ATTRIBUTE: &str = "#attribute";
-const SCAN: &str = "#scan";
 /// What a value weighs beside its text.
 const SLOT_BYTES: usize = 16;
 /// A lazy sequence inside another value hides the depth of those that it reads, so the fuel pays for few of them.
@@ -29,24 +23,42 @@ const LAZY_FUEL: u64 = 1_000;
 /// To index a string, or to start a loop over it, reads its characters and keeps none.
 const SCANNED_BYTES_PER_FUEL: usize = 512;
 
-/// The template sees `messages`, and each of `settings` by its name.
-pub(super) fn render(source: &str, messages: &[Message], settings: Value) -> Result<String, Error> {
-    let bytes: usize = messages.iter().map(|message| MESSAGE_BYTES + message.content.len()).sum();
-    // Some templates go over the whole conversation a few times for each message.
-    let fuel = MOST_FUEL.min(LEAST_FUEL + messages.len() * 8 * bytes / BYTES_PER_FUEL);
+/// The template sees the conversation, and each of `defaults` that its keywords do not replace.
+pub(super) fn render(program: &Program, conversation: &Conversation, defaults: Value) -> Result<String, Error> {
+    let mut bytes = 0;
+    let messages = import_list(&conversation.messages, &mut bytes);
+    let tools = conversation.tools.as_ref().map(|tools| import_list(tools, &mut bytes));
+    let keywords = import_map(&conversation.keywords, &mut bytes);
+    // Some templates go over the whole conversation a few times for each message or tool.
+    let items = conversation.messages.len() + conversation.tools.as_ref().map_or(0, Vec::len);
+    let fuel = MOST_FUEL.min(LEAST_FUEL + items * 8 * bytes / BYTES_PER_FUEL);
     let room = OWN_BYTES + 8 * bytes;
-    let environment = environment(fuel, room);
 
-    let mut generator = CodeGenerator::new(NAME, source);
-    generator.compile_stmt(&parse(source, NAME, syntax()?)?);
-    let (mut main, mut blocks) = generator.finish();
-    blocks.values_mut().chain([&mut main]).for_each(instrument);
-
-    let messages: Value =
-        messages.iter().map(|message| context!(role => message.role, content => &message.content)).collect();
-    let (variables, mut text) = (context!(messages, ..settings), String::new());
-    eval(&environment, &main, variables, &blocks, &mut make_string_output(&mut text), AutoEscape::None)?;
+    let variables = context!(messages, tools, ..context!(..keywords, ..defaults));
+    let text = program.run(&environment(fuel, room), variables)?;
     if text.len() > room { Err(refuse(format!("it wrote over {room} bytes"))) } else { Ok(text) }
+}
+
+/// The template's form of a value, whose weight is added to `bytes`.
+fn import(value: &Json, bytes: &mut usize) -> Value {
+    *bytes += SLOT_BYTES + value.as_str().map_or(0, str::len);
+    match value {
+        Json::Null => Value::from(()),
+        Json::Bool(truth) => Value::from(*truth),
+        Json::Number(number) => number.as_i128().map_or_else(|| Value::from(number.as_f64()), Value::from),
+        Json::String(text) => Value::from(text.as_str()),
+        Json::Array(items) => import_list(items, bytes),
+        Json::Object(map) => import_map(map, bytes),
+    }
+}
+
+fn import_list(items: &[Json], bytes: &mut usize) -> Value {
+    items.iter().map(|item| import(item, bytes)).collect()
+}
+
+fn import_map(map: &serde_json::Map<String, Json>, bytes: &mut usize) -> Value {
+    *bytes += map.keys().map(|key| 2 * SLOT_BYTES + key.len()).sum::<usize>();
+    Value::from_pairs(map.iter().map(|(key, value)| (key.as_str(), import(value, bytes))))
 }
 
 fn environment(fuel: usize, room: usize) -> Environment<'static> {
@@ -64,44 +76,6 @@ fn environment(fuel: usize, room: usize) -> Environment<'static> {
     // Its results nest where no weighing can see, and Jinja has no such filter.
     environment.remove_filter("chain");
     environment
-}
-
-/// Turns each instruction that builds, stores or scans a value into a jump past the program's end, where it runs with
-/// its test. So no other instruction's address changes.
-fn instrument(program: &mut Instructions) {
-    use Instruction::*;
-    let end = program.add(Jump(u32::MAX));
-    let mut next = end + 1;
-    for address in 0..end {
-        let line = program.get_line(address).unwrap_or(0) as u16;
-        let Some(instruction) = program.get_mut(address) else { break };
-        let (test, same) = (|name| PerformTest(name, Some(1), !0), instruction.clone());
-        let detour = match instruction {
-            StoreLocal(_) => vec![test(VALUE), same],
-            SetAttr(_) => vec![test(VALUE), Swap, test(ATTRIBUTE), Swap, same],
-            GetItem => vec![Swap, test(SCAN), Swap, same],
-            PushLoop(_) => vec![test(SCAN), same],
-            Add | Mul | StringConcat | EndCapture | Slice | BuildList(_) | BuildTuple(_) | BuildMap(_)
-            | ApplyFilter(..) | CallFunction(..) | CallMethod(..) | CallObject(_) => vec![same, test(VALUE)],
-            _ => continue,
-        };
-        *instruction = Jump(next);
-        for step in detour {
-            match step {
-                PerformTest(..) => add_test(program, step, line),
-                _ => _ = program.add_with_line(step, line),
-            }
-        }
-        next = program.add_with_line(Jump(address + 1), line) + 1;
-    }
-}
-
-/// Tests the value on top of the stack and leaves it there, as a list if the test is true.
-fn add_test<'a>(program: &mut Instructions<'a>, test: Instruction<'a>, line: u16) {
-    program.add_with_line(Instruction::DupTop, line);
-    let skip = program.add_with_line(test, line) + 1;
-    program.add_with_line(Instruction::JumpIfFalse(skip + 2), line);
-    program.add_with_line(Instruction::ApplyFilter("list", Some(1), !0), line);
 }
 
 struct Scale<'a> {
@@ -138,10 +112,30 @@ impl Scale<'_> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
-    fn chat(count: usize, bytes: usize) -> Vec<Message> {
-        vec![Message { role: "user", content: "a".repeat(bytes) }; count]
+    fn chat(count: usize, bytes: usize) -> Conversation {
+        let mut conversation = Conversation::default();
+        (0..count).for_each(|_| conversation.push("user", &"a".repeat(bytes)));
+        conversation
+    }
+
+    fn rendered(source: &str, conversation: &Conversation) -> String {
+        let defaults = context!(add_generation_prompt => true, bos_token => "<s>");
+        render(&Program::compile(source.to_owned()).unwrap(), conversation, defaults).unwrap()
+    }
+
+    #[test]
+    fn a_template_sees_tools_in_order_and_keywords_over_its_defaults() {
+        let source = "{{ tools|tojson }} {{ messages|length }} {{ bos_token }} {{ add_generation_prompt }} {{ own }}";
+        let mut conversation = chat(1, 1);
+        assert_eq!(rendered(source, &conversation), "null 1 <s> True ");
+        conversation.tools = Some(vec![json!({ "z": [1, -2.5, null], "a": "é" })]);
+        let keywords = json!({ "messages": [], "tools": 1, "add_generation_prompt": false, "own": 7 });
+        conversation.keywords = keywords.as_object().unwrap().clone();
+        assert_eq!(rendered(source, &conversation), r#"[{"z": [1, -2.5, null], "a": "é"}] 1 <s> False 7"#);
     }
 
     #[test]
@@ -151,7 +145,7 @@ mod tests {
             {% for a in [[1, [2]]] recursive %}{{ '<' ~ loop(a) ~ '>' if a is iterable else a }}{% endfor +%} \
             {% for role, group in messages[1:]|groupby('role') if group %}{{ role }}{{ group|length }}{% endfor +%} \
             {% block last %}{{ '{:>3} 20240101000000'.format(7) }}{% endblock %}";
-        assert_eq!(render(source, &chat(3, 1), context!()).unwrap(), "5 3c <1<2>> user2   7 20240101000000");
+        assert_eq!(rendered(source, &chat(3, 1)), "5 3c <1<2>> user2   7 20240101000000");
     }
 
     #[test]
@@ -160,7 +154,7 @@ mod tests {
             {% if messages[loop.index0:]|length %}{% set all.text = all.text + message.content + '.' %}{% endif %}\
             {% endfor %}{{ all.text }}";
         for (count, bytes) in [(1, 1 << 20), (500, 1_000), (1_000, 10)] {
-            assert_eq!(render(source, &chat(count, bytes), context!()).unwrap().len(), count * (bytes + 1));
+            assert_eq!(rendered(source, &chat(count, bytes)).len(), count * (bytes + 1));
         }
     }
 }

@@ -2,13 +2,15 @@
 //!
 //! A template is a stranger's program, so its size and its depth are bounded here, and its work in `meter`.
 
+mod conversation;
 mod meter;
+mod program;
 mod python;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use minijinja::machinery::{Token, parse, tokenize};
+use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Value, context};
 use regex::Regex;
@@ -16,7 +18,10 @@ use serde::Deserialize;
 
 use super::{Checkpoint, Settings, Tokenizer, read_text};
 use crate::error::{Error, Result};
+use program::Program;
 use python::refuse;
+
+pub use conversation::Conversation;
 
 const NAME: &str = "chat_template";
 const LIMIT_MIB: usize = 1;
@@ -29,10 +34,30 @@ pub(crate) struct Message {
     pub content: String,
 }
 
+impl From<&[Message]> for Conversation {
+    fn from(messages: &[Message]) -> Self {
+        let mut conversation = Self::default();
+        messages.iter().for_each(|message| conversation.push(message.role, &message.content));
+        conversation
+    }
+}
+
+impl From<&Conversation> for Conversation {
+    fn from(conversation: &Self) -> Self {
+        conversation.clone()
+    }
+}
+
 /// A template that is missing or broken is no error until somebody chats.
 pub(crate) struct Template {
-    source: Result<String, String>,
-    prepared: OnceLock<Result<String, String>>,
+    default: Option<Source>,
+    /// What some checkpoints have for conversations with tools.
+    tool_use: Option<Source>,
+}
+
+struct Source {
+    text: String,
+    program: OnceLock<Result<Program, String>>,
 }
 
 #[derive(Deserialize)]
@@ -52,48 +77,56 @@ struct NamedSource {
 impl Template {
     /// Reads `chat_template.jinja`, or else the template in `settings`, which is `tokenizer_config.json`.
     pub fn read(checkpoint: &Checkpoint, settings: &Settings) -> Result<Self> {
-        let source = match checkpoint.optional_file("chat_template.jinja")? {
-            Some(path) => Some(read_text(&path, LIMIT_MIB)?),
-            None => settings.get(NAME)?.and_then(|sources| match sources {
-                Sources::One(source) => Some(source),
-                Sources::Listed(all) => all.into_iter().find(|it| it.name == "default").map(|it| it.template),
-                Sources::Named(mut all) => all.remove("default"),
-            }),
+        let sources = match checkpoint.optional_file("chat_template.jinja")? {
+            Some(path) => Some(Sources::One(read_text(&path, LIMIT_MIB)?)),
+            None => settings.get(NAME)?,
         };
-        let missing = || "the model has no chat template in chat_template.jinja or tokenizer_config.json".to_owned();
-        Ok(Self { source: source.ok_or_else(missing), prepared: OnceLock::new() })
+        let mut named = match sources {
+            None => BTreeMap::new(),
+            Some(Sources::One(text)) => BTreeMap::from([("default".to_owned(), text)]),
+            Some(Sources::Listed(all)) => all.into_iter().map(|it| (it.name, it.template)).collect(),
+            Some(Sources::Named(all)) => all,
+        };
+        let mut take = |name| named.remove(name).map(|text| Source { text, program: OnceLock::new() });
+        Ok(Self { default: take("default"), tool_use: take("tool_use") })
     }
 
     /// Says now if no conversation could be rendered.
     pub fn check(&self) -> Result<()> {
-        self.prepared().map(drop)
+        program(self.default.as_ref()).map(drop)
+    }
+
+    /// Whether its source has this text anywhere.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.default.iter().chain(&self.tool_use).any(|source| source.text.contains(text))
     }
 
     /// The conversation as the model expects it, up to where the assistant's next message starts.
-    pub fn render(&self, messages: &[Message], tokenizer: &Tokenizer) -> Result<String> {
-        let tokens = Value::from(BTreeMap::from_iter(
-            tokenizer.special_tokens().map(|(name, text)| (name.to_owned(), text.to_owned())),
-        ));
-        let settings = context!(add_generation_prompt => true, tools => (), documents => (), ..tokens);
-        meter::render(self.prepared()?, messages, settings).map_err(|error| Error::Chat { problem: explain(error) })
+    pub fn render(&self, conversation: impl Into<Conversation>, tokenizer: &Tokenizer) -> Result<String> {
+        let conversation = &conversation.into();
+        let source = self.tool_use.as_ref().filter(|_| conversation.tools.is_some()).or(self.default.as_ref());
+        let tokens = Value::from_pairs(tokenizer.special_tokens());
+        let defaults = context!(add_generation_prompt => true, documents => (), ..tokens);
+        meter::render(program(source)?, conversation, defaults).map_err(|error| Error::Chat { problem: explain(error) })
     }
+}
 
-    fn prepared(&self) -> Result<&str> {
-        let prepared = self.prepared.get_or_init(|| prepare(self.source.as_ref()?).map_err(explain));
-        prepared.as_deref().map_err(|problem| Error::Chat { problem: problem.clone() })
-    }
+/// Compiles a source when it is first used.
+fn program(source: Option<&Source>) -> Result<&Program> {
+    let missing = || "the model has no chat template in chat_template.jinja or tokenizer_config.json".to_owned();
+    let source = source.ok_or_else(|| Error::Chat { problem: missing() })?;
+    let program = source.program.get_or_init(|| compile(&source.text).map_err(explain));
+    program.as_ref().map_err(|problem| Error::Chat { problem: problem.clone() })
 }
 
 fn syntax() -> Result<SyntaxConfig, minijinja::Error> {
     SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()
 }
 
-/// The source in minijinja's dialect, if it parses.
-fn prepare(source: &str) -> Result<String, minijinja::Error> {
+fn compile(source: &str) -> Result<Program, minijinja::Error> {
     let source = with_plain_tags(&source.replace("\r\n", "\n").replace('\r', "\n"));
     check_depth(&source)?;
-    parse(&source, NAME, syntax()?)?;
-    Ok(source)
+    Program::compile(source)
 }
 
 /// transformers' own `generation` block only marks text for training, and renders its body.
