@@ -132,6 +132,40 @@ fn a_template_is_bounded_and_only_stops_a_chat() {
     }
 }
 
+/// A long chat gets the most fuel, and the most room for a value.
+#[test]
+fn a_template_is_bounded_in_a_long_chat() {
+    let folder = Tiny::scripted([]).save();
+    let hoard = |count: usize| String::from_iter((0..count).map(|number| format!("{{% set a{number} = long ~ 1 %}}")));
+    let forever = |body: &str| format!("{{% for i in range(99999) %}}{body}{{% endfor %}}");
+    let captured = |count: usize, body: &str| {
+        format!("{{% set all %}}{{% for i in range({count}) %}}{body}{{% endfor %}}{{% endset %}}")
+    };
+    for (attempt, cause) in [
+        (forever("{{ long }}"), "fuel"),
+        (hoard(200), "fuel"),
+        (hoard(70) + "{{ long.split('a') }}", "fuel"),
+        (hoard(70) + "{{ long.rsplit('a') }}", "fuel"),
+        (captured(38, "{{ long }}"), "a value of over"),
+        (captured(290, &"a".repeat(1_000_000)), "fuel"),
+        ("{{ long|replace('a', 'a' * 70) }}".to_owned(), "fuel"),
+        ("{{ long.replace('a', 'a' * 70) }}".to_owned(), "fuel"),
+        ("{{ range(70)|join(long) }}".to_owned(), "fuel"),
+        ("{{ long|batch(1) }}".to_owned(), "fuel"),
+        ("{{ 1|default(*long, *long) }}".to_owned(), "fuel"),
+        (forever("{{ long.count('ab') }}"), "fuel"),
+        ("{% set all = range(99999)|list %}".to_owned() + &forever("{{ all.count(1) }}"), "fuel"),
+        ("{{ long.strip('b' * 99999 ~ 'a') }}".to_owned(), "fuel"),
+    ] {
+        let template = format!("a{{% if messages[58] %}}{{% set long = 'a' * 4000000 %}}{attempt}{{% endif %}}");
+        fs::write(folder.path().join("chat_template.jinja"), template).unwrap();
+        let mut chat = confined(subcommand("chat", folder.path()).args(["--max-tokens", "0"]));
+        let output = chat.input(("m".repeat(60_000) + "\n").repeat(30)).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(stderr.contains("line 30: ") && stderr.contains(cause), "{attempt:.80}: {stderr}");
+    }
+}
+
 /// The first window fails, so the run ends as soon as the text has been tokenized.
 #[test]
 fn the_longest_text_to_score_is_tokenized_in_little_memory() {

@@ -2,20 +2,29 @@
 //!
 //! minijinja's fuel pays for a container's slots, but not for what they hold. So a short template could build a value
 //! that is too large to print, too deep to drop, or inside itself. Here each value that is built or stored is weighed.
+//!
+//! Fuel bounds memory too, as long as a unit pays for no more than 64 bytes. A finished text is copied, and some filters
+//! take more than they are charged, so writing costs double, and each call of a filter or method has fuel of its own.
 
-use minijinja::value::ValueKind;
-use minijinja::{Environment, Error, State, Value, context};
+use std::sync::LazyLock;
+
+use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
+use minijinja::{Environment, Error, ErrorKind, State, Value, context};
 use serde_json::Value as Json;
 
 use super::Conversation;
-use super::program::{ATTRIBUTE, Program, SCAN, VALUE};
+use super::program::{ATTRIBUTE, Program, SCAN, SPREAD, VALUE, WRITE};
 use super::python::{self, BYTES_PER_FUEL, DEEPEST, refuse};
 
 /// The fuel of a rendering with no messages, and with the most. A unit pays for an instruction or for some bytes.
 const LEAST_FUEL: usize = 1_000_000;
-const MOST_FUEL: usize = 10_000_000;
+/// This pays for 305 MiB. One call may take 96 MiB more before it is charged, to split the largest text into letters.
+const MOST_FUEL: usize = 5_000_000;
+const CALL_FUEL: u64 = 250_000;
 /// The text, and each value on the way to it, may weigh this much more than eight times the conversation.
 const OWN_BYTES: usize = 1 << 20;
+/// But none may weigh more than this, which is about a million tokens.
+const MOST_BYTES: usize = 4 << 20;
 /// What a value weighs beside its text.
 const SLOT_BYTES: usize = 16;
 /// A lazy sequence inside another value hides the depth of those that it reads, so the fuel pays for few of them.
@@ -29,13 +38,16 @@ pub(super) fn render(program: &Program, conversation: &Conversation, defaults: V
     let messages = import_list(&conversation.messages, &mut bytes);
     let tools = conversation.tools.as_ref().map(|tools| import_list(tools, &mut bytes));
     let keywords = import_map(&conversation.keywords, &mut bytes);
+    if bytes > MOST_BYTES {
+        return Err(refuse(format!("the conversation is larger than the limit of {} MiB", MOST_BYTES >> 20)));
+    }
     // Some templates go over the whole conversation a few times for each message or tool.
     let items = conversation.messages.len() + conversation.tools.as_ref().map_or(0, Vec::len);
     let fuel = MOST_FUEL.min(LEAST_FUEL + items * 8 * bytes / BYTES_PER_FUEL);
-    let room = OWN_BYTES + 8 * bytes;
+    let room = MOST_BYTES.min(OWN_BYTES + 8 * bytes);
 
     let variables = context!(messages, tools, ..context!(..keywords, ..defaults));
-    let text = program.run(&environment(fuel, room), variables)?;
+    let text = program.run(&environment(program, fuel, room), variables)?;
     if text.len() > room { Err(refuse(format!("it wrote over {room} bytes"))) } else { Ok(text) }
 }
 
@@ -61,7 +73,7 @@ fn import_map(map: &serde_json::Map<String, Json>, bytes: &mut usize) -> Value {
     Value::from_pairs(map.iter().map(|(key, value)| (key.as_str(), import(value, bytes))))
 }
 
-fn environment(fuel: usize, room: usize) -> Environment<'static> {
+fn environment(program: &Program, fuel: usize, room: usize) -> Environment<'_> {
     let mut environment = Environment::new();
     environment.set_fuel(Some(fuel as u64));
     python::install(&mut environment);
@@ -73,9 +85,48 @@ fn environment(fuel: usize, room: usize) -> Environment<'static> {
     environment.add_test(SCAN, |state: &State, value: &Value| {
         state.consume_fuel((value.as_str().map_or(0, str::len) / SCANNED_BYTES_PER_FUEL) as u64).map(|()| false)
     });
-    // Its results nest where no weighing can see, and Jinja has no such filter.
-    environment.remove_filter("chain");
+    environment.add_test(WRITE, |state: &State, value: &Value| {
+        state.consume_fuel((value.as_str().map_or(0, str::len) / BYTES_PER_FUEL) as u64).map(|()| false)
+    });
+    // Arguments are copied on their way into a call.
+    environment.add_test(SPREAD, |state: &State, count: u64| state.consume_fuel(2 * count).map(|()| false));
+    environment.set_unknown_method_callback(move |state, value, method, arguments| {
+        if value.kind() == ValueKind::Seq {
+            // A list's `count` compares all that it holds.
+            let mut bytes = 0;
+            Scale { state, room, is_attribute: false }.weigh(value, 0, &mut bytes)?;
+            state.consume_fuel((bytes / SCANNED_BYTES_PER_FUEL) as u64)?;
+        }
+        state.consume_fuel((python::bytes_scanned(value, method, arguments) / SCANNED_BYTES_PER_FUEL) as u64)?;
+        call(state, |own| python::call_method(own, value, method, arguments))
+    });
+    for name in program.filters() {
+        let owned = name.to_owned();
+        environment.add_filter(name, move |state: &State, arguments: Rest<ValueOrKwargs>| {
+            call(state, |own| own.apply_filter(&owned, &arguments.into_values())).map_err(|error| match error.kind() {
+                ErrorKind::UnknownFilter => Error::new(error.kind(), format!("in `{owned}`")),
+                _ => error,
+            })
+        });
+    }
     environment
+}
+
+/// Runs a filter or a method on fuel of its own, and then charges the rendering for what it took.
+fn call(state: &State, work: impl FnOnce(&mut State) -> Result<Value, Error>) -> Result<Value, Error> {
+    static CALLS: LazyLock<Environment> = LazyLock::new(|| {
+        let mut environment = Environment::new();
+        environment.set_fuel(Some(CALL_FUEL));
+        python::install(&mut environment);
+        // Its results nest where no weighing can see, and Jinja has no such filter.
+        environment.remove_filter("chain");
+        environment
+    });
+    let mut own = CALLS.empty_state();
+    let value = work(&mut own)?;
+    // An iterator that runs out of fuel only ends early.
+    own.consume_fuel(0)?;
+    state.consume_fuel(own.fuel_levels().map_or(0, |(taken, _)| taken)).map(|()| value)
 }
 
 struct Scale<'a> {
@@ -146,6 +197,23 @@ mod tests {
             {% for role, group in messages[1:]|groupby('role') if group %}{{ role }}{{ group|length }}{% endfor +%} \
             {% block last %}{{ '{:>3} 20240101000000'.format(7) }}{% endblock %}";
         assert_eq!(rendered(source, &chat(3, 1)), "5 3c <1<2>> user2   7 20240101000000");
+    }
+
+    #[test]
+    fn many_messages_tools_or_keywords_are_rendered() {
+        let source = "{% for tool in tools or [] %}{{ '\n' + tool|tojson(indent=2) }}{% endfor %}{{ notes|trim }}\
+            {% for message in messages|selectattr('role', 'ne', 'system') %}\
+            {% set text = message.content.split('</think>')[-1].lstrip('\n') %}\
+            {{ '<|im_start|>' + message.role + '\n' + text|trim + '<|im_end|>' + '\n' }}{% endfor %}";
+        let tool = json!({ "function": { "name": "f", "description": "d".repeat(1_500), "required": ["a", "b"] } });
+        let with_tools = Conversation { tools: Some(vec![tool; 2_000]), ..chat(1, 1) };
+        let mut with_notes = chat(1, 1);
+        with_notes.keywords.insert("notes".to_owned(), json!("n".repeat(3_000_000)));
+        for conversation in [chat(20_000, 50), chat(3, 1 << 20), with_tools, with_notes] {
+            assert!(rendered(source, &conversation).len() > 1_500_000);
+        }
+        let refusal = render(&Program::compile(String::new()).unwrap(), &chat(5, 1 << 20), context!()).unwrap_err();
+        assert!(refusal.to_string().contains("limit of 4 MiB"), "{refusal}");
     }
 
     #[test]

@@ -1,16 +1,19 @@
 //! A template's instructions, with calls to the tests that meter it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use minijinja::machinery::{CodeGenerator, Instruction, Instructions, eval, make_string_output, parse};
 use minijinja::{AutoEscape, Environment, Error, Value};
 
+use super::python::BYTES_PER_FUEL;
 use super::{NAME, syntax};
 
 /// The tests that meter a value. No template can spell their names, and a filter would pay for each string again.
 pub(super) const VALUE: &str = "#value";
 pub(super) const ATTRIBUTE: &str = "#attribute";
 pub(super) const SCAN: &str = "#scan";
+pub(super) const WRITE: &str = "#write";
+pub(super) const SPREAD: &str = "#spread";
 
 self_cell::self_cell!(
     /// A source, and the instructions that borrow from it.
@@ -24,6 +27,7 @@ self_cell::self_cell!(
 struct Code<'source> {
     main: Instructions<'source>,
     blocks: BTreeMap<&'source str, Instructions<'source>>,
+    filters: BTreeSet<&'source str>,
 }
 
 impl Program {
@@ -32,21 +36,27 @@ impl Program {
             let mut generator = CodeGenerator::new(NAME, source);
             generator.compile_stmt(&parse(source, NAME, syntax()?)?);
             let (mut main, mut blocks) = generator.finish();
-            blocks.values_mut().chain([&mut main]).for_each(instrument);
-            Ok(Code { main, blocks })
+            let mut filters = BTreeSet::new();
+            blocks.values_mut().chain([&mut main]).for_each(|program| instrument(program, &mut filters));
+            Ok(Code { main, blocks, filters })
         })
     }
 
+    /// The names of the filters that the source applies.
+    pub fn filters(&self) -> impl Iterator<Item = &str> {
+        self.borrow_dependent().filters.iter().copied()
+    }
+
     pub fn run(&self, environment: &Environment, variables: Value) -> Result<String, Error> {
-        let (Code { main, blocks }, mut text) = (self.borrow_dependent(), String::new());
+        let (Code { main, blocks, .. }, mut text) = (self.borrow_dependent(), String::new());
         eval(environment, main, variables, blocks, &mut make_string_output(&mut text), AutoEscape::None)?;
         Ok(text)
     }
 }
 
-/// Turns each instruction that builds, stores or scans a value into a jump past the program's end, where it runs with
+/// Turns each instruction that builds, stores, scans or writes a value into a jump past the program's end, where it runs with
 /// its test. So no other instruction's address changes.
-fn instrument(program: &mut Instructions) {
+fn instrument<'a>(program: &mut Instructions<'a>, filters: &mut BTreeSet<&'a str>) {
     use Instruction::*;
     let end = program.add(Jump(u32::MAX));
     let mut next = end + 1;
@@ -54,11 +64,20 @@ fn instrument(program: &mut Instructions) {
         let line = program.get_line(address).unwrap_or(0) as u16;
         let Some(instruction) = program.get_mut(address) else { break };
         let (test, same) = (|name| PerformTest(name, Some(1), !0), instruction.clone());
+        if let ApplyFilter(name, ..) = same {
+            filters.insert(name);
+        }
         let detour = match instruction {
             StoreLocal(_) => vec![test(VALUE), same],
             SetAttr(_) => vec![test(VALUE), Swap, test(ATTRIBUTE), Swap, same],
             GetItem => vec![Swap, test(SCAN), Swap, same],
             PushLoop(_) => vec![test(SCAN), same],
+            Emit => vec![test(WRITE), same],
+            // A shorter text costs less than its instruction.
+            EmitRaw(text) if text.len() > BYTES_PER_FUEL => {
+                vec![LoadConst((*text).into()), test(WRITE), DiscardTop, same]
+            }
+            UnpackLists(_) => vec![same, test(SPREAD)],
             Add | Mul | StringConcat | EndCapture | Slice | BuildList(_) | BuildTuple(_) | BuildMap(_)
             | ApplyFilter(..) | CallFunction(..) | CallMethod(..) | CallObject(_) => vec![same, test(VALUE)],
             _ => continue,

@@ -10,7 +10,6 @@ pub(super) const BYTES_PER_FUEL: usize = 64;
 const LONGEST_JSON: usize = 16 << 20;
 
 pub(super) fn install(environment: &mut Environment) {
-    environment.set_unknown_method_callback(call_method);
     environment.add_filter("tojson", to_json);
     environment.add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
     environment.add_test("sequence", |value: &Value| {
@@ -29,7 +28,7 @@ pub(super) fn refuse(message: impl ToString) -> Error {
 }
 
 /// The methods of Python's strings and dictionaries.
-fn call_method(state: &mut State, value: &Value, method: &str, arguments: &[Value]) -> Result<Value, Error> {
+pub(super) fn call_method(state: &mut State, value: &Value, method: &str, arguments: &[Value]) -> Result<Value, Error> {
     if let (Some(pattern), "format") = (value.as_str(), method) {
         state.consume_fuel((longest_format(pattern, arguments) / BYTES_PER_FUEL) as u64)?;
     }
@@ -39,11 +38,22 @@ fn call_method(state: &mut State, value: &Value, method: &str, arguments: &[Valu
         (Some(text), "removesuffix") => Ok(text.strip_suffix(affix()?).unwrap_or(text).into()),
         (Some(text), "rsplit") => {
             let (separator, cuts): (&str, Option<usize>) = from_args(arguments)?;
-            let parts = Vec::from_iter(text.rsplitn(cuts.unwrap_or(usize::MAX).saturating_add(1), separator));
-            Ok(Vec::from_iter(parts.into_iter().rev().map(Value::from)).into())
+            let parts = text.rsplitn(cuts.unwrap_or(usize::MAX).saturating_add(1), separator);
+            let mut parts = Vec::from_iter(parts.map(Value::from));
+            parts.reverse();
+            Ok(parts.into())
         }
+        // pycompat's would hold its parts twice.
+        (Some(_), "split") => from_args(arguments).and_then(|(at, cuts)| minijinja::filters::split(value, at, cuts)),
         _ => minijinja_contrib::pycompat::unknown_method_callback(state, value, method, arguments),
     }
+}
+
+/// A bound on what a string's method reads, which minijinja does not charge for.
+pub(super) fn bytes_scanned(value: &Value, method: &str, arguments: &[Value]) -> usize {
+    let length = |value: &Value| value.as_str().map_or(0, str::len);
+    let passes = if method.ends_with("strip") { arguments.first().map_or(0, length) } else { 0 };
+    length(value) * passes.max(1)
 }
 
 /// A bound on what `str.format` writes for its fields, which minijinja charges for only afterwards.
