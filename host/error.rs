@@ -57,6 +57,14 @@ pub enum Error {
         /// What stood in the way.
         problem: String,
     },
+    /// A schema, a regex or a list of choices is malformed, too large or cannot be enforced, or failed part of the way
+    /// through a text.
+    #[error("cannot constrain the output: {}", Inert(problem))]
+    #[non_exhaustive]
+    Constraint {
+        /// What stood in the way.
+        problem: String,
+    },
     /// The sizes in one of the configs of [`internals`](crate::internals) do not fit together.
     #[doc(hidden)]
     #[error("{0}")]

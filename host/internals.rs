@@ -18,11 +18,14 @@ use std::path::Path;
 
 pub use half::{bf16, f16};
 
+pub use crate::api::{Continuation, Piece, Prompt};
 pub use crate::checkpoint::Conversation;
 use crate::checkpoint::weights::WeightFiles;
 pub use crate::checkpoint::weights::{RandomWeights, Weight, WeightSource};
 use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards};
-pub use crate::engine::{Budget, Engine, Event, Fault, Report, Request, Sampling, Ticket};
+pub use crate::engine::{
+    Budget, Constraint, Counts, Engine, Event, Fault, Grammar, Grammars, Report, Request, Sampling, Ticket, enforceable,
+};
 pub use crate::error::inert;
 use crate::families::Family;
 pub use crate::families::{Blueprint, Gpt2Config, LlamaConfig};
@@ -45,4 +48,19 @@ pub fn load_weights<T: Half>(name: &Path, device: &Device, dtype: Dtype) -> Resu
 /// The engine behind a model, which takes token ids.
 pub fn engine_of(model: &Model) -> &Engine {
     &model.engine
+}
+
+/// The most tokens that a sequence may have.
+pub fn context_of(model: &Model) -> usize {
+    model.context
+}
+
+/// The text of some tokens, with the names of the special ones.
+pub fn text_of(model: &Model, tokens: &[u32]) -> Result<String, Error> {
+    model.tokenizer.decode(tokens)
+}
+
+/// The token with this text, if it is special: left out of generated text, and not text to a grammar.
+pub fn special_token(model: &Model, text: &str) -> Option<u32> {
+    model.tokenizer.special_token(text)
 }

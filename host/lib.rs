@@ -33,7 +33,7 @@ mod api;
 pub mod internals;
 
 pub use api::{Chat, Completion, FinishReason, Generation, Model, Options, Score};
-pub use engine::Limits;
+pub use engine::{Limits, Logprob};
 pub use error::Error;
 pub use model::Dtype;
 pub use tile_runtime::Device;

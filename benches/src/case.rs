@@ -38,6 +38,8 @@ pub fn gpu_cases() -> Vec<Case> {
         model("decode-1558m-b1-fp8", Pass::Decode, GPT2_1558M, 1, 256),
         model("decode-124m-b64", Pass::Decode, GPT2_124M, 64, 256),
         model("decode-124m-b64-int8", Pass::Decode, GPT2_124M, 64, 256),
+        model("decode-124m-b64-constrained", Pass::Decode, GPT2_124M, 64, 256),
+        model("decode-llama-8b-b64-constrained", Pass::Decode, LLAMA_8B, 64, 256),
         model("decode-smollm2-135m-b1", Pass::Decode, SMOLLM2_135M, 1, 256),
         model("prefill-124m-8x1024", Pass::Prefill, GPT2_124M, 8, 1024),
         model("prefill-124m-8x1024-int8", Pass::Prefill, GPT2_124M, 8, 1024),
@@ -114,7 +116,7 @@ pub fn cpu_cases() -> Vec<Case> {
     ]
 }
 
-/// The last word of the name may ask for sampling or for quantised weights.
+/// The last word of the name may ask for sampling, constraints or quantised weights.
 fn model(name: &str, kind: Pass, model: Model, batch: usize, context: usize) -> Case {
     let (sampled, dtype) = match name.rsplit('-').next() {
         Some("sampled") => (true, Dtype::F16),
@@ -122,7 +124,7 @@ fn model(name: &str, kind: Pass, model: Model, batch: usize, context: usize) -> 
         Some("fp8") => (false, Dtype::Fp8),
         _ => (false, Dtype::F16),
     };
-    let work = ModelWork { kind, model, batch, context, sampled, dtype };
+    let work = ModelWork { kind, model, batch, context, sampled, constrained: name.ends_with("-constrained"), dtype };
     Case { name: name.to_owned(), work: Work::Model(work), target: None }
 }
 

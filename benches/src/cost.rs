@@ -132,8 +132,9 @@ impl Requests {
     /// Each prompt's arithmetic but the shared part's, and then steps of the whole batch, which read that part once.
     fn cost(&self) -> Cost {
         let Self { model, count, shared, new_tokens, .. } = *self;
-        let pass =
-            |kind, batch, context| ModelWork { kind, model, batch, context, sampled: false, dtype: Dtype::F16 }.cost();
+        let pass = |kind, batch, context| {
+            ModelWork { kind, model, batch, context, sampled: false, constrained: false, dtype: Dtype::F16 }.cost()
+        };
         let prefill = |context| if context == 0 { 0 } else { pass(Pass::Prefill, 1, context).operations };
         let prompts: usize = self.own_lengths().map(|own| prefill(shared + own) - prefill(shared)).sum();
         let own = self.own_lengths().sum::<usize>() / count + new_tokens / 2;

@@ -2,6 +2,7 @@
 //!
 //! Prefill and decode reach the same logits through different kernels, so each case is checked against another pass.
 
+mod constrained;
 mod passes;
 mod served;
 
@@ -93,10 +94,10 @@ fn answers(engine: &Engine, requests: impl IntoIterator<Item = Request>) -> Resu
         let mut answer = Answer::default();
         for event in ticket {
             match event {
-                Event::Token { token, at } => _ = (answer.tokens.push(token), answer.times.push(at)),
+                Event::Token { token, at, .. } => _ = (answer.tokens.push(token), answer.times.push(at)),
                 Event::Logits(logits) => answer.logits = logits,
                 Event::Failed(fault) => return Err(Error::from(fault)).context("a request failed"),
-                Event::Started { .. } | Event::Losses(_) => {}
+                Event::Started { .. } | Event::Prompt(_) => {}
             }
         }
         Ok(answer)

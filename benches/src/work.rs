@@ -97,6 +97,9 @@ pub struct ModelWork {
     pub context: usize,
     /// Whether tokens are drawn with top-k and top-p. Otherwise they are the likeliest.
     pub sampled: bool,
+    /// Whether some sequences follow a JSON schema. The others are timed.
+    #[serde(skip)]
+    pub constrained: bool,
     /// The type of the layers' matrices. All else is f16.
     #[serde(skip)]
     pub dtype: Dtype,
@@ -158,7 +161,7 @@ pub struct FirstToken {
 }
 
 impl Work {
-    /// If this saves bytes or arithmetic, or reads through pages, our own work that does not, and its name.
+    /// If this saves bytes or arithmetic, reads through pages or has constraints, our own work that does not, and its name.
     pub fn baseline(self) -> Option<(&'static str, Self)> {
         use KernelWork::{Attention, AttentionPaged, AttentionSparse, Linear, LinearFp8, LinearInt8, LinearSparse};
         match self {
@@ -170,13 +173,16 @@ impl Work {
             Self::Model(work) if work.is_quantised() => {
                 Some(("f16", Self::Model(ModelWork { dtype: Dtype::F16, ..work })))
             }
+            Self::Model(work) if work.constrained => {
+                Some(("unconstrained", Self::Model(ModelWork { constrained: false, ..work })))
+            }
             _ => None,
         }
     }
 
-    /// The peers have no quantised models.
+    /// The peers have no quantised models, and no constraints.
     pub fn has_peers(&self) -> bool {
-        !matches!(self, Self::Model(work) if work.is_quantised())
+        !matches!(self, Self::Model(work) if work.is_quantised() || work.constrained)
     }
 }
 

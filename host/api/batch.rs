@@ -7,7 +7,7 @@ use std::sync::mpsc::TryRecvError;
 use rayon::prelude::*;
 
 use super::continuation::Continuation;
-use super::{Completion, Model, Options};
+use super::{Completion, Model, Options, Prompt};
 use crate::engine::Ticket;
 use crate::error::{Error, Result};
 
@@ -19,13 +19,11 @@ const READ_BYTES: usize = 1 << 20;
 const QUEUED_TOKENS: usize = 1 << 20;
 /// The fewest continuations that are worth another thread, to turn their latest tokens into text.
 const SHARE: usize = 64;
-/// Odd and large, so that batches with nearby seeds share none of their prompts' seeds.
-const SEED_STRIDE: u64 = 0xd134_2543_de82_ef95;
 
 pub(super) struct Batch<'a, Prompts> {
     model: &'a Model,
     options: Options,
-    next_seed: u64,
+    next_index: usize,
     prompts: Fuse<Prompts>,
     open: VecDeque<Job>,
     failed: bool,
@@ -39,12 +37,12 @@ struct Job {
 
 impl<'a, Prompts: Iterator<Item: AsRef<str>>> Batch<'a, Prompts> {
     pub fn new(model: &'a Model, prompts: Prompts, options: &Options) -> Result<Self> {
-        options.check()?;
+        model.check(options)?;
         if options.chat {
             model.template.check()?;
         }
-        let (options, next_seed) = (options.clone(), options.first_seed());
-        Ok(Self { model, options, next_seed, prompts: prompts.fuse(), open: VecDeque::new(), failed: false })
+        let options = options.clone();
+        Ok(Self { model, options, next_index: 0, prompts: prompts.fuse(), open: VecDeque::new(), failed: false })
     }
 
     fn read_ahead(&mut self) {
@@ -59,11 +57,12 @@ impl<'a, Prompts: Iterator<Item: AsRef<str>>> Batch<'a, Prompts> {
             texts.push(prompt.as_ref().to_owned());
         }
         let (model, options) = (self.model, &self.options);
-        let continuations: Vec<_> = texts.par_iter().map(|text| Continuation::new(model, text, options)).collect();
+        let continuations: Vec<_> =
+            texts.par_iter().map(|text| Continuation::new(model, Prompt::Text(text), options)).collect();
         for continuation in continuations {
-            let ticket = continuation.as_ref().ok().and_then(|it| it.submit(model, options, self.next_seed));
-            self.open.push_back(Job { continuation, ticket });
-            self.next_seed = self.next_seed.wrapping_add(SEED_STRIDE);
+            let request = continuation.as_ref().ok().and_then(|it| it.request(self.next_index));
+            self.open.push_back(Job { continuation, ticket: request.map(|request| model.engine.submit(request)) });
+            self.next_index += 1;
         }
     }
 

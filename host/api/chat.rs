@@ -2,8 +2,8 @@
 
 use super::continuation::Continuation;
 use super::generation::Held;
-use super::{Generation, Model, Options};
-use crate::checkpoint::Message;
+use super::{Generation, Model, Options, Prompt};
+use crate::checkpoint::Conversation;
 use crate::error::Result;
 
 /// A conversation with a model, made by [`Model::chat`].
@@ -14,13 +14,13 @@ pub struct Chat<'a> {
     model: &'a Model,
     options: Options,
     /// The transcript up to the latest reply.
-    messages: Vec<Message>,
+    messages: Conversation,
     latest: Option<Continuation>,
 }
 
 impl<'a> Chat<'a> {
     pub(super) fn new(model: &'a Model, options: &Options) -> Result<Self> {
-        options.check()?;
+        model.check(options)?;
         model.template.check()?;
         Ok(Self { model, options: options.clone(), messages: options.opening(), latest: None })
     }
@@ -33,12 +33,11 @@ impl<'a> Chat<'a> {
     /// the device fails.
     pub fn reply(&mut self, message: &str) -> Result<Generation<'_>> {
         let mut messages = self.messages.clone();
-        let latest = self.latest.as_ref().map(|reply| reply.completion.text.clone());
-        messages.extend(latest.map(|content| Message { role: "assistant", content }));
-        messages.push(Message { role: "user", content: message.to_owned() });
-        let reply = Continuation::of_messages(self.model, &messages, &self.options)?;
+        self.latest.iter().for_each(|reply| messages.push("assistant", &reply.completion.text));
+        messages.push("user", message);
+        let reply = Continuation::new(self.model, Prompt::Conversation(&messages), &self.options)?;
         self.messages = messages;
-        Generation::start(self.model, Held::Borrowed(self.latest.insert(reply)), &self.options)
+        Generation::start(self.model, Held::Borrowed(self.latest.insert(reply)))
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::engine::Logprob;
+
 /// A prompt's whole continuation.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -13,6 +15,8 @@ pub struct Completion {
     pub cached_tokens: usize,
     /// The continuation's token ids, through the end token or the token that completed a stop text.
     pub tokens: Vec<u32>,
+    /// One for each of those tokens with [`Options::logprobs`](crate::Options::logprobs), and otherwise none.
+    pub logprobs: Vec<Logprob>,
     /// The continuation, without the end token or stop text. An unfinished last character becomes U+FFFD.
     pub text: String,
     /// Why it ended.

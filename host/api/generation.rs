@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 
 use super::continuation::Continuation;
-use super::{Completion, Model, Options};
+use super::{Completion, Model};
 use crate::engine::{Event, Ticket};
 use crate::error::Result;
 
@@ -27,8 +27,8 @@ pub(super) enum Held<'a> {
 
 impl<'a> Generation<'a> {
     /// Runs the prompt, if any token is wanted.
-    pub(super) fn start(model: &'a Model, mut continuation: Held<'a>, options: &Options) -> Result<Self> {
-        let events = continuation.get().submit(model, options, options.first_seed()).map(Iterator::peekable);
+    pub(super) fn start(model: &'a Model, mut continuation: Held<'a>) -> Result<Self> {
+        let events = continuation.get().request(0).map(|request| model.engine.submit(request).peekable());
         let mut generation = Self { model, continuation, events, failed: false };
         while generation.peek().is_some_and(|event| !matches!(event, Event::Token { .. })) {
             generation.advance()?;
@@ -39,7 +39,8 @@ impl<'a> Generation<'a> {
     /// Runs to the end, and returns the whole continuation, with the text that was already yielded.
     ///
     /// # Errors
-    /// If the device fails or the logits are not finite, even where the iterator has already said so.
+    /// If the device fails, the logits are not finite or the constraint cannot go on, even where the iterator has already
+    /// said so.
     pub fn finish(mut self) -> Result<Completion> {
         while self.advance()?.is_some() {}
         Ok(self.continuation.get().completion.clone())
@@ -52,12 +53,12 @@ impl<'a> Generation<'a> {
     /// Takes one event, if there is any left, and returns the text that it releases.
     fn advance(&mut self) -> Result<Option<String>> {
         let (continuation, Some(events)) = (self.continuation.get(), &mut self.events) else { return Ok(None) };
-        let text = events.peek().map(|event| continuation.push(self.model, event)).transpose()?;
+        let piece = events.peek().map(|event| continuation.push(self.model, event)).transpose()?;
         events.next();
         if continuation.is_finished() {
             self.events = None;
         }
-        Ok(text)
+        Ok(piece.map(|piece| piece.map_or(String::new(), |piece| piece.text)))
     }
 }
 

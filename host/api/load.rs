@@ -1,6 +1,7 @@
 //! From a checkpoint's name to a model that is ready to run.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use half::{bf16, f16};
 use tile_dsl::ElementType;
@@ -59,6 +60,7 @@ impl Model {
             start_token: start_tokens.first().copied(),
             vocabulary: blueprint.shape.vocabulary,
             context,
+            grammars: OnceLock::new(),
         })
     }
 }

@@ -8,12 +8,15 @@ mod generation;
 mod load;
 mod model;
 mod options;
+mod prompt;
 mod score;
 mod stops;
 
 pub use chat::Chat;
 pub use completion::{Completion, FinishReason};
+pub use continuation::{Continuation, Piece};
 pub use generation::Generation;
 pub use model::Model;
 pub use options::Options;
+pub use prompt::Prompt;
 pub use score::Score;

@@ -1,15 +1,15 @@
 //! A checkpoint loaded onto a device.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tile_runtime::Device;
 
 use super::batch::Batch;
 use super::continuation::Continuation;
 use super::generation::Held;
-use super::{Chat, Completion, Generation, Options, Score};
+use super::{Chat, Completion, Generation, Options, Prompt, Score};
 use crate::checkpoint::{Template, Tokenizer};
-use crate::engine::{Engine, Event, Report, Request};
+use crate::engine::{Engine, Event, Grammar, Grammars, Report, Request};
 use crate::error::{Error, Result};
 
 /// A language model and its tokenizer, ready to run on a device.
@@ -18,23 +18,25 @@ use crate::error::{Error, Result};
 pub struct Model {
     pub(super) device: Device,
     pub(crate) engine: Engine,
-    pub(super) tokenizer: Tokenizer,
-    pub(super) template: Template,
+    pub(crate) tokenizer: Tokenizer,
+    pub(crate) template: Template,
     pub(super) end_tokens: Arc<[u32]>,
     pub(super) start_token: Option<u32>,
     pub(super) vocabulary: usize,
     /// The longest sequence: the model's, or less if the limits say so.
-    pub(super) context: usize,
+    pub(crate) context: usize,
+    /// Made for the first constraint.
+    pub(super) grammars: OnceLock<Result<Grammars, String>>,
 }
 
 impl Model {
     /// Runs `prompt`, and returns its continuation as a stream. An empty prompt starts from the model's start token.
     ///
     /// # Errors
-    /// If an option is out of range, the prompt is longer than the model's context, or the device fails.
+    /// If an option is out of range, a constraint cannot be enforced, the prompt is longer than the model's context, or
+    /// the device fails.
     pub fn generate(&self, prompt: &str, options: &Options) -> Result<Generation<'_>> {
-        options.check()?;
-        Generation::start(self, Held::Owned(Box::new(Continuation::new(self, prompt, options)?)), options)
+        Generation::start(self, Held::Owned(Box::new(Continuation::new(self, Prompt::Text(prompt), options)?)))
     }
 
     /// Continues many prompts at once, and yields a result for each, in order.
@@ -66,7 +68,17 @@ impl Model {
     /// # Errors
     /// If the text has fewer than two tokens, the logits are not finite, or the device fails.
     pub fn score(&self, text: &str) -> Result<Score> {
-        Score::of(self, &self.known(self.tokenizer.encode(text)?)?)
+        Score::of_text(self, text)
+    }
+
+    /// Measures how well the model predicts `text` after `context`, so that answers can be ranked.
+    ///
+    /// The two are tokenised as one text, and a token that spans both counts as part of `text`.
+    ///
+    /// # Errors
+    /// If `text` is empty, the logits are not finite, or the device fails.
+    pub fn score_continuation(&self, context: &str, text: &str) -> Result<Score> {
+        Score::of_continuation(self, context, text)
     }
 
     /// Each token's logit for following `prompt`, indexed by its id.
@@ -84,25 +96,24 @@ impl Model {
         outcome.expect("a request is answered or fails")
     }
 
-    /// Makes `tokens` a prompt that the engine can take.
-    pub(super) fn prompt(&self, mut tokens: Vec<u32>) -> Result<Vec<u32>> {
-        if tokens.is_empty() {
-            tokens.push(self.start_token.filter(|&token| self.knows(token)).ok_or(Error::NoStartToken)?);
-        }
-        if tokens.len() > self.context {
-            return Err(Error::PromptTooLong { prompt: tokens.len(), context: self.context });
-        }
-        self.known(tokens)
+    /// The bytes that a token stands for, which need not be whole characters. For a special token, that is its name.
+    pub fn token_bytes(&self, token: u32) -> Vec<u8> {
+        self.tokenizer.token_bytes(token)
     }
 
-    fn known(&self, tokens: Vec<u32>) -> Result<Vec<u32>> {
-        let Some(token) = tokens.iter().find(|&&token| !self.knows(token)) else { return Ok(tokens) };
-        let problem = format!("it gave token {token}, but the model's vocab_size is {}", self.vocabulary);
-        Err(Error::Tokenizer { problem })
-    }
-
-    fn knows(&self, token: u32) -> bool {
-        (token as usize) < self.vocabulary
+    /// Refuses options that this model cannot follow, and compiles their constraint.
+    pub(super) fn check(&self, options: &Options) -> Result<Option<Grammar>> {
+        options.check()?;
+        self.check_ids("the logit bias", options.biases.keys().copied())?;
+        let Some(constraint) = &options.constraint else { return Ok(None) };
+        let grammars = self.grammars.get_or_init(|| {
+            let tokens =
+                self.tokenizer.vocabulary().map_err(|problem| format!("the tokenizer is not supported: {problem}"))?;
+            let tokens = (0..self.vocabulary).map(|token| tokens.get(token).cloned().unwrap_or_default());
+            Grammars::new(tokens.collect(), &self.end_tokens)
+        });
+        let problem = |problem: &String| Error::Constraint { problem: problem.lines().take(1).collect() };
+        grammars.as_ref().map_err(problem)?.compile(constraint).map(Some)
     }
 }
 

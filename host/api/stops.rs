@@ -1,6 +1,7 @@
 //! Finds stop texts in text that comes in pieces.
 
 /// Holds back the end of the text for as long as it could grow into a stop text.
+#[derive(Clone)]
 pub(super) struct Stops {
     texts: Vec<String>,
     held: String,

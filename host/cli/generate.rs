@@ -42,6 +42,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let chat = arguments.chat || arguments.options.system.is_some();
+    if arguments.options.logprobs.is_some() && !arguments.json && arguments.prompts.is_none() {
+        remark("warning: --logprobs shows only with --json\n");
+    }
     let options = arguments.options.options(chat)?;
     if let Some(path) = &arguments.prompts {
         let input = Input::open(path)?;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::Serialize;
-use tilegpt::Completion;
+use tilegpt::{Completion, Logprob, Model};
 
 use crate::model::Loaded;
 
@@ -12,10 +12,37 @@ use crate::model::Loaded;
 pub struct Report {
     prompt_tokens: Vec<u32>,
     tokens: Vec<u32>,
+    /// Only with `--logprobs`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    logprobs: Vec<Pick>,
     text: String,
     finish_reason: String,
     device: String,
     timing: Timing,
+}
+
+/// A generated token, and the likeliest in its place.
+#[derive(Serialize)]
+struct Pick {
+    #[serde(flatten)]
+    picked: Token,
+    top: Vec<Token>,
+}
+
+#[derive(Serialize)]
+struct Token {
+    token: u32,
+    /// With U+FFFD for part of a character.
+    text: String,
+    logprob: f32,
+}
+
+impl Pick {
+    fn new(Logprob { token, logprob, top, .. }: Logprob, model: &Model) -> Self {
+        let text = |token| String::from_utf8_lossy(&model.token_bytes(token)).into_owned();
+        let described = |(token, logprob)| Token { token, text: text(token), logprob };
+        Self { picked: described((token, logprob)), top: top.into_iter().map(described).collect() }
+    }
 }
 
 /// A rate is `None` where no token went through that phase.
@@ -30,7 +57,7 @@ struct Timing {
 }
 
 impl Report {
-    pub fn new(completion: Completion, Loaded { device, load_time, .. }: &Loaded) -> Self {
+    pub fn new(completion: Completion, Loaded { model, device, load_time, .. }: &Loaded) -> Self {
         let Completion { prompt_tokens, tokens, text, finish_reason, prefill_time, decode_time, .. } = completion;
         let prefill_tokens = prompt_tokens.len() - completion.cached_tokens;
         let rate = |count: usize, time: Duration| count as f64 / time.as_secs_f64();
@@ -44,7 +71,8 @@ impl Report {
             decode_tokens_per_second: (tokens.len() > 1).then(|| rate(tokens.len() - 1, decode_time)),
         };
         let (finish_reason, device) = (finish_reason.to_string(), device.to_string());
-        Self { prompt_tokens, tokens, text, finish_reason, device, timing }
+        let logprobs = completion.logprobs.into_iter().map(|logprob| Pick::new(logprob, model)).collect();
+        Self { prompt_tokens, tokens, logprobs, text, finish_reason, device, timing }
     }
 }
 

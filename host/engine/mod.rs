@@ -2,9 +2,11 @@
 //!
 //! The [`scheduler`] decides which tokens of which [`sequence`]s the next step takes, and in which [`pages`] of the
 //! cache they belong. The [`runner`] launches that [`plan`], and its [`sampler`] picks the next tokens on the device.
-//! The engine has no thread of its own: whoever waits on a [`Ticket`] takes every request a step further.
+//! Whoever waits on a [`Ticket`] takes every request a step further. Only a [`grammar`]'s masks are made on other threads.
 
 mod budget;
+mod grammar;
+mod listener;
 mod output;
 mod pages;
 mod plan;
@@ -28,8 +30,11 @@ use sequence::Id;
 use state::State;
 
 pub use budget::{Budget, Limits};
+pub use grammar::{Constraint, Grammar, Grammars, enforceable};
 pub use request::{Event, Fault, Report, Request};
-pub use sampling::Sampling;
+pub use sampler::{Logprob, MOST_TOP};
+pub use sampling::{MOST_BIASES, Sampling};
+pub use scheduler::Counts;
 
 /// A model with its cache and its requests. A clone is the same engine.
 #[derive(Clone)]
@@ -38,14 +43,11 @@ pub struct Engine(Arc<FairMutex<State>>);
 impl Engine {
     /// An engine that takes memory as its requests need it, within `budget`.
     pub fn new<T: Half>(model: &Transformer<T>, budget: Budget) -> tile_runtime::Result<Self> {
-        let state = State::new(Box::new(Runner::new(model, budget)?), budget);
+        let state = State::new(Box::new(Runner::new(model, budget)?), budget, model.shape.vocabulary);
         Ok(Self(Arc::new(FairMutex::new(state))))
     }
 
-    /// Puts a request at the end of the queue.
-    ///
-    /// # Panics
-    /// If it has no token to run, or would outgrow the budget's context.
+    /// Puts a request at the end of the queue. One that the engine cannot run fails at once.
     pub fn submit(&self, request: Request) -> Ticket {
         let (sender, events) = channel();
         Ticket { id: self.0.lock().submit(request, sender), events, engine: self.clone() }
@@ -54,6 +56,16 @@ impl Engine {
     /// Launches a step if there is any to take, and delivers the events of one.
     pub fn advance(&self) {
         self.0.lock().advance();
+    }
+
+    /// How busy it is.
+    pub fn counts(&self) -> Counts {
+        self.0.lock().counts()
+    }
+
+    /// The latest error of the device that ended every request. Any other failure was a request's own.
+    pub fn failure(&self) -> Option<tile_runtime::Error> {
+        self.0.lock().failure.clone()
     }
 }
 

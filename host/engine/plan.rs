@@ -1,9 +1,12 @@
 //! What the scheduler tells the runner.
 
+use super::Report;
+use super::grammar::Mask;
+use super::sampler::Row;
 use super::sequence::Id;
-use super::{Report, Sampling};
 
-/// One step, or a burst of steps in which every sequence decodes.
+/// One step, or a burst of steps in which every sequence decodes. Those with a mask then come last, and take only
+/// the first step.
 pub(super) struct Plan {
     pub chunks: Vec<Chunk>,
     pub steps: usize,
@@ -20,10 +23,12 @@ pub(super) struct Chunk {
     pub pages: Vec<i32>,
     /// Whether it ends with the sequence's latest token, so that what is picked after it counts.
     pub picks: bool,
-    /// The token after each of its own, if their losses are wanted.
+    /// The token after each of its own, as far as their log-probabilities are wanted.
     pub targets: Vec<i32>,
-    pub sampling: Sampling,
-    pub seed: u64,
+    pub row: Row,
+    /// What its grammar allows the pick to be.
+    pub mask: Option<Mask>,
+    pub logprobs: Option<usize>,
     pub report: Report,
 }
 
@@ -43,6 +48,15 @@ impl Chunk {
 }
 
 impl Plan {
+    pub fn steps_of(&self, chunk: &Chunk) -> usize {
+        if chunk.mask.is_some() { 1 } else { self.steps }
+    }
+
+    /// The chunks that can go on after the first step of decoding.
+    pub fn unmasked(&self) -> &[Chunk] {
+        &self.chunks[..self.chunks.partition_point(|chunk| chunk.mask.is_none())]
+    }
+
     pub fn only_decodes(&self) -> bool {
         self.chunks.iter().all(|chunk| chunk.count() == 1) && !self.scores()
     }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use gpu_kernels::PAGE_SIZE;
-use tile_runtime::{Graph, Pending, Result};
+use tile_runtime::{Graph, Result};
 
 use super::output::{Launched, LaunchedChunk};
 use super::plan::{Chunk, Plan, Tokens};
-use super::sampler::{Sampler, Stages};
+use super::sampler::{PendingLosses, Sampler, Stages, made};
 use super::scorer::Scorer;
 use super::{Budget, Report};
 use crate::model::{Activations, Batch, Half, Inputs, KvCache, Span, Transformer};
@@ -52,7 +52,8 @@ struct Recipe {
     rows: usize,
     steps: usize,
     is_light: bool,
-    stages: Stages,
+    /// The first step's, and the later ones'.
+    stages: [Stages; 2],
 }
 
 impl<T: Half> Runner<T> {
@@ -65,7 +66,7 @@ impl<T: Half> Runner<T> {
             inputs: Inputs::new(device, burst.max(2), tokens, sequences, context.div_ceil(PAGE_SIZE))?,
             tokens: Activations::new(model, 0)?,
             sequences: Activations::new(model, 0)?,
-            sampler: Sampler::new(device, 0, model.shape.vocabulary)?,
+            sampler: Sampler::new(device, 0, model.shape.vocabulary, burst)?,
             scorer: None,
             graphs: HashMap::new(),
             latest_picks: 0,
@@ -75,21 +76,23 @@ impl<T: Half> Runner<T> {
     /// Replays the plan's steps from a graph. Each takes the picks of the one before.
     fn decode(&mut self, plan: &Plan, first: &[Span], rows: usize, stages: Stages) -> Result<()> {
         let picks: Vec<i32> = (0..(plan.steps * rows) as i32).map(|index| !index).collect();
+        // The rows of those that drop out after the first step become padding.
         let later = (1..plan.steps).map(|step| {
-            let tokens = picks[(step - 1) * rows..].chunks(1);
+            let tokens = picks[(step - 1) * rows..].chunks(1).take(plan.unmasked().len());
             first.iter().zip(tokens).map(|(span, tokens)| Span { tokens, start: span.start + step, ..*span }).collect()
         });
         let mut batches = self.inputs.write(&[first.to_vec()].into_iter().chain(later).collect::<Vec<_>>(), rows)?;
-        let longest = batches[plan.steps - 1].longest;
+        let longest = batches[0].longest.max(batches[plan.steps - 1].longest);
         batches.iter_mut().for_each(|batch| batch.longest = longest);
 
+        let stages = [stages, if plan.steps > 1 { Stages::of(plan.unmasked(), &self.sampler.logits) } else { stages }];
         let recipe = Recipe { rows, steps: plan.steps, is_light: self.model.is_light(&batches[0]), stages };
         if !self.graphs.contains_key(&recipe) {
             let a = &mut self.sequences.rows(0..rows)?;
             let graph = self.model.device.capture(|| {
                 batches.iter().enumerate().try_for_each(|(step, batch)| {
                     self.model.forward(&self.cache, batch, a)?;
-                    self.pick(batch, a, step, stages)
+                    self.pick(batch, a, step, stages[step.min(1)])
                 })
             })?;
             if self.graphs.len() == MOST_GRAPHS {
@@ -101,7 +104,7 @@ impl<T: Half> Runner<T> {
     }
 
     /// Runs a step with prompts, and returns the losses of each chunk that is scored.
-    fn prefill(&mut self, plan: &Plan, spans: &[Span], stages: Stages) -> Result<Vec<Option<Pending<f32>>>> {
+    fn prefill(&mut self, plan: &Plan, spans: &[Span], stages: Stages) -> Result<Vec<Option<PendingLosses>>> {
         let lasts = spans.iter().map(|span| {
             let before = span.tokens.len() - 1;
             Span { tokens: &span.tokens[before..], start: span.start + before, ..*span }
@@ -117,14 +120,14 @@ impl<T: Half> Runner<T> {
             false => self.model.device.capture(|| self.prompt_pass(plan, all, last, stages))?.replay()?,
         }
 
-        if plan.scores() && self.scorer.is_none() {
-            self.scorer = Some(Scorer::new(&self.model, self.budget.tokens)?);
-        }
         let mut end = 0;
         let losses = plan.chunks.iter().map(|chunk| {
             end += chunk.count();
-            let Some(scorer) = self.scorer.as_ref().filter(|_| !chunk.targets.is_empty()) else { return Ok(None) };
-            scorer.score(&self.model, &self.tokens.rows(end - chunk.count()..end)?, &chunk.targets).map(Some)
+            if chunk.targets.is_empty() {
+                return Ok(None);
+            }
+            let scorer = made(&mut self.scorer, || Scorer::new(&self.model, self.budget.tokens))?;
+            scorer.score(&self.model, &self.tokens.rows(end - chunk.count()..end)?, chunk).map(Some)
         });
         losses.collect()
     }
@@ -146,10 +149,8 @@ impl<T: Half> Runner<T> {
 
     /// Takes the top layer's output to a step's picks.
     fn pick(&self, batch: &Batch, a: &mut Activations<T>, step: usize, stages: Stages) -> Result<()> {
-        let rows = batch.sequences();
-        self.model.logits(&mut self.sampler.logits(rows)?, a)?;
-        let mut picks = self.inputs.picks.slice(0, step * rows..(step + 1) * rows)?;
-        self.sampler.pick(&mut picks, stages, batch, &self.cache.history)
+        self.model.logits(&mut self.sampler.logits.first(batch.sequences())?.live()?, a)?;
+        self.sampler.pick(&self.inputs.picks, step, stages, batch, &self.cache.history)
     }
 
     /// The rows that a step of so many sequences takes. Padding lets a few graphs serve every batch, but on the CPU a
@@ -180,10 +181,11 @@ impl<T: Half> Launcher for Runner<T> {
         let rows = if decodes { self.padded(count) } else { count };
         if self.sequences.capacity() < rows {
             self.graphs.clear();
-            self.sampler = Sampler::new(&self.model.device, rows.next_power_of_two(), self.model.shape.vocabulary)?;
-            self.sequences = Activations::new(&self.model, rows.next_power_of_two())?;
+            let (Transformer { device, shape, .. }, capacity) = (&self.model, rows.next_power_of_two());
+            self.sampler = Sampler::new(device, capacity, shape.vocabulary, self.budget.burst)?;
+            self.sequences = Activations::new(&self.model, capacity)?;
         }
-        let stages = self.sampler.prepare(plan.chunks.iter().map(|chunk| (chunk.sampling, chunk.seed)).collect())?;
+        let stages = self.sampler.prepare(&plan.chunks)?;
 
         let picked = |chunk: &Chunk| match chunk.tokens {
             Tokens::Picked(index) => [!((self.latest_picks + index) as i32)],
@@ -196,7 +198,7 @@ impl<T: Half> Launcher for Runner<T> {
             pages,
         });
         let spans: Vec<_> = spans.collect();
-        let mut losses = match decodes {
+        let mut scored = match decodes {
             true => self.decode(plan, &spans, rows, stages).map(|()| Vec::new()),
             false => self.prefill(plan, &spans, stages),
         }?
@@ -204,11 +206,12 @@ impl<T: Half> Launcher for Runner<T> {
         self.latest_picks = (plan.steps - 1) * rows;
 
         let picks = self.inputs.picks.slice(0, 0..plan.steps * rows)?.to_vec_later()?;
+        let losses = self.sampler.read_losses(plan.steps * rows, stages)?;
         let chunks = plan.chunks.iter().enumerate().map(|(row, chunk)| {
-            let logits = || self.sampler.logits(rows)?.select(0, row)?.to_vec_later();
-            let logits = (chunk.picks && chunk.report == Report::Logits).then(logits).transpose()?;
-            Ok(LaunchedChunk { picks: chunk.picks, logits, losses: losses.next().flatten() })
+            let logits = || self.sampler.logits.live()?.select(0, row)?.to_vec_later();
+            let wants_logits = chunk.picks && chunk.report == Report::Logits && plan.steps_of(chunk) == plan.steps;
+            Ok(LaunchedChunk { logits: wants_logits.then(logits).transpose()?, losses: scored.next().flatten() })
         });
-        Ok(Launched { picks, rows, chunks: chunks.collect::<Result<_>>()? })
+        Ok(Launched { picks, losses, rows, chunks: chunks.collect::<Result<_>>()? })
     }
 }

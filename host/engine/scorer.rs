@@ -1,36 +1,46 @@
 //! From the top layer's outputs to the losses of the tokens that follow, with few rows of logits at a time.
 
-use gpu_kernels::cross_entropy;
-use tile_runtime::{Pending, Result, Tensor};
+use tile_runtime::{Result, Tensor};
 
+use super::plan::Chunk;
+use super::sampler::{Logits, Losses, PendingLosses, Scores, made};
 use crate::model::{Activations, Half, Transformer};
 
 /// The most tokens whose logits are held at once.
 const ROWS: usize = 256;
 
 pub(super) struct Scorer {
-    logits: Tensor<f32>,
+    logits: Logits,
     targets: Tensor<i32>,
-    losses: Tensor<f32>,
+    losses: Losses,
+    /// Made when the likeliest tokens are first wanted.
+    scores: Option<Scores>,
 }
 
 impl Scorer {
     /// Room for up to so many `tokens` at a time.
     pub fn new<T: Half>(Transformer { device, shape, .. }: &Transformer<T>, tokens: usize) -> Result<Self> {
-        let logits = device.zeros(&[ROWS.min(tokens), shape.vocabulary])?;
-        Ok(Self { logits, targets: device.zeros(&[tokens])?, losses: device.zeros(&[tokens])? })
+        let logits = Logits::new(device, ROWS.min(tokens), shape.vocabulary)?;
+        Ok(Self { logits, targets: device.zeros(&[tokens])?, losses: Losses::new(device, tokens)?, scores: None })
     }
 
-    /// Launches the losses of `targets`, each of which follows a row of `a`.
-    pub fn score<T: Half>(&self, model: &Transformer<T>, a: &Activations<T>, targets: &[i32]) -> Result<Pending<f32>> {
-        self.targets.slice(0, 0..targets.len())?.write(targets)?;
-        for start in (0..targets.len()).step_by(ROWS) {
-            let rows = start..targets.len().min(start + ROWS);
-            let (logits, losses) =
-                (&mut self.logits.slice(0, 0..rows.len())?, &mut self.losses.slice(0, rows.clone())?);
-            model.logits_as(logits, &mut a.rows(rows.clone())?)?;
-            cross_entropy(&model.device, losses, logits, &self.targets.slice(0, rows)?)?;
+    /// Launches the losses of a chunk's targets, each of which follows a row of `a`.
+    pub fn score<T: Half>(
+        &mut self,
+        model: &Transformer<T>,
+        a: &Activations<T>,
+        chunk: &Chunk,
+    ) -> Result<PendingLosses> {
+        let (count, lists_top) = (chunk.targets.len(), chunk.logprobs.is_some_and(|top| top > 0));
+        let scores =
+            lists_top.then(|| made(&mut self.scores, || Scores::new(&model.device, &self.logits))).transpose()?;
+        self.targets.slice(0, 0..count)?.write(&chunk.targets)?;
+        for start in (0..count).step_by(ROWS) {
+            let rows = start..count.min(start + ROWS);
+            let logits = self.logits.first(rows.len())?;
+            model.logits_as(&mut logits.live()?, &mut a.rows(rows.clone())?)?;
+            self.losses.measure(start, &logits, &self.targets.slice(0, rows)?, scores.as_deref())?;
         }
-        self.losses.slice(0, 0..targets.len())?.to_vec_later()
+        self.losses.read(count, lists_top)
     }
 }

@@ -2,8 +2,10 @@
 
 use gpu_kernels::PAGE_SIZE;
 
+use super::grammar::Mask;
 use super::pages::{Pages, Prefix};
 use super::plan::{Chunk, Tokens};
+use super::sampler::Row;
 use super::{Report, Request};
 
 /// Requests are numbered as they arrive.
@@ -13,11 +15,14 @@ pub(super) struct Sequence {
     pub id: Id,
     /// Its prompt grows by each token that comes back from the device.
     request: Request,
+    prompt_length: usize,
     /// Its length when it ends. The last token is never run.
     end: usize,
     /// The picks that have been launched and have not come back, and the chunk that made the latest.
     pending: usize,
     picked_by: usize,
+    /// With a grammar, what its next pick may be. It has none from that pick's launch until the grammar has answered.
+    mask: Option<Mask>,
     /// How many tokens are in the cache once the steps that were launched have run.
     cached: usize,
     pages: Vec<i32>,
@@ -27,8 +32,9 @@ pub(super) struct Sequence {
 
 impl Sequence {
     pub fn new(id: Id, request: Request) -> Self {
-        let end = request.prompt.len() + request.max_tokens;
-        Self { id, request, end, pending: 0, picked_by: 0, cached: 0, pages: Vec::new(), published: (0, 0) }
+        let (prompt_length, mask) = (request.prompt.len(), request.grammar.as_ref().map(|it| it.first_mask.clone()));
+        let (end, pages, published) = (prompt_length + request.max_tokens, Vec::new(), (0, 0));
+        Self { id, request, prompt_length, end, pending: 0, picked_by: 0, mask, cached: 0, pages, published }
     }
 
     /// How many tokens it has, whether or not the host has seen them.
@@ -47,8 +53,9 @@ impl Sequence {
 
     /// Starts from as many published pages as its tokens lead to. One token has to run in any case, for its logits.
     pub fn share_prefix(&mut self, pages: &mut Pages) {
-        let Request { prompt, shares_prefix, .. } = &self.request;
-        for &tokens in prompt[..if *shares_prefix { prompt.len() - 1 } else { 0 }].as_chunks().0 {
+        let Request { prompt, shares_prefix, report, .. } = &self.request;
+        let shares = *shares_prefix && *report != Report::Prompt;
+        for &tokens in prompt[..if shares { prompt.len() - 1 } else { 0 }].as_chunks().0 {
             let Some((page, prefix)) = pages.share(self.published.1, tokens) else { break };
             self.pages.push(page);
             (self.cached, self.published) = (self.cached + PAGE_SIZE, (self.pages.len(), prefix));
@@ -69,14 +76,16 @@ impl Sequence {
         (self.cached, self.published) = (0, (0, 0));
     }
 
-    /// Up to `most` of the tokens that it has yet to run.
+    /// Up to `most` of the tokens that it has yet to run. One whose mask is late sits the step out.
     pub fn next_chunk(&mut self, most: usize) -> Option<Chunk> {
         let (start, length) = (self.cached, self.length());
         let end = length.min(self.end - 1).min(start + most);
-        if start == end {
+        let (Request { prompt, sampling, biases, grammar, seed, report, logprobs, .. }, picks) =
+            (&self.request, end == length);
+        if start == end || picks && grammar.is_some() && self.mask.is_none() {
             return None;
         }
-        let Request { prompt, sampling, seed, report, .. } = &self.request;
+        let scored = start + 1..if *report == Report::Prompt { self.prompt_length.min(end + 1) } else { 0 };
         let signed = |tokens: &[u32]| tokens.iter().map(|token| token.cast_signed()).collect();
         let chunk = Chunk {
             id: self.id,
@@ -87,13 +96,14 @@ impl Sequence {
             },
             start,
             pages: self.pages.clone(),
-            picks: end == length,
-            targets: if *report == Report::Losses { signed(&prompt[start + 1..=end]) } else { Vec::new() },
-            sampling: *sampling,
-            seed: *seed,
+            picks,
+            targets: prompt.get(scored).map_or(Vec::new(), signed),
+            row: Row { sampling: *sampling, seed: *seed, biases: biases.clone(), prompt_length: self.prompt_length },
+            mask: self.mask.take_if(|_| picks),
+            logprobs: *logprobs,
             report: *report,
         };
-        (self.cached, self.pending) = (end, self.pending + usize::from(chunk.picks));
+        (self.cached, self.pending) = (end, self.pending + usize::from(picks));
         Some(chunk)
     }
 
@@ -105,6 +115,10 @@ impl Sequence {
     /// Notes that its latest chunk is the one at `index` of a plan, and that it then decodes for so many `steps`.
     pub fn launched(&mut self, index: usize, steps: usize) {
         (self.picked_by, self.cached, self.pending) = (index, self.cached + steps, self.pending + steps);
+    }
+
+    pub fn give_mask(&mut self, mask: Mask) {
+        self.mask = Some(mask);
     }
 
     /// Takes its oldest pending pick, and says whether it goes on.

@@ -178,13 +178,13 @@ fn losses_follow_from_the_logits(device: &Device) {
         let expected: Vec<_> = logits.iter().zip(&tokens[1..]).map(|(logits, &next)| loss(logits, next)).collect();
         let whole = engine(&subject.model);
         for length in [601, 2] {
-            let losses = Answer::of(whole.submit(Request::losses(tokens[..length].to_vec()))).losses;
+            let losses = Answer::of(whole.submit(Request::scored(tokens[..length].to_vec()))).losses();
             assert_close::<f16>(&losses, &expected[..length - 1], "losses");
         }
 
         let tight = subject.engine(|budget| Budget { context: 640, pages: 12, tokens: 8, sequences: 2, ..budget });
-        let answers = answers(&tight, [with_logits(&prompt(60), 100), Request::losses(tokens)]);
+        let answers = answers(&tight, [with_logits(&prompt(60), 100), Request::scored(tokens)]);
         subject.check(&prompt(60), 100, &answers[0]);
-        assert_close::<f16>(&answers[1].losses, &expected, "losses in a crowd");
+        assert_close::<f16>(&answers[1].losses(), &expected, "losses in a crowd");
     }
 }

@@ -28,6 +28,7 @@ mod batch;
 mod chat;
 mod checkpoints;
 mod cli;
+mod constraints;
 mod crowd;
 mod determinism;
 mod families;
@@ -38,13 +39,16 @@ mod hub;
 mod kernels;
 #[cfg(target_os = "linux")]
 mod limits;
+mod logprobs;
 mod memory;
 #[cfg(target_os = "linux")]
 mod old_driver;
+mod options;
 mod quantised;
 mod reference;
 mod sampler;
 mod score;
+mod serving;
 mod sparse;
 mod tokenizer;
 mod wide;

@@ -14,6 +14,7 @@ const STEPS: usize = 400;
 on_both_devices!(
     frequencies_fit,
     the_penalty_follows_the_sequence,
+    only_generated_tokens_are_counted,
     a_seed_repeats_beside_any_other_options,
     bad_logits_give_no_token
 );
@@ -67,7 +68,7 @@ fn generate(engine: &Engine, requests: impl IntoIterator<Item = Request>) -> Vec
 }
 
 /// The tokens that can be drawn, likeliest first, with their probabilities.
-fn distribution(logits: &[f32], Sampling { temperature, top_k, top_p, .. }: Sampling) -> Vec<(i32, f64)> {
+fn distribution(logits: &[f32], Sampling { temperature, top_k, top_p, min_p, .. }: Sampling) -> Vec<(i32, f64)> {
     let mut kept: Vec<_> = (0..).zip(logits.iter().map(|&logit| f64::from(logit / temperature).exp())).collect();
     kept.sort_by(|a, b| b.1.total_cmp(&a.1));
     kept.truncate(if top_k == 0 { VOCABULARY } else { top_k });
@@ -77,14 +78,18 @@ fn distribution(logits: &[f32], Sampling { temperature, top_k, top_p, .. }: Samp
         total += if keeps { *weight } else { 0.0 };
         keeps
     });
+    let floor = f64::from(min_p) * kept[0].1;
+    kept.retain(|(_, weight)| *weight >= floor);
+    let total: f64 = kept.iter().map(|(_, weight)| weight).sum();
     kept.into_iter().map(|(token, weight)| (token, weight / total)).collect()
 }
 
 fn frequencies_fit(device: &Device) {
     let settings =
         [(1.0, 0, 1.0), (0.5, 5, 1.0), (0.7, 0, 0.8), (1.5, 50, 0.9), (3.0, 300, 0.95), (1.0, 1 << 40, 1e-9)];
-    for (temperature, top_k, top_p) in settings {
-        let sampling = Sampling { temperature, top_k, top_p, ..Sampling::GREEDY };
+    let with_min_p = [((0.7, 0, 1.0), 0.2), ((2.0, 50, 0.9), 0.5)];
+    for ((temperature, top_k, top_p), min_p) in settings.map(|it| (it, 0.0)).into_iter().chain(with_min_p) {
+        let sampling = Sampling { temperature, top_k, top_p, min_p, ..Sampling::GREEDY };
         let requests = [0, 1, 2, 3, 4, 5, 1 << 32, u64::MAX].map(|seed| request(&[0], sampling, seed, STEPS));
         let draws = generate(&constant(device, &logits()), requests).concat();
         assert_eq!(draws.len(), BATCH * STEPS);
@@ -137,6 +142,27 @@ fn the_penalty_follows_the_sequence(device: &Device) {
     }
 }
 
+/// The rows run together, each with its own penalties and biases. All the sums are exact, so even ties are decided.
+fn only_generated_tokens_are_counted(device: &Device) {
+    let (logits, prompt) = (logits(), [vec![token(0) as u32; 70], vec![token(2) as u32]].concat());
+    let biases = [(token(0) as u32, -100.0), (token(30) as u32, 3.5), (VOCABULARY as u32 - 1, 9.5)];
+    let options = [(0.5, 0.0, 0), (0.0, 0.125, 0), (0.0, 0.0, 0), (0.0, 0.0, 1), (2.0, -0.25, 0), (0.25, 0.5, 3)];
+    let requests = options.map(|(presence_penalty, frequency_penalty, biased)| Request {
+        biases: (biased > 0).then(|| biases[..biased].into()),
+        ..request(&prompt, Sampling { presence_penalty, frequency_penalty, ..Sampling::GREEDY }, 0, 60)
+    });
+    for (tokens, (presence, frequency, biased)) in generate(&constant(device, &logits), requests).iter().zip(options) {
+        let mut scores = logits.clone();
+        biases[..biased].iter().for_each(|&(token, bias)| scores[token as usize] += bias);
+        assert_eq!(tokens.len(), 60);
+        for (step, &token) in tokens.iter().enumerate() {
+            let best = (0..VOCABULARY).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap();
+            assert_eq!(token as usize, best, "step {step} with {presence}, {frequency} and {biased} biases");
+            scores[best] -= frequency + if tokens[..step].contains(&token) { 0.0 } else { presence };
+        }
+    }
+}
+
 /// Together they take the stages that any of them needs, and each alone only its own.
 fn a_seed_repeats_beside_any_other_options(device: &Device) {
     let options = [
@@ -148,7 +174,12 @@ fn a_seed_repeats_beside_any_other_options(device: &Device) {
         (1.2, 0, 1.0, 1.0),
     ];
     let requests = (0..).zip(options).map(|(seed, (temperature, top_k, top_p, repetition_penalty))| {
-        request(&[7], Sampling { temperature, top_k, top_p, repetition_penalty }, seed, 20 + 3 * seed as usize)
+        request(
+            &[7],
+            Sampling { temperature, top_k, top_p, repetition_penalty, ..Sampling::GREEDY },
+            seed,
+            20 + 3 * seed as usize,
+        )
     });
     let (engine, requests) = (constant(device, &logits()), Vec::from_iter(requests));
     let alone = Vec::from_iter(requests.iter().flat_map(|request| generate(&engine, [request.clone()])));
@@ -164,7 +195,7 @@ fn bad_logits_give_no_token(device: &Device) {
         let mut logits = logits();
         logits[4000] = bad;
         for (temperature, top_k, repetition_penalty) in [(0.0, 0, 1.0), (0.0, 0, 1.2), (1.0, 0, 1.0), (1.0, 9, 1.2)] {
-            let sampling = Sampling { temperature, top_k, top_p: 0.9, repetition_penalty };
+            let sampling = Sampling { temperature, top_k, top_p: 0.9, repetition_penalty, ..Sampling::GREEDY };
             let answers = answers(&constant(device, &logits), vec![request(&[0], sampling, 0, 2); BATCH]);
             assert!(answers.iter().all(|answer| answer.failed && answer.tokens.is_empty()), "{sampling:?}");
         }

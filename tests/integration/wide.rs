@@ -26,7 +26,7 @@ fn a_wide_model_agrees_at_a_long_context(device: &Device) {
     // A late stretch favours a few tokens, so that the mean over far keys differs from the mean over near ones.
     let token = |place: usize| ((place * place + place / 7) % if place > 8000 { 5 } else { CONFIG.vocabulary }) as u32;
     let (engine, prompt) = (engine(&model), Vec::from_iter((0..PROMPT).map(token)));
-    let losses = Answer::of(engine.submit(Request::losses(prompt.clone()))).losses;
+    let losses = Answer::of(engine.submit(Request::scored(prompt.clone()))).losses();
     let answer = Answer::of(engine.submit(Request { shares_prefix: false, ..with_logits(&prompt, STEPS) }));
 
     let (scored, tokens) = ([0, 63, 64, 4500, 8191, 8192, PROMPT - 2], [prompt, answer.tokens.clone()].concat());

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use tilegpt::internals::{Report, Request, Sampling};
 
+use super::constrained::Constrained;
 use super::{
     Answer, ModelBench, Result, TOLERANCE, agree, answers, check_pick, new_engine, prefilled_logits, random_tokens,
 };
@@ -35,8 +36,14 @@ impl ModelBench<ModelWork> {
         }
         agree(&all_logits, &prefilled_logits(&self.engine, sequences)?)?;
 
+        let constrained = self.work.constrained.then(|| Constrained::new(model.vocabulary)).transpose()?;
         Ok(Box::new(move || {
-            let times = answers(&engine, requests(1 + method.steps, Report::Tokens))?.remove(batch - 1).times;
+            let requests = requests(1 + method.steps, Report::Tokens);
+            let answers = match &constrained {
+                Some(constrained) => constrained.answers(&engine, requests)?,
+                None => answers(&engine, requests)?,
+            };
+            let times = &answers[answers.len() - 1].times;
             Ok((times[method.steps] - times[0]) * method.launches as u32 / method.steps as u32)
         }))
     }

@@ -14,7 +14,8 @@ pub const SAMPLE_MAX: usize = 8192;
 /// temperature of 0, it takes the lowest token with the highest score. Any other must be a positive normal number.
 ///
 /// Only the `top_k` highest scores take part, or all if that is 0; and of those, only the fewest highest whose share of
-/// their weight reaches `top_p`. A score that equals one that takes part does too. Scores must not be NaN.
+/// their weight reaches `top_p`; and of those, only the ones with at least `min_p` of the highest's weight. A score
+/// that equals one that takes part does too. Scores must not be NaN.
 ///
 /// The position, the seed and the tokens decide the draw, not their order.
 #[kernel(gpu(C <= 2048, warps = (1, 8)), gpu(C <= 8192, warps = (1, 16)), cpu(C <= [2048, 8192]))]
@@ -27,9 +28,10 @@ pub fn draw(
     temperature: In<f32, B>,
     top_k: Option<In<i32, B>>,
     top_p: Option<In<f32, B>>,
+    min_p: Option<In<f32, B>>,
 ) {
     let (scores, stream) = (Scores { view: scores, parts: Part, along: C }, seeds.load().zip(positions.load(), stream));
-    let cuts = (top_k.map(|top_k| top_k.load()), top_p.map(|top_p| top_p.load()));
+    let cuts = (top_k.map(|top_k| top_k.load()), top_p.map(|top_p| top_p.load()), min_p.map(|min_p| min_p.load()));
     picks.store(winner(scores, |part| tokens.at(part).load(), stream, temperature.load(), cuts));
 }
 
@@ -40,7 +42,7 @@ pub fn winner<P: Parameter<Element = f32, Access = In>, Part: Reducible, C: Redu
     tokens: impl Fn(Span<Part>) -> Tile<Part, C, i32>,
     stream: Single<u64>,
     temperature: Single,
-    (top_k, top_p): (Option<Single<i32>>, Option<Single>),
+    (top_k, top_p, min_p): (Option<Single<i32>>, Option<Single>, Option<Single>),
 ) -> Single<i32> {
     let peak = scores.fold(f32::NEG_INFINITY, f32::max, |scores, _| scores);
     let is_random = temperature.gt(0.0);
@@ -58,6 +60,10 @@ pub fn winner<P: Parameter<Element = f32, Access = In>, Part: Reducible, C: Redu
         let needed = (total * top_p).map(|needed| needed.max(0.5));
         let cutoff = scores.cutoff(needed, |scores| log_weight(scores).exp2());
         floor = top_p.lt(1.0).select(floor.zip(cutoff, f32::max), floor);
+    }
+    if let Some(min_p) = min_p {
+        // However the logarithm is rounded, the peak takes part.
+        floor = floor.zip(peak + (min_p.ln() * temperature).map(|gap| gap.min(0.0)), f32::max);
     }
 
     let best = scores.fold(NO_TOKEN, higher, |scores, part| {

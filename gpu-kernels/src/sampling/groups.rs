@@ -2,7 +2,7 @@
 
 use super::GROUP_WIDTH;
 use super::cutoff::{Single, search, sum_of_three, weights_from};
-use tile_dsl::{In, Out, Scatter, kernel};
+use tile_dsl::{In, One, Out, Scatter, Tile, kernel};
 
 /// Lists the indices of each row's `count` highest `peaks`. Of equals, the first are taken. A row must have that many
 /// peaks, and no NaN.
@@ -42,4 +42,23 @@ pub fn take_groups(
     let groups = groups.load();
     best.store(scores.gather(groups));
     tokens.store(groups * GROUP_WIDTH as i32 + Member.index());
+}
+
+/// [`best_groups`] and [`take_groups`] in one launch, for few rows. Each group counts those that come before it, where
+/// equals go by index, and copies itself to that place if there is one. `all` is `peaks` again.
+#[kernel(gpu(Group = 1, Other = 2048, Member <= 32, warps = (1, 2)), cpu(Group = 1, Other = 512, Member <= 32))]
+pub fn rank_groups(
+    best: Scatter<f32, (B, Rank, Member)>,
+    tokens: Scatter<i32, (B, Rank, Member)>,
+    scores: In<f32, (B, Group, Member)>,
+    peaks: In<f32, (B, Group)>,
+    all: In<f32, (B, Other)>,
+) {
+    let (scores, own, mut ahead) = (scores.load(), peaks.load(), Tile::<Group, One, i32>::full(0));
+    for other in Other.tiles() {
+        let others = all.at(other).load();
+        ahead = ahead + (others.gt(own) | others.eq(own) & other.index().lt(Group.index())).select(1, 0).sum(other);
+    }
+    best.store_at(ahead, scores, (Group, Member));
+    tokens.store_at(ahead, Group.index() * GROUP_WIDTH as i32 + Member.index(), (Group, Member));
 }

@@ -4,20 +4,23 @@
 //! number. It passes over them dozens of times, so for a small top-k, `best_groups` and `take_groups` first cut them
 //! down: with the vocabulary in groups, the `k` best tokens are all in the `k` groups with the highest peaks.
 //!
-//! For few rows, `rank` and `shortlist` find those groups sooner, by comparing all pairs. `penalise` and `sample` are
-//! for rows that all share their options.
+//! For few rows, `rank_groups` finds those groups sooner, by comparing all pairs. `top_losses` sorts the best of them,
+//! for log-probabilities. `penalise`, `rank`, `shortlist` and `sample` are for rows that all share their options.
 
 pub mod adjust;
 mod cutoff;
 pub mod draw;
 pub mod groups;
 pub mod likeliest;
+pub mod marks;
 mod noise;
 #[cfg(feature = "extra")]
 pub mod penalise;
 #[cfg(feature = "extra")]
 pub mod sample;
+#[cfg(feature = "extra")]
 pub mod shortlist;
+pub mod top_losses;
 
 /// The tokens in a group, for [`penalise`](crate::penalise) and [`shortlist`](crate::shortlist).
 pub const GROUP_WIDTH: usize = 32;

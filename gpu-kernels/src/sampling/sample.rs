@@ -25,7 +25,7 @@ pub fn sample(
     top_p: f32,
 ) {
     let (scores, next) = (Scores { view: scores, parts: Part, along: C }, position.load() + advance);
-    let cuts = ((top_k > 0).then(|| Single::full(top_k)), (top_p < 1.0).then(|| Single::full(top_p)));
+    let cuts = ((top_k > 0).then(|| Single::full(top_k)), (top_p < 1.0).then(|| Single::full(top_p)), None);
     let stream = seeds.load().zip(next, stream);
     picked.store(winner(scores, |part| tokens.at(part).load(), stream, Single::full(temperature), cuts));
     position.store(next);

@@ -11,6 +11,7 @@ mod layer;
 mod rig;
 mod scores;
 
+mod adjust;
 mod append;
 mod argmax;
 mod attention;
@@ -105,7 +106,8 @@ test_rig::table! {
         argmax: argmax_edges, argmax_negative_scores, argmax_ties_and_nan, argmax_views;
         cross_entropy: cross_entropy_edges, cross_entropy_views, cross_entropy_masked_tiles;
         sampling: penalise_edges, shortlist_edges, sample_cuts_exactly, sample_ties_and_infinities, sampling_views;
-        picking: the_first_maximum_is_likeliest, a_sequences_tokens_are_marked, logits_become_scores;
+        adjust: a_sequences_tokens_are_marked_and_counted, biases_are_added, logits_become_scores;
+        picking: the_first_maximum_is_likeliest, the_likeliest_are_listed_with_their_losses;
         picking: the_best_groups_are_taken, each_row_draws_by_its_own_options;
     }
     gpu {

@@ -1,9 +1,9 @@
 //! The choice of each sequence's next token, by its own options.
 
-use gpu_kernels::engine::{adjust, best_groups, draw, likeliest, mark_seen, take_groups};
-use gpu_kernels::{GROUP_WIDTH, PAGE_SIZE, SAMPLE_MAX};
+use gpu_kernels::engine::{best_groups, draw, likeliest, rank_groups, take_groups, top_losses};
+use gpu_kernels::{GROUP_WIDTH, SAMPLE_MAX};
 use rand::Rng;
-use test_rig::{Array, Bound, Number, PageTable, Placement, Placement::Framed, exactly};
+use test_rig::{Array, Placement, Placement::Framed, exactly};
 use tile_runtime::Result;
 
 use crate::{
@@ -32,59 +32,11 @@ pub fn the_first_maximum_is_likeliest(rig: &mut Rig) -> Result<()> {
     Ok(())
 }
 
-pub fn a_sequences_tokens_are_marked(rig: &mut Rig) -> Result<()> {
-    let (lengths, penalties, vocabulary, slots) = ([0, 1, 65, 2100], [2.0, 3.0, 0.5, 1.5], 3000, 140 * PAGE_SIZE);
-    let table = PageTable::shuffled(&mut rig.random, [4, 33], PAGE_SIZE, slots);
-    let tokens = Vec::from_iter((0..slots).map(|_| rig.random.random_range(-9..vocabulary as i32 + 9).into()));
-    Placement::mixes().try_for_each(|[marks_at, inputs_at]| {
-        let mut marks = rig.state::<f32>(&[4, vocabulary], marks_at, &vec![0.0; 4 * vocabulary])?;
-        let (history, given) =
-            (rig.input::<i32>(&[slots], inputs_at, &tokens)?, rig.input(&[4], inputs_at, &penalties)?);
-        let (pages, length) = (rig.device.tensor(&table.shape, &table.entries)?, integers(rig, &lengths)?);
-        mark_seen(&rig.device, &mut marks.tensor, &given.tensor, &history.tensor, &pages, &length)?;
-        marks.check("mark_seen", |row| {
-            let mut expected = vec![0.0; vocabulary];
-            let seen = (0..lengths[row] as usize).map(|index| tokens[table.slot(row, index).unwrap()]);
-            for token in seen.filter(|token| (0.0..vocabulary as f64).contains(token)) {
-                expected[token as usize] = penalties[row];
-            }
-            exactly(expected)
-        })
-    })
-}
-
-fn run_adjust(rig: &mut Rig, groups: usize, has_marks: bool, at: [Placement; 3]) -> Result<()> {
-    let (case, shape) = (describe!("adjust {groups} groups, marks {has_marks} {at:?}"), [2, groups, GROUP_WIDTH]);
-    let (length, mut values) = (groups * GROUP_WIDTH, rig.normal(&shape, 0.0, 3.0));
-    (values[1], values[length + 2], values[length - 1]) = (f64::NAN, f64::NEG_INFINITY, f64::NAN);
-    let penalties = Vec::from_iter((0..2 * length).map(|_| [0.0, 0.0, 1.75, 0.5][rig.random.random_range(0..4)]));
-    let (logits, mut marks) = (rig.input::<f32>(&shape, at[1], &values)?, rig.state::<f32>(&shape, at[2], &penalties)?);
-    let (mut scores, mut peaks) = (rig.output::<f32>(&shape, at[0])?, rig.output::<f32>(&shape[..2], at[0])?);
-    let (given, vocabulary) = (has_marks.then_some(&mut marks.tensor), length - 5);
-    adjust(&rig.device, &mut scores.tensor, &mut peaks.tensor, &logits.tensor, given, vocabulary as i32)?;
-
-    let score = |place: usize| {
-        let penalty = if has_marks && penalties[place] != 0.0 { penalties[place] } else { 1.0 };
-        let value = match logits.values[place] {
-            _ if place % length >= vocabulary => f64::NEG_INFINITY,
-            logit if !logit.is_finite() => f64::INFINITY,
-            logit if logit < 0.0 => logit * penalty,
-            logit => logit / penalty,
-        };
-        Bound { value, error: 3.0 * f32::UNIT * value.abs() }
-    };
-    let group = |row: usize| (row * GROUP_WIDTH..(row + 1) * GROUP_WIDTH).map(score);
-    let peak = |row| group(row).max_by(|a, b| a.value.total_cmp(&b.value)).unwrap();
-    marks.equals(|place| if has_marks { 0.0 } else { penalties[place] })?;
-    scores.check(&case, |row| group(row).collect())?;
-    peaks.check(&case, |batch| (batch * groups..(batch + 1) * groups).map(peak).collect())
-}
-
-pub fn logits_become_scores(rig: &mut Rig) -> Result<()> {
-    for groups in [1, 15, 17, 257, 1575] {
-        [false, true].into_iter().try_for_each(|has_marks| run_adjust(rig, groups, has_marks, [Framed; 3]))?;
-    }
-    Placement::mixes().try_for_each(|at| run_adjust(rig, 19, true, at))
+/// The indices of `values` from the highest down, and of equals the first first.
+fn descending(values: &[f64]) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..values.len());
+    order.sort_by(|&a, &b| values[b].total_cmp(&values[a]));
+    order
 }
 
 fn run_groups(rig: &mut Rig, groups: usize, count: usize, at: [Placement; 3]) -> Result<()> {
@@ -101,14 +53,20 @@ fn run_groups(rig: &mut Rig, groups: usize, count: usize, at: [Placement; 3]) ->
     listed.equals(|place| lists.values[place])?;
     for batch in 0..2 {
         let (mut order, mut got) =
-            (Vec::from_iter(0..groups), Vec::from_iter(lists.row(batch).iter().map(|&g| g as usize)));
-        order.sort_by(|&a, &b| peaks.row(batch)[b].total_cmp(&peaks.row(batch)[a]));
+            (descending(peaks.row(batch)), Vec::from_iter(lists.row(batch).iter().map(|&g| g as usize)));
         order[..count].sort_unstable();
         got.sort_unstable();
         assert_eq!(got, order[..count], "{case}");
     }
     best.check(&case, |row| exactly(scores.row(row / count * groups + lists.values[row] as usize)))?;
-    tokens.equals(|place| lists.values[place / GROUP_WIDTH] * GROUP_WIDTH as f64 + (place % GROUP_WIDTH) as f64)
+    tokens.equals(|place| lists.values[place / GROUP_WIDTH] * GROUP_WIDTH as f64 + (place % GROUP_WIDTH) as f64)?;
+
+    let (mut best, mut tokens) = (rig.output::<f32>(&shape, at[0])?, rig.output::<i32>(&shape, at[2])?);
+    rank_groups(&rig.device, &mut best.tensor, &mut tokens.tensor, &scores.tensor, &peaks.tensor, &peaks.tensor)?;
+    let orders = [0, 1].map(|batch| descending(peaks.row(batch)));
+    let group = |row: usize| orders[row / count][row % count];
+    best.check(&case, |row| exactly(scores.row(row / count * groups + group(row))))?;
+    tokens.equals(|place| (group(place / GROUP_WIDTH) * GROUP_WIDTH + place % GROUP_WIDTH) as f64)
 }
 
 pub fn the_best_groups_are_taken(rig: &mut Rig) -> Result<()> {
@@ -118,12 +76,49 @@ pub fn the_best_groups_are_taken(rig: &mut Rig) -> Result<()> {
     Placement::mixes().try_for_each(|at| run_groups(rig, 67, 5, at))
 }
 
+/// The candidates are a row's logits in reverse, and the second row has only three that are finite.
+fn run_top(rig: &mut Rig, length: usize, count: usize, at: [Placement; 2]) -> Result<()> {
+    let (case, mut values) = (describe!("top {count} of {length} {at:?}"), negative_scores(rig, &[2, length]));
+    values[length + 3..].fill(f64::NEG_INFINITY);
+    let reversed = Vec::from_iter(values.chunks(length).flat_map(|row| row.iter().rev().copied()));
+    let ids = Vec::from_iter((0..length).rev().map(|id| id as f64)).repeat(2);
+    let (logits, scores) =
+        (rig.input::<f32>(&[2, length], at[1], &values)?, rig.input(&[2, length], at[1], &reversed)?);
+    let (tokens, targets) = (rig.input(&[2, length], at[1], &ids)?, rig.input(&[2], at[1], &[2.0, 2.0])?);
+    let given = rig.input::<f32>(&[2], at[1], &[40.5, 20.25])?;
+    let (mut losses, mut top) = (rig.output::<f32>(&[2, count], at[0])?, rig.output::<i32>(&[2, count], at[0])?);
+    let (scores, tokens, targets, rounds) = (&scores.tensor, &tokens.tensor, &targets.tensor, count as i32);
+    let (device, all) = (&rig.device, &logits.tensor);
+    top_losses(device, &mut losses.tensor, &mut top.tensor, scores, tokens, all, targets, &given.tensor, rounds)?;
+
+    let listed = |row: usize| descending(logits.row(row)).into_iter().take(count);
+    let loss = |row: usize, token: usize| given.values[row] + logits.row(row)[2] - logits.row(row)[token];
+    let id = |row: usize, token: usize| if loss(row, token).is_finite() { token as f64 } else { -1.0 };
+    top.check(&case, |row| exactly(listed(row).map(|token| id(row, token))))?;
+    losses.check(&case, |row| exactly(listed(row).map(|token| loss(row, token))))
+}
+
+pub fn the_likeliest_are_listed_with_their_losses(rig: &mut Rig) -> Result<()> {
+    for (length, count) in [(3, 1), (32, 32), (288, 20), (640, 20), (1024, 5)] {
+        run_top(rig, length, count, [Framed; 2])?;
+    }
+    Placement::mixes().try_for_each(|at| run_top(rig, 67, 7, at))
+}
+
 /// Five scores, each one `f32` under the last, weigh the same, so each row's cuts show in which of them are drawn.
 fn run_draws(rig: &Rig, [parts, width]: [usize; 2], at: Placement) -> Result<()> {
     const DRAWS: usize = 48;
-    // A temperature, top-k and top-p, and how many of the five they keep.
-    let kinds =
-        [([0.5, 0.0, 1.0], 5), ([0.0, 0.0, 1.0], 1), ([2.0, 4.0, 1.0], 4), ([1.0, 0.0, 0.5], 3), ([1.0, 4.0, 0.45], 2)];
+    // A temperature, top-k, top-p and min-p, and how many of the five they keep.
+    let kinds = [
+        ([0.5, 0.0, 1.0, 0.0], 5),
+        ([0.0, 0.0, 1.0, 0.0], 1),
+        ([2.0, 4.0, 1.0, 0.0], 4),
+        ([1.0, 0.0, 0.5, 0.0], 3),
+        ([1.0, 4.0, 0.45, 0.0], 2),
+        // At this temperature the other scores weigh 0.14 each, and only min-p keeps them out.
+        ([100.0, 0.0, 1.0, 0.15], 5),
+        ([0.1, 0.0, 1.0, 1.0], 1),
+    ];
     let (length, rows) = (parts * width, kinds.len() * DRAWS);
     let (places, mut scores) = ([0, 1, length / 2, length - 2, length - 1], vec![-200.0; length]);
     for (place, score) in places.into_iter().zip(std::iter::successors(Some(-3f32), |score| Some(score.next_down()))) {
@@ -135,6 +130,7 @@ fn run_draws(rig: &Rig, [parts, width]: [usize; 2], at: Placement) -> Result<()>
     let option = |which: usize| Vec::from_iter((0..rows).map(|row| kinds[row % kinds.len()].0[which]));
     let (temperature, top_p) = (rig.input(&[rows], at, &option(0))?, rig.input(&[rows], at, &option(2))?);
     let (top_k, mut picks) = (rig.input(&[rows], at, &option(1))?, rig.output::<i32>(&[rows], at)?);
+    let min_p = rig.input(&[rows], at, &option(3))?;
     let (seeds, positions) = (integers(rig, &Vec::from_iter(0..rows as i32))?, integers(rig, &vec![5; rows])?);
     let (top_k, top_p, temperature) = (Some(&top_k.tensor), Some(&top_p.tensor), &temperature.tensor);
     draw(
@@ -147,6 +143,7 @@ fn run_draws(rig: &Rig, [parts, width]: [usize; 2], at: Placement) -> Result<()>
         temperature,
         top_k,
         top_p,
+        Some(&min_p.tensor),
     )?;
 
     let picks = picks.tensor.to_vec()?;

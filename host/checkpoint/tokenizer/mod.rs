@@ -1,10 +1,12 @@
 //! Text to tokens, as transformers' tokenizer for the checkpoint would give them.
 
 mod added;
+mod bytes;
 mod merges;
 mod stream;
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use super::{Checkpoint, Settings, TOKENIZER, VOCABULARY, read_text};
 use crate::error::{Error, Result};
@@ -64,6 +66,8 @@ pub(crate) struct Tokenizer {
     added: AddedTokens,
     /// What goes before a plain text's tokens, and what after them.
     frame: [Vec<u32>; 2],
+    /// Each token's bytes, from when they are first needed.
+    vocabulary: OnceLock<Result<Vec<Vec<u8>>, String>>,
 }
 
 impl Tokenizer {
@@ -85,7 +89,7 @@ impl Tokenizer {
         }
         inner.set_encode_special_tokens(settings.get("split_special_tokens")?.unwrap_or(false));
 
-        let mut tokenizer = Self { inner, added, frame: Default::default() };
+        let mut tokenizer = Self { inner, added, frame: Default::default(), vocabulary: OnceLock::new() };
         tokenizer.frame = match merges {
             None => tokenizer.processed_frame()?,
             Some(_) => [tokenizer.asked_for(&settings, "bos_token")?, tokenizer.asked_for(&settings, "eos_token")?],

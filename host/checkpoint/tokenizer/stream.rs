@@ -8,7 +8,7 @@ use crate::error::Result;
 const SKIP_SPECIAL_TOKENS: bool = true;
 
 /// Decodes tokens one by one, and holds back a character until its last byte has come.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct TextStream {
     /// The tokens held back, after those that were released last: a token's text can depend on the one before.
     window: Vec<u32>,
@@ -41,6 +41,13 @@ impl TextStream {
             }
             Err(error) => Err(failed(error)),
         }
+    }
+
+    /// Like [`Self::push`], but a special token is spelt out.
+    pub fn push_name(&mut self, tokenizer: &Tokenizer, token: u32) -> Result<String> {
+        let text = self.rest(tokenizer)? + &String::from_utf8_lossy(&tokenizer.token_bytes(token));
+        *self = Self::mid_text(tokenizer)?;
+        Ok(text)
     }
 
     /// The text still held back, in which an unfinished character becomes U+FFFD.

@@ -10,10 +10,24 @@ mod tests;
 use std::cmp::Reverse;
 use std::collections::VecDeque;
 
+use super::grammar::Mask;
 use super::pages::{Grow, Pages};
 use super::plan::{Chunk, Plan};
 use super::sequence::{Id, Sequence};
 use super::{Budget, Request};
+
+/// An engine's requests, and the pages that they hold.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// The requests that hold pages.
+    pub running: usize,
+    /// Those that have yet to start, or were preempted.
+    pub waiting: usize,
+    /// The pages that are held. Those that are only kept for their prefixes do not count.
+    pub used_pages: usize,
+    /// The most pages that the cache may have.
+    pub pages: usize,
+}
 
 pub(super) struct Scheduler {
     budget: Budget,
@@ -28,11 +42,8 @@ impl Scheduler {
         Self { budget, pages: Pages::default(), sequences: VecDeque::new(), running: 0 }
     }
 
-    /// Each `id` must be higher than the last.
+    /// Each `id` must be higher than the last, and the request must fit the budget's context.
     pub fn add(&mut self, id: Id, request: Request) {
-        // A last token that is only scored takes no place.
-        let places = (request.prompt.len() + request.max_tokens).saturating_sub(1);
-        assert!(!request.prompt.is_empty() && (1..=self.budget.context).contains(&places), "{places} tokens to run");
         self.sequences.push_back(Sequence::new(id, request));
     }
 
@@ -51,6 +62,18 @@ impl Scheduler {
         let goes_on = sequence.push(token);
         sequence.publish(&mut self.pages);
         goes_on
+    }
+
+    /// Lets a constrained sequence pick again, if it is still there.
+    pub fn give_mask(&mut self, id: Id, mask: Mask) {
+        if let Some(index) = self.find(id) {
+            self.sequences[index].give_mask(mask);
+        }
+    }
+
+    pub fn counts(&self) -> Counts {
+        let (running, waiting) = (self.running, self.sequences.len() - self.running);
+        Counts { running, waiting, used_pages: self.pages.held(), pages: self.budget.pages }
     }
 
     /// The next plan, which is taken to be launched at once. All picks must have been pushed but the last plan's.
@@ -83,13 +106,13 @@ impl Scheduler {
 
         if plan.only_decodes() {
             // Attention deals sequences out to the GPU's blocks in turn, which is even only if they come in order.
-            plan.chunks.sort_by_key(|chunk| Reverse(chunk.start));
-            let further = self.budget.burst - 1;
-            let all_can = plan.chunks.iter().all(|chunk| self.member(chunk).can_decode(further));
+            plan.chunks.sort_by_key(|chunk| (chunk.mask.is_some(), Reverse(chunk.start)));
+            let (further, unmasked) = (self.budget.burst - 1, plan.unmasked());
+            let all_can = !unmasked.is_empty() && unmasked.iter().all(|chunk| self.member(chunk).can_decode(further));
             plan.steps += if all_can { further } else { 0 };
         }
         for (index, chunk) in plan.chunks.iter().enumerate() {
-            self.member(chunk).launched(index, plan.steps - 1);
+            self.member(chunk).launched(index, plan.steps_of(chunk) - 1);
         }
         plan
     }
