@@ -18,8 +18,8 @@ use super::python::{self, BYTES_PER_FUEL, DEEPEST, refuse};
 
 /// The fuel of a rendering with no messages, and with the most. A unit pays for an instruction or for some bytes.
 const LEAST_FUEL: usize = 1_000_000;
-/// This pays for 305 MiB. One call may take 96 MiB more before it is charged, to split the largest text into letters.
-const MOST_FUEL: usize = 5_000_000;
+/// This pays for 244 MiB. One call may take 192 MiB more before it is charged, to split the largest text into letters.
+const MOST_FUEL: usize = 4_000_000;
 const CALL_FUEL: u64 = 250_000;
 /// The text, and each value on the way to it, may weigh this much more than eight times the conversation.
 const OWN_BYTES: usize = 1 << 20;

@@ -54,8 +54,8 @@ impl Program {
     }
 }
 
-/// Turns each instruction that builds, stores, scans or writes a value into a jump past the program's end, where it runs with
-/// its test. So no other instruction's address changes.
+/// Turns each instruction that builds, stores, scans or writes a value into a jump past the program's end, where it
+/// runs with its test. So no other instruction's address changes.
 fn instrument<'a>(program: &mut Instructions<'a>, filters: &mut BTreeSet<&'a str>) {
     use Instruction::*;
     let end = program.add(Jump(u32::MAX));
