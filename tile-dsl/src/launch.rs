@@ -135,6 +135,8 @@ pub struct Persistent {
     pub columns: usize,
     /// Blocks that fit one multiprocessor. Launch a block for each tile, but no more than fit the device at once.
     pub occupancy: u32,
+    /// The stages of a block's pipeline.
+    pub stages: u32,
     /// Blocks in a cluster. The count of tiles along `rows` is rounded up to a multiple of it, and so is the launch.
     pub cluster: u32,
     /// The axis along which the launch says how far apart tiles are, in the first word after the parameters'.

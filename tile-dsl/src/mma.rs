@@ -40,6 +40,34 @@ where
     a.multiply(b, None)
 }
 
+/// `(a * b, a * c)` over all of a looped axis, as a gated MLP needs them.
+///
+/// On Hopper they are one product of twice the width, which reads `a` once. That takes a variant with no `rows` or
+/// `split`, whose tile of the looped axis is 128 bytes and is all three views' last. Otherwise they are two [`matmul`]s.
+#[inline(always)]
+#[allow(clippy::type_complexity, reason = "it is a pair of tiles")]
+pub fn dual_matmul<A, B, C, T: Float, M: Axis, K: Axis, N: Axis, Sum: Number + Default>(
+    a: View<'_, A, M, All<K>>,
+    b: View<'_, B, All<K>, N>,
+    c: View<'_, C, All<K>, N>,
+) -> (Tile<M, N, Sum>, Tile<M, N, Sum>)
+where
+    A: Parameter<Element: Times<T, Sum = Sum>, Access: Input>,
+    B: Parameter<Element = T, Access: Input>,
+    C: Parameter<Element = T, Access: Input>,
+{
+    #[cfg(target_arch = "nvptx64")]
+    if let Some(products) = target::multiply_dual(
+        &a.with::<M, K>(a.rows, a.columns),
+        &b.with::<K, N>(b.rows, b.columns),
+        &c.with::<K, N>(c.rows, c.columns),
+        a.columns.live.div_ceil(K::TILE).max(1),
+    ) {
+        return products.into();
+    }
+    (matmul(a, b), matmul(a, c))
+}
+
 /// Two products with a function between them, as in attention. For each of `tiles`, the last first, it does this:
 ///
 /// ```text

@@ -22,6 +22,8 @@ pub struct Usage {
     pub loaded: Vec<Ident>,
     /// The names that each product multiplies as views.
     pub products: Vec<Vec<Ident>>,
+    /// The three views of each `dual_matmul`.
+    pub duals: Vec<Vec<Ident>>,
     /// The views that `matmul_chain` walks, which it does backwards.
     pub chained: Vec<Ident>,
     /// The parameters and axes that are used other than by reading or multiplying them on the spot. A view among them
@@ -105,6 +107,11 @@ impl Visit<'_> for Usage {
             Some("mma" | "matmul") => {
                 self.products.push(views(0..2));
                 0..2
+            }
+            Some("dual_matmul") => {
+                self.products.extend([views(0..2), [views(0..1), views(2..3)].concat()]);
+                self.duals.push(views(0..3));
+                0..3
             }
             Some("matmul_chain") => {
                 self.products.extend([views(1..3), views(3..4)]);

@@ -106,6 +106,12 @@ impl Device {
         self.0.backend.target() != Target::Cpu
     }
 
+    /// Whether kernels run in their variants for Hopper.
+    #[doc(hidden)]
+    pub fn is_hopper(&self) -> bool {
+        self.0.backend.target().is_hopper()
+    }
+
     /// The processor's model, such as "NVIDIA H200". `Display` gives the short form, `cpu` or `cuda:0`.
     pub fn name(&self) -> &str {
         self.0.backend.name()

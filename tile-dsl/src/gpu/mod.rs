@@ -36,7 +36,7 @@ pub(crate) use layout::{is_first_replica, offset, partner};
 pub use memory::read_index;
 pub(crate) use memory::{gather, load, scatter, store};
 pub use product::Orientation;
-pub(crate) use product::{multiply_tile, multiply_views};
+pub(crate) use product::{multiply_dual, multiply_tile, multiply_views};
 pub(crate) use reduce::{reduce_columns, reduce_rows};
 pub(crate) use scan::scan;
 pub(crate) use split::{multiply_split, split, splits_product};

@@ -19,6 +19,22 @@ where
     N::Orientation::multiply(a, b, tiles, sum)
 }
 
+/// Multiplies `a` by both `b` and `c` in one walk over `tiles` tiles of `K`, if the variant can.
+#[inline(always)]
+pub(crate) fn multiply_dual<A, B, C, M: Axis, K: Axis, N: Axis, Sum: Value + Default>(
+    a: &View<'_, A, M, K>,
+    b: &View<'_, B, K, N>,
+    c: &View<'_, C, K, N>,
+    tiles: u32,
+) -> Option<[Tile<M, N, Sum>; 2]>
+where
+    A: Parameter<Element: Float>,
+    B: Parameter<Element: Float>,
+    C: Parameter,
+{
+    N::Orientation::multiply_dual(a, b, c, tiles)
+}
+
 /// How a product's columns lie among the threads. It is a type, so that only the order in use is checked and compiled.
 ///
 /// The tensor cores take only their left side sparse, or from registers, where it can be widened. If that is wanted of
@@ -37,6 +53,21 @@ pub trait Orientation {
         tiles: u32,
         sum: Option<Tile<M, N, Sum>>,
     ) -> Tile<M, N, Sum>;
+
+    #[inline(always)]
+    fn multiply_dual<A, B, C, M: Axis, K: Axis, N: Axis, Sum: Value + Default>(
+        _: &View<'_, A, M, K>,
+        _: &View<'_, B, K, N>,
+        _: &View<'_, C, K, N>,
+        _: u32,
+    ) -> Option<[Tile<M, N, Sum>; 2]>
+    where
+        A: Parameter<Element: Float>,
+        B: Parameter<Element: Float>,
+        C: Parameter,
+    {
+        None
+    }
 }
 
 impl Orientation for AlongRows {
@@ -84,6 +115,25 @@ impl Orientation for AlongColumns {
             ampere::multiply_views(a, b, tiles, sum.unwrap_or(Tile::full(Sum::default())))
         } else {
             hopper::multiply_views(a, b, tiles, sum)
+        }
+    }
+
+    #[inline(always)]
+    fn multiply_dual<A, B, C, M: Axis, K: Axis, N: Axis, Sum: Value + Default>(
+        a: &View<'_, A, M, K>,
+        b: &View<'_, B, K, N>,
+        c: &View<'_, C, K, N>,
+        tiles: u32,
+    ) -> Option<[Tile<M, N, Sum>; 2]>
+    where
+        A: Parameter<Element: Float>,
+        B: Parameter<Element: Float>,
+        C: Parameter,
+    {
+        if const { hopper::Dual::<A, B, C, M, K, N>::IS_PLANNED } {
+            Some(hopper::multiply_dual(a, b, c, tiles))
+        } else {
+            None
         }
     }
 }

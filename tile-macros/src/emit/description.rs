@@ -86,7 +86,7 @@ fn persistent(kernel: &Kernel, variant: &Variant) -> TokenStream {
         return quote!(::core::option::Option::None);
     }
     let ([rows, columns], cluster) = (variant.plane(kernel), variant.plan.pipeline.cluster);
-    let preloads = variant.plan.pipeline.preloads;
+    let (preloads, stages) = (variant.plan.pipeline.preloads, variant.plan.pipeline.stages);
     let (occupancy, balanced) = (variant.hints.occupancy.unwrap_or(1), constant(variant.plan.pipeline.balanced));
     let maps = variant.maps.iter().map(|Map { parameter, axes, rows, grouped, trimmed }| {
         quote!(::tile_dsl::launch::TensorMap {
@@ -102,6 +102,7 @@ fn persistent(kernel: &Kernel, variant: &Variant) -> TokenStream {
             rows: #rows,
             columns: #columns,
             occupancy: #occupancy,
+            stages: #stages,
             cluster: #cluster,
             balanced: #balanced,
             preloads: #preloads,

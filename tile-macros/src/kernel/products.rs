@@ -62,6 +62,11 @@ impl Kernel {
         Ok(self.possible_products(&operands))
     }
 
+    /// The parameters that each `dual_matmul` is seen to take.
+    pub fn duals(&self) -> impl Iterator<Item = Vec<usize>> {
+        self.usage.duals.iter().map(|views| views.iter().filter_map(|name| self.tensor_named(name)).collect())
+    }
+
     /// Whether this is an input of 8 or 16 bits, with two tiled axes of which a block could sum along one.
     fn could_be_operand(&self, tensor: &Tensor, attribute: &Attribute) -> bool {
         let is_wide = |name: &syn::Ident| name == "f32" || name == "i32";

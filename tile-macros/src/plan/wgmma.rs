@@ -152,6 +152,16 @@ fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) 
     Ok(())
 }
 
+/// Whether a stage should hold all three views of a `dual_matmul`. Without that room, it is two products.
+fn joins_dual(kernel: &Kernel, schedule: &Schedule, variant: &Variant, views: &[usize]) -> bool {
+    let is_one_box = |&place: &usize| {
+        let is_summed = |axis: usize| kernel.axes[axis].coverage == Coverage::Looped;
+        variant.vectors[place]
+            .is_some_and(|axis| is_summed(axis) && variant.tiles[axis] * variant.size(place) == BOX_WIDTH)
+    };
+    !variant.flipped && schedule.hints.split.is_none() && views.iter().all(is_one_box)
+}
+
 /// The pipeline gets as many stages as fit beside two outgoing boxes a warp, and up to two more boxes take what is
 /// left.
 fn allot_shared_memory(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Result<()> {
@@ -159,7 +169,8 @@ fn allot_shared_memory(kernel: &Kernel, schedule: &Schedule, variant: &mut Varia
     let streamed = |&&place: &&usize| matches!(variant.paths[place], Path::Streamed { .. });
     let stage =
         |factors: &Vec<usize>| factors.iter().filter(streamed).map(|&place| variant.tile_bytes(kernel, place)).sum();
-    pipeline.stage_bytes = kernel.products.factors.iter().map(stage).max().unwrap_or(0);
+    let duals = Vec::from_iter(kernel.duals().filter(|views| joins_dual(kernel, schedule, variant, views)));
+    pipeline.stage_bytes = kernel.products.factors.iter().chain(&duals).map(stage).max().unwrap_or(0);
     let is_resident = |&place: &usize| matches!(variant.paths[place], Path::Resident { .. });
     let residents =
         (0..variant.paths.len()).filter(is_resident).map(|place| (place, 2 * variant.tile_bytes(kernel, place)));

@@ -13,6 +13,8 @@ use crate::code;
 const PRODUCTS_PER_FETCH: u64 = 80;
 /// Those that it sums in the time that each index of a loop takes at least, since one instruction waits for the last.
 const PRODUCTS_PER_INDEX: u64 = 5120;
+/// Those that it sums in the time that a copy takes to come from memory.
+const PRODUCTS_PER_ROUND_TRIP: u64 = 3_600_000;
 /// Those that it sums in the time that its share of the memory's bandwidth brings a byte.
 const PRODUCTS_PER_BYTE: u64 = 107;
 /// Those that it sums in the time that blocks take to merge a split loop, and for each element that they merge.
@@ -47,8 +49,9 @@ fn time(call: &Call, variant: &Variant, code: &GpuCode, blocks: &Persistent, ste
         true => trimmed_rows(variant.tiles[axis], call.lengths[axis] as u32, tile_length(variant, axis, step)),
         false => variant.tiles[axis],
     };
-    let products = u64::from(variant.tiles[blocks.rows] * variant.tiles[blocks.columns]);
-    let fetches = u64::from(fetched(blocks.rows) + fetched(blocks.columns));
+    let sides = right_sides(call, blocks);
+    let products = u64::from(variant.tiles[blocks.rows] * variant.tiles[blocks.columns] * sides);
+    let fetches = u64::from(fetched(blocks.rows) + fetched(blocks.columns) * sides);
 
     let tiles = call.likely_tiles(variant, step);
     let parts = u64::from(call.parts(code, tiles, multiprocessors));
@@ -57,11 +60,30 @@ fn time(call: &Call, variant: &Variant, code: &GpuCode, blocks: &Persistent, ste
     let merge = PRODUCTS_PER_MERGE + PRODUCTS_PER_MERGED_ELEMENT * products * parts;
     let merge = code.split.filter(|_| parts > 1).map_or(0, |split| merge / call.lengths[split.axis] as u64);
     let work = waves.saturating_mul(products.max(PRODUCTS_PER_FETCH * fetches) / parts + u64::from(one_step));
-    let latency = waves.saturating_mul(PRODUCTS_PER_INDEX / parts);
+    let waiting = waves.div_ceil(blocks.occupancy.into()).saturating_mul(round_trips(call, variant, blocks) / parts);
+    let latency = waves.saturating_mul(PRODUCTS_PER_INDEX / parts).max(waiting);
     let reading = PRODUCTS_PER_BYTE * bytes_for_each_index(call, variant, blocks) / u64::from(multiprocessors);
     // Beside a stream of operands at the memory's pace, even products that only multiply padding cost power and time.
     let powered = if reading > work { waves * products / parts / 8 } else { 0 };
     work.max(latency).max(reading).saturating_add(work / 2).saturating_add(merge + powered)
+}
+
+/// The operands that each bring a tile's columns, of which a dual product has two.
+fn right_sides(call: &Call, blocks: &Persistent) -> u32 {
+    let is_right = |map: &&TensorMap| {
+        call.kernel.parameters[map.parameter].access != Access::Write && map.axes[..2].contains(&blocks.columns)
+    };
+    let is_matrix = call.kernel.axes[blocks.columns].coverage == Coverage::Grid;
+    if is_matrix { blocks.maps.iter().filter(is_right).count().max(1) as u32 } else { 1 }
+}
+
+/// What each index of a loop waits for memory. All stages but one are in flight, and the first ones start together.
+fn round_trips(call: &Call, variant: &Variant, blocks: &Persistent) -> u64 {
+    let wait = |axis: usize| {
+        let (length, in_flight) = (call.lengths[axis] as u64, u64::from((blocks.stages - 1) * variant.tiles[axis]));
+        PRODUCTS_PER_ROUND_TRIP * length.saturating_sub(in_flight) / (in_flight * length.max(1))
+    };
+    call.axes(Coverage::Looped).map(wait).max().unwrap_or(0)
 }
 
 /// What one matrix of each input holds for each index of the loop.

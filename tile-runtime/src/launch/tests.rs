@@ -61,8 +61,16 @@ static SCALE: Kernel = Kernel {
 
 const fn tensor_cores(entry: &'static str, cluster: u32) -> Code {
     let maps = &[TensorMap { parameter: 1, axes: &[2, 0], rows: 64, grouped: false, trimmed: false }];
-    let persistent =
-        Some(Persistent { rows: 0, columns: 1, occupancy: 1, cluster, balanced: None, preloads: false, maps });
+    let persistent = Some(Persistent {
+        rows: 0,
+        columns: 1,
+        occupancy: 1,
+        stages: 8,
+        cluster,
+        balanced: None,
+        preloads: false,
+        maps,
+    });
     Code::Gpu(GpuCode { persistent, architectures: &[Sm90a], ..gpu(entry, &[Some(1), None]) })
 }
 

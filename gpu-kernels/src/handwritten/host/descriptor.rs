@@ -38,7 +38,7 @@ pub const fn plain(entry: Entry, threads: u32, shared_bytes: u32, vector_axes: V
     Code::Gpu(gpu_code(entry, threads, shared_bytes, vector_axes))
 }
 
-/// Code whose blocks, one to a multiprocessor, walk the tiles along `[rows, columns]`.
+/// Code whose blocks, one to a multiprocessor, walk the tiles along `[rows, columns]`, with at least four stages.
 pub const fn pipelined(
     entry: Entry,
     [rows, columns]: [usize; 2],
@@ -46,7 +46,7 @@ pub const fn pipelined(
     vector_axes: VectorAxes,
 ) -> Code {
     let persistent =
-        Some(Persistent { rows, columns, occupancy: 1, cluster: 1, balanced: None, preloads: false, maps });
+        Some(Persistent { rows, columns, occupancy: 1, stages: 4, cluster: 1, balanced: None, preloads: false, maps });
     Code::Gpu(GpuCode { persistent, ..gpu_code(entry, pipeline::THREADS, pipeline::SHARED_BYTES, vector_axes) })
 }
 

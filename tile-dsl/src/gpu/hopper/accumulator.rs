@@ -1,7 +1,7 @@
 //! A tile while the tensor cores hold it.
 
 use super::operand::Operand;
-use crate::target::ptx::wgmma::{self, Left, Word};
+use crate::target::ptx::wgmma::{self, Left, Right, Word};
 use crate::target::reduce::{from_words, word_of};
 use crate::{Axis, Float, Parameter, Tile, Value};
 use core::marker::PhantomData;
@@ -41,28 +41,43 @@ impl<M: Axis, N: Axis, Sum: Value> Accumulator<M, N, Sum> {
         depth: u32,
         right: &Operand<'_, B, N, K>,
     ) {
+        // SAFETY: the caller's promise.
+        unsafe { self.add_as::<Operand<'_, B, N, K>, B, K>(left, depth, right) }
+    }
+
+    /// [`add`](Self::add) for a right side `R` that starts with `right`.
+    ///
+    /// # Safety
+    /// The same, for all of `R`.
+    #[inline(always)]
+    pub(super) unsafe fn add_as<R: Right, B: Parameter, K: Axis>(
+        &mut self,
+        left: impl Fn(usize, usize) -> Left,
+        depth: u32,
+        right: &Operand<'_, B, N, K>,
+    ) {
         wgmma::fence();
         for step in 0..(K::TILE / depth) as usize {
             for band in 0..M::SLOTS / 2 {
                 let (a, b) = (left(band, step), right.descriptor(0, depth * step as u32));
-                // SAFETY: the caller's promise; only `into_tile` reads the registers.
-                unsafe {
-                    wgmma::multiply::<Operand<'_, B, N, K>>(&mut self.bands[band], a, b, self.started || step > 0)
-                };
+                // SAFETY: the caller's promise; only `tile` reads the registers.
+                unsafe { wgmma::multiply::<R>(&mut self.bands[band], a, b, self.started || step > 0) };
             }
         }
         wgmma::commit();
         self.started = true;
     }
 
+    /// The sum's columns, from `number` tiles on.
+    ///
     /// # Safety
-    /// There must have been a product, and all must have ended.
+    /// There must have been a product with these columns, and all must have ended.
     #[inline(always)]
-    pub(super) unsafe fn into_tile(mut self) -> Tile<M, N, Sum> {
+    pub(super) unsafe fn tile(&mut self, number: usize) -> Tile<M, N, Sum> {
         Tile::from_slots(
             #[inline(always)]
             |row, column| {
-                let word = self.word(row, column);
+                let word = self.word(row, number * N::SLOTS + column);
                 wgmma::pin(word);
                 // SAFETY: a product has written it.
                 from_words(|_| unsafe { word.assume_init() })

@@ -108,13 +108,13 @@ fn start<P: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis>(
 #[inline(always)]
 fn finish<M: Axis, N: Axis>(
     plan: Plan,
-    accumulator: Accumulator<M, N>,
+    mut accumulator: Accumulator<M, N>,
     stage: Option<u32>,
     wait: impl Fn(),
 ) -> Tile<M, N> {
     wait();
     // SAFETY: the product has ended.
-    let sum = unsafe { accumulator.into_tile() };
+    let sum = unsafe { accumulator.tile(0) };
     if let Some(stage) = stage {
         pipeline::release(plan, stage, true);
     }

@@ -6,6 +6,7 @@
 
 mod accumulator;
 mod chain;
+mod dual;
 mod epilogue;
 mod left;
 mod operand;
@@ -21,6 +22,7 @@ use crate::lowering::{Body, Indexing, Lowering};
 use core::cell::Cell;
 
 pub(crate) use chain::{multiply_chain, overlaps_chain};
+pub(super) use dual::{Dual, multiply_dual};
 pub(super) use epilogue::store;
 pub(crate) use product::{multiply_tile, multiply_views};
 

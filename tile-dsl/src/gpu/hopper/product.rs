@@ -69,7 +69,7 @@ where
 
 /// One tile along `K` of both views, in the stage at `place`.
 #[inline(always)]
-fn operands<'a, 'b, A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
+pub(super) fn operands<'a, 'b, A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
     a: &View<'a, A, M, K>,
     b: &View<'b, B, K, N>,
     tile: u32,
@@ -86,7 +86,7 @@ fn operands<'a, 'b, A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
 ///
 /// Returns the number of stages that are filled this way. With no launch to overlap, that would only delay the first.
 #[inline(always)]
-fn preload<A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
+pub(super) fn preload<A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
     a: &View<'_, A, M, K>,
     b: &View<'_, B, K, N>,
     tiles: u32,
@@ -162,7 +162,7 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
 /// Ends a product, and gives back its last stage.
 #[inline(always)]
 fn finish<B: Parameter, M: Axis, N: Axis, Sum: Value + Default>(
-    accumulator: Accumulator<M, N, Sum>,
+    mut accumulator: Accumulator<M, N, Sum>,
     stage: Option<u32>,
 ) -> Tile<M, N, Sum> {
     if const { B::PLAN.is_producer() } {
@@ -170,7 +170,7 @@ fn finish<B: Parameter, M: Axis, N: Axis, Sum: Value + Default>(
     }
     wgmma::finish();
     // SAFETY: the caller's product has ended.
-    let sum = unsafe { accumulator.into_tile() };
+    let sum = unsafe { accumulator.tile(0) };
     if let Some(stage) = stage {
         pipeline::release(B::PLAN, stage, true);
     }

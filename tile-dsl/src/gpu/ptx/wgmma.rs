@@ -134,6 +134,11 @@ macro_rules! narrow {
 
 macro_rules! widths {
     ($($n:literal $last:literal),*) => {
+        /// Whether an instruction takes so many columns.
+        pub const fn has_width(columns: u32) -> bool {
+            matches!(columns, $($n)|*)
+        }
+
         /// Starts `sum = a * b + sum`, or `sum = a * b` unless `add`, on the first `B::COLUMNS / 2` words of `sum`.
         ///
         /// # Safety
@@ -141,7 +146,7 @@ macro_rules! widths {
         /// and nothing may touch `sum` or the operands before [`finish`].
         #[inline(always)]
         pub unsafe fn multiply<B: Right>(sum: &mut [Word; 128], a: Left, b: Descriptor, add: bool) {
-            const { assert!($(B::COLUMNS == $n)||*, concat!("a product's columns must number one of:", $(" ", $n),*)) };
+            const { assert!(has_width(B::COLUMNS), concat!("a product's columns must number one of:", $(" ", $n),*)) };
             // SAFETY: the caller's promise.
             unsafe {$(
                 if const { B::COLUMNS == $n && matches!(B::Element::TYPE, ElementType::F16) } {
