@@ -8,13 +8,16 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
 #[kernel(
     // Of schedules that should take equally long, the first runs.
     types((f16, f16, f16), (f32, f16, f16), (bf16, bf16, bf16), (f32, bf16, bf16)),
+    // Sharing the weights' copies saves power, which is what bounds a long run of large products.
+    gpu(M = 128, N = 256, K = 64, cluster = 2),
     gpu(M = 128, N = [256, 192, 128], K = 64),
-    gpu(M = 128, N = 128, K = 64, split = K),
+    gpu(M = 128, N = 128, K = 64, split = K, prefetch = w, stream = w),
     gpu(M = 16, N = 64, K = 256, rows = N, few = M, split = K, balance = N, prefetch = w, stream = w),
     gpu(M = 32, N = 64, K = 128, rows = N, few = M, split = K, balance = N, prefetch = w, stream = w),
     gpu(M = 64, N = 64, K = 128, occupancy = 2, registers = 216, prefetch = w),
     gpu(M = 64, N = [32, 16, 8], K = 256, prefetch = w),
     gpu(M = 64, N = [64, 128], K = 128, few = M, split = K, balance = N, prefetch = w, stream = w),
+    gpu(M = 64, N = 128, K = 128, prefetch = w),
     sm_80(M = 16, N = 64, K = 128, rows = N, few = M, split = K, occupancy = 2),
     sm_80(M = 64, N = 32, K = 128, max_blocks = 512),
     sm_80(M = 128, N = 128, K = 64, warps = (2, 2), stages = 2, occupancy = 2),

@@ -2,12 +2,27 @@
 
 use crate::epilogue::scaled;
 use crate::rms_norm::to_unit_rms;
-use tile_dsl::{Float, In, Out, Weights, kernel, math};
+use tile_dsl::{Float, In, Out, Weights, dual_matmul, kernel, math};
 
 /// `y = gate / (1 + exp(-gate)) * up`.
 #[kernel(types(f16, bf16), gpu(Row = 4, C = 256), cpu(Row = 8, C = 1024))]
 pub fn swiglu<T: Float>(y: Out<T, (Row, C)>, gate: In<T, (Row, C)>, up: In<T, (Row, C)>) {
     y.store(gate.load().zip(up.load(), gated));
+}
+
+/// The [`swiglu`] of `x gateᵀ` and `x upᵀ`, neither of which reaches memory. Only on Hopper is this faster than
+/// [`linear`](crate::linear) and then [`swiglu`].
+#[kernel(
+    gpu(M = 128, N = 128, K = 64, cluster = 2),
+    gpu(M = 128, N = 64, K = 64, prefetch = [gate, up]),
+    gpu(M = 16, N = 64, K = 256, rows = N, few = M, balance = N, prefetch = [gate, up], stream = [gate, up]),
+    gpu(M = 64, N = 64, K = 64, few = M, balance = N, prefetch = [gate, up], stream = [gate, up]),
+    sm_80(M = 64, N = 64, K = 64),
+    cpu(M = 64, N = 64, K = 256),
+)]
+pub fn linear_swiglu<T: Float>(y: Out<T, (M, N)>, x: In<T, (M, K)>, gate: Weights<T, (N, K)>, up: Weights<T, (N, K)>) {
+    let (gate, up) = dual_matmul(x, gate.t(), up.t());
+    y.store(gate.zip(up, gated));
 }
 
 /// RMSNorm of each row `x`, its products with `gate` and `up`, and their [`swiglu`], in one launch for decode.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use gpu_kernels::engine::linear_swiglu;
 use gpu_kernels::{Epilogue, MATVEC_MAX, NORM_MATVEC_MAX, linear, matvec, norm_matvec, norm_swiglu, swiglu};
 use tile_dsl::{Element, e4m3};
 use tile_runtime::{Device, Result, Tensor};
@@ -92,17 +93,31 @@ impl<T: Half> Projection<T> {
 
     /// Takes the residual stream to `a.hidden`, through an RMSNorm, this projection and SwiGLU.
     pub fn apply_gated(&self, device: &Device, a: &mut Activations<T>, norm: &Norm) -> Result<()> {
-        if !is_one_row(&a.x, NORM_MATVEC_MAX) || self.bias.is_some() {
-            self.apply_normed(device, &mut a.gated, &a.x, norm, &mut a.normed, Epilogue::Store)?;
-            let (gate, up) = halves(&a.gated, 1)?;
-            return swiglu(device, &mut a.hidden, &gate, &up);
+        if is_one_row(&a.x, NORM_MATVEC_MAX) && self.bias.is_none() {
+            let (gate_scales, up_scales) = self.scales.as_ref().map(|scales| halves(scales, 0)).transpose()?.unzip();
+            let (y, gate_scales, up_scales) = (&mut a.hidden, gate_scales.as_ref(), up_scales.as_ref());
+            return with_tensor!(self.matrix, |w| {
+                let (gate, up) = halves(w, 0)?;
+                norm_swiglu(device, y, &a.x, &norm.gain, norm.epsilon, &gate, gate_scales, &up, up_scales)
+            });
         }
-        let (gate_scales, up_scales) = self.scales.as_ref().map(|scales| halves(scales, 0)).transpose()?.unzip();
-        let (y, gate_scales, up_scales) = (&mut a.hidden, gate_scales.as_ref(), up_scales.as_ref());
-        with_tensor!(self.matrix, |w| {
+        if let Some(w) = self.plain(&a.normed).filter(|_| device.is_hopper()) {
             let (gate, up) = halves(w, 0)?;
-            norm_swiglu(device, y, &a.x, &norm.gain, norm.epsilon, &gate, gate_scales, &up, up_scales)
-        })
+            norm.apply(device, &mut a.normed, &a.x)?;
+            return linear_swiglu(device, &mut a.hidden, &a.normed, &gate, &up);
+        }
+        self.apply_normed(device, &mut a.gated, &a.x, norm, &mut a.normed, Epilogue::Store)?;
+        let (gate, up) = halves(&a.gated, 1)?;
+        swiglu(device, &mut a.hidden, &gate, &up)
+    }
+
+    /// The matrix, if `x` is only to be multiplied by it, densely and in 16 bits.
+    fn plain(&self, x: &Tensor<T>) -> Option<&Tensor<T>> {
+        let is_sparse = self.packed.as_ref().is_some_and(|packed| packed.matrix_for(x).is_some());
+        match &self.matrix {
+            Matrix::Wide(w) if self.bias.is_none() && !is_sparse => Some(w),
+            _ => None,
+        }
     }
 
     /// Projects any number of rows.

@@ -18,7 +18,12 @@ pub const SAMPLE_MAX: usize = 8192;
 /// that equals one that takes part does too. Scores must not be NaN.
 ///
 /// The position, the seed and the tokens decide the draw, not their order.
-#[kernel(gpu(C <= 2048, warps = (1, 8)), gpu(C <= 8192, warps = (1, 16)), cpu(C <= [2048, 8192]))]
+#[kernel(
+    gpu(C <= 128, warps = (1, 1)),
+    gpu(C <= 2048, warps = (1, 8), occupancy = 2),
+    gpu(C <= 8192, warps = (1, 16)),
+    cpu(C <= [2048, 8192]),
+)]
 pub fn draw(
     picks: Out<i32, B>,
     scores: In<f32, (B, Part, C)>,

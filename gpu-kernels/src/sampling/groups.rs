@@ -1,4 +1,4 @@
-//! The groups of tokens with the highest peaks.
+//! Shortlists: the groups of tokens with the highest peaks, and the best of their scores.
 
 use super::GROUP_WIDTH;
 use super::cutoff::{Single, search, sum_of_three, weights_from};
@@ -61,4 +61,22 @@ pub fn rank_groups(
     }
     best.store_at(ahead, scores, (Group, Member));
     tokens.store_at(ahead, Group.index() * GROUP_WIDTH as i32 + Member.index(), (Group, Member));
+}
+
+/// [`rank_groups`] for single `scores`, which each have a token. `all` is `scores` again.
+#[kernel(gpu(Other = 2048, warps = (1, 2)), cpu(Other = 512))]
+pub fn rank_scores(
+    best: Scatter<f32, (B, Rank)>,
+    best_tokens: Scatter<i32, (B, Rank)>,
+    scores: In<f32, (B, Own)>,
+    tokens: In<i32, (B, Own)>,
+    all: In<f32, (B, Other)>,
+) {
+    let (own, tokens, mut ahead) = (scores.load(), tokens.load(), Single::full(0));
+    for other in Other.tiles() {
+        let others = all.at(other).load();
+        ahead = ahead + (others.gt(own) | others.eq(own) & other.index().lt(Own.index())).select(1, 0).sum(other);
+    }
+    best.store_at(ahead, own, Own);
+    best_tokens.store_at(ahead, tokens, Own);
 }

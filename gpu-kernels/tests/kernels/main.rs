@@ -26,6 +26,7 @@ mod gelu;
 mod huge;
 mod layer_norm;
 mod linear;
+mod linear_swiglu;
 mod matvec;
 mod norm_matvec;
 mod norm_swiglu;
@@ -59,6 +60,8 @@ test_rig::table! {
         linear_fp8 = linear<f16, e4m3>: edges, epilogues, batches, views;
         linear_sparse_f16 = linear<f16, Sparse<f16>>: edges, epilogues, batches, views;
         linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: edges, epilogues, batches, views;
+        linear_swiglu_f16 = linear_swiglu<f16>: edges;
+        linear_swiglu_bf16 = linear_swiglu<bf16>: edges;
         few_rows_f16 = few_rows<f16, f16>: heights, endings;
         few_rows_bf16 = few_rows<bf16, bf16>: heights, endings;
         few_rows_int8 = few_rows<f16, i8>: heights, endings;
@@ -108,7 +111,7 @@ test_rig::table! {
         sampling: penalise_edges, shortlist_edges, sample_cuts_exactly, sample_ties_and_infinities, sampling_views;
         adjust: a_sequences_tokens_are_marked_and_counted, biases_are_added, logits_become_scores;
         picking: the_first_maximum_is_likeliest, the_likeliest_are_listed_with_their_losses;
-        picking: the_best_groups_are_taken, each_row_draws_by_its_own_options;
+        picking: the_best_groups_are_taken, the_best_scores_are_ranked, each_row_draws_by_its_own_options;
     }
     gpu {
         layer_norm: layer_norm_many_rows;
@@ -118,6 +121,7 @@ test_rig::table! {
         large_few_rows_bf16 = few_rows<bf16, bf16>: model_sizes;
         large_few_rows_int8 = few_rows<f16, i8>: model_sizes;
         large_few_rows_fp8 = few_rows<f16, e4m3>: model_sizes;
+        large_linear_swiglu_f16 = linear_swiglu<f16>: many_tiles;
         large_matvec_f16 = matvec<f32, f16, f16>: model_sizes;
         large_matvec_to_bf16 = matvec<bf16, bf16, bf16>: model_sizes;
         large_matvec_int8 = matvec<f32, f16, i8>: model_sizes;

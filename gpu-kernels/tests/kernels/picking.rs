@@ -1,6 +1,6 @@
 //! The choice of each sequence's next token, by its own options.
 
-use gpu_kernels::engine::{best_groups, draw, likeliest, rank_groups, take_groups, top_losses};
+use gpu_kernels::engine::{best_groups, draw, likeliest, rank_groups, rank_scores, take_groups, top_losses};
 use gpu_kernels::{GROUP_WIDTH, SAMPLE_MAX};
 use rand::Rng;
 use test_rig::{Array, Placement, Placement::Framed, exactly};
@@ -74,6 +74,25 @@ pub fn the_best_groups_are_taken(rig: &mut Rig) -> Result<()> {
         run_groups(rig, groups, count, [Framed; 3])?;
     }
     Placement::mixes().try_for_each(|at| run_groups(rig, 67, 5, at))
+}
+
+fn run_ranks(rig: &mut Rig, length: usize, count: usize, at: [Placement; 3]) -> Result<()> {
+    let (case, mut values) = (describe!("best {count} of {length} scores {at:?}"), negative_scores(rig, &[2, length]));
+    values[length + count / 2..].fill(f64::NEG_INFINITY);
+    let ids = Vec::from_iter((0..2 * length).rev().map(|id| id as f64));
+    let (scores, tokens) = (rig.input::<f32>(&[2, length], at[1], &values)?, rig.input(&[2, length], at[1], &ids)?);
+    let (mut best, mut listed) = (rig.output::<f32>(&[2, count], at[0])?, rig.output::<i32>(&[2, count], at[2])?);
+    rank_scores(&rig.device, &mut best.tensor, &mut listed.tensor, &scores.tensor, &tokens.tensor, &scores.tensor)?;
+    let places = |row: usize| descending(scores.row(row)).into_iter().take(count);
+    best.check(&case, |row| exactly(places(row).map(|place| scores.row(row)[place])))?;
+    listed.check(&case, |row| exactly(places(row).map(|place| tokens.row(row)[place])))
+}
+
+pub fn the_best_scores_are_ranked(rig: &mut Rig) -> Result<()> {
+    for (length, count) in [(1, 1), (17, 17), (513, 64), (2048, 64), (2049, 3), (4096, 128)] {
+        run_ranks(rig, length, count, [Framed; 3])?;
+    }
+    Placement::mixes().try_for_each(|at| run_ranks(rig, 67, 5, at))
 }
 
 /// The candidates are a row's logits in reverse, and the second row has only three that are finite.
@@ -159,7 +178,7 @@ pub fn each_row_draws_by_its_own_options(rig: &mut Rig) -> Result<()> {
     [[1, 9], [1, 2049], [2, SAMPLE_MAX / 2 + 8], [5, 33]]
         .into_iter()
         .try_for_each(|shape| run_draws(rig, shape, Framed))?;
-    [131, 2051]
+    [67, 131, 2051]
         .into_iter()
         .try_for_each(|width| Placement::ALL.into_iter().try_for_each(|at| run_draws(rig, [1, width], at)))
 }

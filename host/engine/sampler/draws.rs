@@ -57,6 +57,7 @@ impl Draws {
         let (options, rows) = (&self.options, batch.sequences());
         let all = scores.adjust(logits, self.adjustments(stages, batch, history)?)?;
         let (scores, tokens) = match stages.shortlist {
+            Some(count) if stages.cuts_k && stages.cuts_p => scores.finalists(rows, count)?,
             Some(count) => scores.shortlist(rows, count)?,
             None => (all, self.tokens.broadcast(0, rows)?),
         };

@@ -9,6 +9,9 @@ use crate::engine::{MOST_BIASES, Sampling};
 
 /// Every distribution is uniform by this temperature. Far above it, the reciprocal would be flushed to zero.
 const MAX_TEMPERATURE: f32 = 1e30;
+/// A repetition penalty is held within this factor of 1, where it already outweighs all else. Further out, a logit
+/// could overflow, and be taken for damage.
+const MAX_PENALTY: f32 = 1e20;
 
 /// What stays the same for all of a sequence's picks.
 #[derive(Clone, PartialEq)]
@@ -71,7 +74,8 @@ impl Options {
         }
         let reals = rows().map(|(Row { sampling: it, .. }, _)| {
             let temperature = if it.is_random() { it.temperature.min(MAX_TEMPERATURE) } else { 0.0 };
-            [temperature, it.top_p, it.min_p, it.repetition_penalty, -it.presence_penalty, -it.frequency_penalty]
+            let repetition = it.repetition_penalty.clamp(MAX_PENALTY.recip(), MAX_PENALTY);
+            [temperature, it.top_p, it.min_p, repetition, -it.presence_penalty, -it.frequency_penalty]
         });
         let integers = rows().map(|(Row { sampling, seed, prompt_length, .. }, is_masked)| {
             [folded(*seed), sampling.candidates(vocabulary) as i32, *prompt_length as i32, is_masked.into()]

@@ -1,12 +1,14 @@
 //! Rows over the vocabulary. They are padded, so that they divide into groups and into parts.
 
-use gpu_kernels::engine::{adjust, best_groups, rank_groups, take_groups};
+use gpu_kernels::engine::{adjust, best_groups, rank_groups, rank_scores, take_groups};
 use gpu_kernels::{GROUP_WIDTH, SAMPLE_MAX};
 use tile_dsl::Element;
 use tile_runtime::{Device, Result, Tensor};
 
-/// With up to this many groups in all, comparing every pair of a row's takes less time than a search's many rounds.
-const FEW_GROUPS: usize = 8192;
+/// With up to this many values in all, comparing every pair of a row's takes less time than a search's many rounds.
+const FEW_VALUES: usize = 8192;
+/// The most scores that one warp draws from, whose rounds need no barrier.
+const MOST_FINALISTS: usize = 128;
 
 /// The model's own logits, which nothing changes.
 pub struct Logits {
@@ -55,6 +57,8 @@ pub struct Scores {
     groups: Tensor<i32>,
     best_scores: Tensor<f32>,
     best_tokens: Tensor<i32>,
+    final_scores: Tensor<f32>,
+    final_tokens: Tensor<i32>,
 }
 
 impl Scores {
@@ -67,6 +71,8 @@ impl Scores {
             groups: device.zeros(&[rows, width.min(SAMPLE_MAX) / GROUP_WIDTH])?,
             best_scores: device.zeros(&[rows, width.min(SAMPLE_MAX)])?,
             best_tokens: device.zeros(&[rows, width.min(SAMPLE_MAX)])?,
+            final_scores: device.zeros(&[rows, MOST_FINALISTS])?,
+            final_tokens: device.zeros(&[rows, MOST_FINALISTS])?,
         })
     }
 
@@ -91,7 +97,7 @@ impl Scores {
         let (all, peaks) = (&in_groups(&self.scores.slice(0, 0..rows)?)?, &self.peaks.slice(0, 0..rows)?);
         let best = self.best_scores.slice(0, 0..rows)?.slice(1, 0..count * GROUP_WIDTH)?;
         let tokens = self.best_tokens.slice(0, 0..rows)?.slice(1, 0..count * GROUP_WIDTH)?;
-        if rows * peaks.shape()[1] <= FEW_GROUPS {
+        if rows * peaks.shape()[1] <= FEW_VALUES {
             rank_groups(&self.device, &mut in_groups(&best)?, &mut in_groups(&tokens)?, all, peaks, peaks)?;
         } else {
             let groups = &mut self.groups.slice(0, 0..rows)?.slice(1, 0..count)?;
@@ -99,6 +105,19 @@ impl Scores {
             take_groups(&self.device, &mut in_groups(&best)?, &mut in_groups(&tokens)?, all, groups)?;
         }
         Ok((best, tokens))
+    }
+
+    /// The [`shortlist`](Self::shortlist), cut to its `count` best scores where that costs less than it saves in
+    /// two searches.
+    pub(super) fn finalists(&self, rows: usize, count: usize) -> Result<(Tensor<f32>, Tensor<i32>)> {
+        let (scores, tokens) = self.shortlist(rows, count)?;
+        if !self.device.is_gpu() || count > MOST_FINALISTS || rows * count * GROUP_WIDTH > FEW_VALUES {
+            return Ok((scores, tokens));
+        }
+        let mut best = self.final_scores.slice(0, 0..rows)?.slice(1, 0..count)?;
+        let mut best_tokens = self.final_tokens.slice(0, 0..rows)?.slice(1, 0..count)?;
+        rank_scores(&self.device, &mut best, &mut best_tokens, &scores, &tokens, &scores)?;
+        Ok((best, best_tokens))
     }
 }
 
