@@ -1,4 +1,5 @@
-//! The code beneath [`Model`](crate::Model), for this project's benchmarks and tests. It may change in any release.
+//! The code beneath [`Model`](crate::Model), for this project's program, benchmarks and tests. It may change in any
+//! release.
 //!
 //! ```
 //! use tilegpt::internals::{Budget, Engine, Event, Gpt2Config, RandomWeights, Request, Transformer, f16};
@@ -18,7 +19,7 @@ use std::path::Path;
 
 pub use half::{bf16, f16};
 
-pub use crate::api::{Continuation, Piece, Prompt};
+pub use crate::api::{Continuation, Entry, EntryPrompt, Piece, Prompt, run_batch};
 pub use crate::checkpoint::Conversation;
 use crate::checkpoint::weights::WeightFiles;
 pub use crate::checkpoint::weights::{RandomWeights, Weight, WeightSource};
@@ -63,4 +64,14 @@ pub fn text_of(model: &Model, tokens: &[u32]) -> Result<String, Error> {
 /// The token with this text, if it is special: left out of generated text, and not text to a grammar.
 pub fn special_token(model: &Model, text: &str) -> Option<u32> {
     model.tokenizer.special_token(text)
+}
+
+/// What the model's chat template makes of a conversation.
+pub fn render(model: &Model, conversation: &Conversation) -> Result<String, Error> {
+    model.template.render(conversation, &model.tokenizer)
+}
+
+/// Whether the source of the model's chat template has this text anywhere.
+pub fn template_mentions(model: &Model, text: &str) -> bool {
+    model.template.mentions(text)
 }

@@ -1,13 +1,13 @@
 //! Many prompts, taken as the engine gets to them and answered in order.
 
 use std::collections::VecDeque;
-use std::iter::Fuse;
 use std::sync::mpsc::TryRecvError;
 
 use rayon::prelude::*;
 
 use super::continuation::Continuation;
 use super::{Completion, Model, Options, Prompt};
+use crate::checkpoint::Conversation;
 use crate::engine::Ticket;
 use crate::error::{Error, Result};
 
@@ -20,11 +20,27 @@ const QUEUED_TOKENS: usize = 1 << 20;
 /// The fewest continuations that are worth another thread, to turn their latest tokens into text.
 const SHARE: usize = 64;
 
-pub(super) struct Batch<'a, Prompts> {
+/// One prompt of a batch.
+pub struct Entry {
+    /// What to continue.
+    pub prompt: EntryPrompt,
+    /// How.
+    pub options: Options,
+    /// With the options' seed, this makes its own.
+    pub index: usize,
+}
+
+/// A [`Prompt`] that owns its text.
+pub enum EntryPrompt {
+    /// A plain text, or with [`Options::chat`], the user's message.
+    Text(String),
+    /// Messages for the model's chat template.
+    Conversation(Conversation),
+}
+
+struct Batch<'a, Entries> {
     model: &'a Model,
-    options: Options,
-    next_index: usize,
-    prompts: Fuse<Prompts>,
+    entries: Entries,
     open: VecDeque<Job>,
     failed: bool,
 }
@@ -35,34 +51,49 @@ struct Job {
     ticket: Option<Ticket>,
 }
 
-impl<'a, Prompts: Iterator<Item: AsRef<str>>> Batch<'a, Prompts> {
-    pub fn new(model: &'a Model, prompts: Prompts, options: &Options) -> Result<Self> {
-        model.check(options)?;
-        if options.chat {
-            model.template.check()?;
+/// Yields a result for each entry, in order.
+///
+/// `entries` is told whether it may wait, which it may when no result is due. Only then does `None` end the batch.
+pub fn run_batch<Entries: FnMut(bool) -> Option<Entry>>(
+    model: &Model,
+    entries: Entries,
+) -> impl Iterator<Item = Result<Completion>> {
+    Batch { model, entries, open: VecDeque::new(), failed: false }
+}
+
+impl Entry {
+    fn bytes(&self) -> usize {
+        match &self.prompt {
+            EntryPrompt::Text(text) => text.len(),
+            EntryPrompt::Conversation(it) => it.messages.iter().map(|message| message.to_string().len()).sum(),
         }
-        let options = options.clone();
-        Ok(Self { model, options, next_index: 0, prompts: prompts.fuse(), open: VecDeque::new(), failed: false })
     }
 
+    fn continuation(&self, model: &Model) -> Result<Continuation> {
+        let prompt = match &self.prompt {
+            EntryPrompt::Text(text) => Prompt::Text(text),
+            EntryPrompt::Conversation(conversation) => Prompt::Conversation(conversation),
+        };
+        Continuation::new(model, prompt, &self.options)
+    }
+}
+
+impl<Entries: FnMut(bool) -> Option<Entry>> Batch<'_, Entries> {
     fn read_ahead(&mut self) {
         let running = self.open.iter().filter(|job| job.ticket.is_some()).flat_map(|job| &job.continuation);
         if running.map(Continuation::queued_tokens).sum::<usize>() >= QUEUED_TOKENS {
             return;
         }
-        let (mut texts, mut bytes) = (Vec::new(), 0);
-        while self.open.len() + texts.len() < MOST_OPEN && bytes < READ_BYTES {
-            let Some(prompt) = self.prompts.next() else { break };
-            bytes += prompt.as_ref().len();
-            texts.push(prompt.as_ref().to_owned());
+        let (model, mut entries, mut bytes) = (self.model, Vec::new(), 0);
+        while self.open.len() + entries.len() < MOST_OPEN && bytes < READ_BYTES {
+            let Some(entry) = (self.entries)(self.open.is_empty() && entries.is_empty()) else { break };
+            bytes += entry.bytes();
+            entries.push(entry);
         }
-        let (model, options) = (self.model, &self.options);
-        let continuations: Vec<_> =
-            texts.par_iter().map(|text| Continuation::new(model, Prompt::Text(text), options)).collect();
-        for continuation in continuations {
-            let request = continuation.as_ref().ok().and_then(|it| it.request(self.next_index));
+        let continuations: Vec<_> = entries.par_iter().map(|entry| entry.continuation(model)).collect();
+        for (continuation, Entry { index, .. }) in continuations.into_iter().zip(entries) {
+            let request = continuation.as_ref().ok().and_then(|it| it.request(index));
             self.open.push_back(Job { continuation, ticket: request.map(|request| model.engine.submit(request)) });
-            self.next_index += 1;
         }
     }
 
@@ -95,7 +126,7 @@ impl Job {
     }
 }
 
-impl<Prompts: Iterator<Item: AsRef<str>>> Iterator for Batch<'_, Prompts> {
+impl<Entries: FnMut(bool) -> Option<Entry>> Iterator for Batch<'_, Entries> {
     type Item = Result<Completion>;
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -39,8 +39,8 @@ impl<'a> Generation<'a> {
     /// Runs to the end, and returns the whole continuation, with the text that was already yielded.
     ///
     /// # Errors
-    /// If the device fails, the logits are not finite or the constraint cannot go on, even where the iterator has already
-    /// said so.
+    /// If the device fails, the logits are not finite or the constraint cannot go on, even where the iterator has
+    /// already said so.
     pub fn finish(mut self) -> Result<Completion> {
         while self.advance()?.is_some() {}
         Ok(self.continuation.get().completion.clone())

@@ -12,6 +12,7 @@ mod prompt;
 mod score;
 mod stops;
 
+pub use batch::{Entry, EntryPrompt, run_batch};
 pub use chat::Chat;
 pub use completion::{Completion, FinishReason};
 pub use continuation::{Continuation, Piece};

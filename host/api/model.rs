@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use tile_runtime::Device;
 
-use super::batch::Batch;
+use super::batch::{Entry, EntryPrompt, run_batch};
 use super::continuation::Continuation;
 use super::generation::Held;
 use super::{Chat, Completion, Generation, Options, Prompt, Score};
@@ -52,7 +52,15 @@ impl Model {
         prompts: Prompts,
         options: &Options,
     ) -> Result<impl Iterator<Item = Result<Completion>> + use<'_, Prompts>> {
-        Batch::new(self, prompts.into_iter(), options)
+        self.check(options)?;
+        if options.chat {
+            self.template.check()?;
+        }
+        let (mut prompts, options) = (prompts.into_iter().fuse().enumerate(), options.clone());
+        Ok(run_batch(self, move |_| {
+            let (index, prompt) = prompts.next()?;
+            Some(Entry { prompt: EntryPrompt::Text(prompt.as_ref().to_owned()), options: options.clone(), index })
+        }))
     }
 
     /// Opens a conversation, whose replies follow `options`.

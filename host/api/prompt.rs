@@ -13,6 +13,8 @@ pub enum Prompt<'a> {
     Tokens(&'a [u32]),
     /// Messages for the model's chat template.
     Conversation(&'a Conversation),
+    /// That template's output.
+    Rendered(&'a str),
 }
 
 impl Prompt<'_> {
@@ -31,6 +33,7 @@ impl Prompt<'_> {
                 (tokens.to_vec(), tokens.is_empty())
             }
             Self::Conversation(messages) => (tokenizer.encode_verbatim(&template.render(messages, tokenizer)?)?, true),
+            Self::Rendered(text) => (tokenizer.encode_verbatim(text)?, true),
         };
         Ok((model.prompt(tokens)?, starts_text))
     }

@@ -17,7 +17,7 @@ use hub::Repository;
 pub(crate) use settings::Settings;
 pub(crate) use shards::Shards;
 pub use template::Conversation;
-pub(crate) use template::{Message, Template};
+pub(crate) use template::Template;
 pub(crate) use tokenizer::{TextStream, Tokenizer, TokenizerFiles};
 
 pub(crate) const CONFIG: &str = "config.json";

@@ -12,7 +12,14 @@ use crate::options::OptionArguments;
 use crate::report::Report;
 use crate::{batch, output, remark};
 
+const EXAMPLES: &str = r#"Examples:
+  tilegpt generate "The ferry left at dawn,"
+  tilegpt generate --chat "Is the sea salty?" --choice yes --choice no
+  tilegpt generate --chat "Invent a city, in JSON." --json-schema city.json
+  tilegpt generate --prompts prompts.jsonl > results.jsonl"#;
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// The text to continue, or "-" for stdin; with none, the model begins from its start token
     prompt: Option<String>,
@@ -21,7 +28,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", conflicts_with = "prompt")]
     prompt_file: Option<PathBuf>,
 
-    /// Continue a file of {"prompt": ...} lines as a batch, and print a line of JSON for each, in order
+    /// Continue a file of {"prompt": ...} or {"messages": [...]} lines as a batch, and print a line of JSON for each, in order
     #[arg(long, value_name = "FILE", conflicts_with_all = ["prompt", "prompt_file"])]
     prompts: Option<PathBuf>,
 
@@ -48,7 +55,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     let options = arguments.options.options(chat)?;
     if let Some(path) = &arguments.prompts {
         let input = Input::open(path)?;
-        return batch::run(input, &arguments.model.load(chat)?, &options);
+        return batch::run(input, &arguments.model.load(chat)?, arguments.options, chat);
     }
     let prompt = match (arguments.prompt_file, arguments.prompt) {
         (Some(path), _) => Input::open(&path)?.whole(PROMPT_LIMIT_MIB)?,

@@ -1,10 +1,12 @@
 //! Text from a file or from stdin. It is UTF-8 unless a byte-order mark says otherwise.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
+use std::os::fd::AsFd;
 use std::path::Path;
 
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use crate::failure::Failure;
 
@@ -21,6 +23,8 @@ pub struct Input {
     reader: BufReader<Transcoder>,
     /// The number of the latest line, from 1.
     line: usize,
+    /// What has come of the next.
+    partial: Vec<u8>,
     gave_up: bool,
 }
 
@@ -35,13 +39,16 @@ impl Input {
     pub fn open(path: &Path) -> Result<Self, Failure> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "stdin".to_owned() } else { path.display().to_string() };
-        let source: Box<dyn Read> = match is_stdin {
-            true => Box::new(io::stdin()),
-            false => Box::new(File::open(path).map_err(|error| Failure::input(&name, error))?),
-        };
-        let source = BufReader::with_capacity(BUFFER_BYTES, source);
-        let transcoder = Transcoder { source, decoder: UTF_8.new_decoder(), ended: false };
-        Ok(Self { name, reader: BufReader::with_capacity(BUFFER_BYTES, transcoder), line: 0, gave_up: false })
+        let file = if is_stdin { io::stdin().as_fd().try_clone_to_owned().map(File::from) } else { File::open(path) };
+        let source = BufReader::with_capacity(BUFFER_BYTES, file.map_err(|error| Failure::input(&name, error))?);
+        let transcoder = Transcoder { source, decoder: UTF_8.new_decoder(), ended: false, may_wait: true };
+        Ok(Self {
+            name,
+            reader: BufReader::with_capacity(BUFFER_BYTES, transcoder),
+            line: 0,
+            partial: Vec::new(),
+            gave_up: false,
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -50,25 +57,41 @@ impl Input {
 
     /// All of the text, with line ends as typed.
     pub fn whole(mut self, limit_mib: usize) -> Result<String, Failure> {
-        let mut bytes = Vec::new();
         // Unlike `read_to_end`, this never bypasses the buffer. It stops early only at text that is invalid.
-        self.read_until(INVALID, limit_mib, &mut bytes)?;
+        let bytes = self.read_until(INVALID, limit_mib).map_err(|error| Failure::input(&self.name, error))?;
         self.text(bytes, limit_mib).map_err(|problem| Failure::input(&self.name, problem))
     }
 
     /// The next line that is not blank. A bad one does not disturb those after it.
     pub fn line(&mut self) -> Result<Option<Line>, Failure> {
-        let mut bytes = Vec::new();
-        while !self.gave_up && self.read_until(b'\n', PROMPT_LIMIT_MIB, &mut bytes)? > 0 {
+        self.next_line(true).map_err(|error| Failure::input(&self.name, error))
+    }
+
+    /// The same, but only if all of it has come. A file's lines always have.
+    pub fn ready_line(&mut self) -> Result<Option<Line>, Failure> {
+        match self.next_line(false) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
+            outcome => outcome.map_err(|error| Failure::input(&self.name, error)),
+        }
+    }
+
+    fn next_line(&mut self, may_wait: bool) -> io::Result<Option<Line>> {
+        while !self.gave_up {
+            self.reader.get_mut().may_wait = may_wait;
+            let mut bytes = self.read_until(b'\n', PROMPT_LIMIT_MIB)?;
+            if bytes.is_empty() {
+                break;
+            }
             self.line += 1;
             if bytes.pop_if(|last| *last == b'\n').is_some() {
                 bytes.pop_if(|last| *last == b'\r');
             } else {
+                self.reader.get_mut().may_wait = true;
                 let mut rest = (&mut self.reader).take(SKIP_LIMIT_MIB << 20);
-                rest.skip_until(b'\n').map_err(|error| Failure::input(&self.name, error))?;
+                rest.skip_until(b'\n')?;
                 self.gave_up = rest.limit() == 0;
             }
-            let text = match self.text(std::mem::take(&mut bytes), PROMPT_LIMIT_MIB) {
+            let text = match self.text(bytes, PROMPT_LIMIT_MIB) {
                 Ok(text) if text.trim().is_empty() => continue,
                 Err(problem) if self.gave_up => Err(format!("{problem} (nothing after it was read)")),
                 text => text,
@@ -78,10 +101,11 @@ impl Input {
         Ok(None)
     }
 
-    /// Stops just past the most bytes that a text within the limit can have.
-    fn read_until(&mut self, end: u8, limit_mib: usize, bytes: &mut Vec<u8>) -> Result<usize, Failure> {
-        let mut limited = (&mut self.reader).take((limit_mib << 21) as u64 + 1);
-        limited.read_until(end, bytes).map_err(|error| Failure::input(&self.name, error))
+    /// Stops just past the most bytes that a text within the limit can have. An error loses none.
+    fn read_until(&mut self, end: u8, limit_mib: usize) -> io::Result<Vec<u8>> {
+        let mut limited = (&mut self.reader).take(((limit_mib << 21) + 1 - self.partial.len()) as u64);
+        limited.read_until(end, &mut self.partial)?;
+        Ok(std::mem::take(&mut self.partial))
     }
 
     fn text(&self, bytes: Vec<u8>, limit_mib: usize) -> Result<String, String> {
@@ -96,16 +120,24 @@ impl Input {
 
 /// Gives UTF-8, with [`INVALID`] in place of each malformed sequence. It needs a buffer of 5 bytes or more.
 struct Transcoder {
-    source: BufReader<Box<dyn Read>>,
+    source: BufReader<File>,
     /// This is what reads the byte-order mark.
     decoder: Decoder,
     ended: bool,
+    /// Otherwise a source that has nothing to give yet is an error of the kind `WouldBlock`.
+    may_wait: bool,
 }
 
 impl Read for Transcoder {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (room, mut length) = (buffer.len() - 1, 0);
         while length == 0 && !self.ended {
+            if !self.may_wait && self.source.buffer().is_empty() {
+                let mut source = [PollFd::new(self.source.get_ref().as_fd(), PollFlags::POLLIN)];
+                if poll(&mut source, PollTimeout::ZERO)? == 0 {
+                    return Err(ErrorKind::WouldBlock.into());
+                }
+            }
             let bytes = self.source.fill_buf()?;
             let is_last = bytes.is_empty();
             let (outcome, read, written) =

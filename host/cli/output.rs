@@ -13,14 +13,20 @@ pub const LAYOUT: [char; 2] = ['\n', '\t'];
 ///
 /// A failure of the generation is left for its `finish` to report.
 pub fn stream(generation: &mut Generation<'_>) -> io::Result<Option<bool>> {
-    let (mut stdout, mut ends_line) = (io::stdout().lock(), None);
+    let mut ends_line = None;
     for text in generation.map_while(Result::ok) {
-        let text = if stdout.is_terminal() { inert(&text.replace('\r', ""), &LAYOUT) } else { text };
-        stdout.write_all(text.as_bytes())?;
-        stdout.flush()?;
+        piece(&text)?;
         ends_line = Some(text.ends_with('\n'));
     }
     Ok(ends_line)
+}
+
+/// Prints some of a model's text at once.
+pub fn piece(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    let text = if stdout.is_terminal() { &inert(&text.replace('\r', ""), &LAYOUT) } else { text };
+    stdout.write_all(text.as_bytes())?;
+    stdout.flush()
 }
 
 pub fn json_line(object: &impl Serialize) -> io::Result<()> {

@@ -15,7 +15,12 @@ use crate::output;
 /// A text and its tokens are held whole.
 const LIMIT_MIB: usize = 8;
 
+const EXAMPLES: &str = r#"Examples:
+  tilegpt score essay.txt
+  tilegpt score --context "The capital of France is" paris.txt rome.txt --json"#;
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// Each text's file, or "-" for stdin
     #[arg(required = true)]

@@ -2,7 +2,8 @@
 //!
 //! The [`scheduler`] decides which tokens of which [`sequence`]s the next step takes, and in which [`pages`] of the
 //! cache they belong. The [`runner`] launches that [`plan`], and its [`sampler`] picks the next tokens on the device.
-//! Whoever waits on a [`Ticket`] takes every request a step further. Only a [`grammar`]'s masks are made on other threads.
+//! Whoever waits on a [`Ticket`] takes every request a step further. Only a [`grammar`]'s masks are made on other
+//! threads.
 
 mod budget;
 mod grammar;

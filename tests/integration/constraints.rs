@@ -131,13 +131,17 @@ fn what_cannot_be_enforced_is_refused_with_the_reason() {
 }
 
 #[test]
-fn the_longest_chain_of_references_fits_the_stack() {
-    const LINKS: usize = 9000;
-    let link = |index: usize| (format!("{index}"), json!({ "$ref": format!("#/d/{}", index + 1) }));
-    let links = (0..LINKS).map(link).chain([(LINKS.to_string(), json!({ "const": 1 }))]);
-    let schema = json!({ "$ref": "#/d/0", "d": Value::Object(links.collect()) }).to_string();
+fn a_chain_of_references_is_followed_or_refused_within_the_stack() {
     let model = tiny().load(&Device::cpu().unwrap());
-    assert_eq!(model.generate("Go:", &greedy().json_schema(schema)).unwrap().finish().unwrap().text.trim(), "1");
+    let follow = |length: usize| {
+        let link = |index: usize| (format!("{index}"), json!({ "$ref": format!("#/d/{}", index + 1) }));
+        let links = (0..length).map(link).chain([(length.to_string(), json!({ "const": 1 }))]);
+        let schema = json!({ "$ref": "#/d/0", "d": Value::Object(links.collect()) }).to_string();
+        model.generate("Go:", &greedy().json_schema(schema))?.finish()
+    };
+    assert_eq!(follow(100).unwrap().text.trim(), "1");
+    // The longest that a schema has room for.
+    assert!(follow(9000).unwrap_err().to_string().contains("limit of 128"));
 }
 
 #[test]

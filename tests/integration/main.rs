@@ -25,6 +25,7 @@ macro_rules! on_both_devices {
 mod fixtures;
 
 mod batch;
+mod batch_lines;
 mod chat;
 mod checkpoints;
 mod cli;
@@ -50,5 +51,7 @@ mod sampler;
 mod score;
 mod serving;
 mod sparse;
+#[cfg(target_os = "linux")]
+mod terminal;
 mod tokenizer;
 mod wide;

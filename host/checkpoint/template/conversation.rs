@@ -69,8 +69,11 @@ fn normalise(message: &mut Value) -> Result<(), String> {
 fn join(parts: &[Value]) -> Result<String, String> {
     let texts = parts.iter().enumerate().map(|(index, part)| {
         let text = part["text"].as_str().filter(|_| part["type"] == "text");
-        text.ok_or_else(|| {
-            format!(r#".content[{index}] must be {{"type": "text", "text": ...}}: the model reads only text"#)
+        text.ok_or_else(|| match part["type"].as_str() {
+            Some(kind) if kind != "text" => {
+                format!(".content[{index}] is of the type {kind}, but the model reads only text")
+            }
+            _ => format!(r#".content[{index}] must be {{"type": "text", "text": ...}}"#),
         })
     });
     Ok(texts.collect::<Result<Vec<_>, _>>()?.join("\n"))

@@ -28,26 +28,6 @@ const LIMIT_MIB: usize = 1;
 /// The most tokens in one tag, and the most `elif`s. Compiling takes a frame of the stack for each.
 const DEEPEST: usize = 500;
 
-#[derive(Clone)]
-pub(crate) struct Message {
-    pub role: &'static str,
-    pub content: String,
-}
-
-impl From<&[Message]> for Conversation {
-    fn from(messages: &[Message]) -> Self {
-        let mut conversation = Self::default();
-        messages.iter().for_each(|message| conversation.push(message.role, &message.content));
-        conversation
-    }
-}
-
-impl From<&Conversation> for Conversation {
-    fn from(conversation: &Self) -> Self {
-        conversation.clone()
-    }
-}
-
 /// A template that is missing or broken is no error until somebody chats.
 pub(crate) struct Template {
     default: Option<Source>,
@@ -102,8 +82,7 @@ impl Template {
     }
 
     /// The conversation as the model expects it, up to where the assistant's next message starts.
-    pub fn render(&self, conversation: impl Into<Conversation>, tokenizer: &Tokenizer) -> Result<String> {
-        let conversation = &conversation.into();
+    pub fn render(&self, conversation: &Conversation, tokenizer: &Tokenizer) -> Result<String> {
         let source = self.tool_use.as_ref().filter(|_| conversation.tools.is_some()).or(self.default.as_ref());
         let tokens = Value::from_pairs(tokenizer.special_tokens());
         let defaults = context!(add_generation_prompt => true, documents => (), ..tokens);

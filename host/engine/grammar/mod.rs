@@ -106,9 +106,14 @@ fn next_mask(matcher: &mut Matcher) -> Result<Mask, String> {
     Ok(mask.as_slice().iter().map(|word| word.cast_signed()).collect())
 }
 
-/// llguidance's messages take several lines, and end in tagged sections that serve only to debug it.
+/// llguidance's messages take several lines, and end in what serves only to debug it: tagged sections, or numbered
+/// lines of the grammar.
 fn reason(message: &str) -> String {
-    let lines = message.lines().take_while(|line| !line.starts_with('<'));
+    if message.contains("stack level exceeded") {
+        return "the schema combines references that are chained deeper than the limit of 128".to_owned();
+    }
+    let is_listing = |line: &str| line.split_once(" | ").is_some_and(|(start, _)| start.trim().parse::<u32>().is_ok());
+    let lines = message.lines().take_while(|line| !line.starts_with('<') && !is_listing(line));
     Vec::from_iter(lines.flat_map(str::split_whitespace)).join(" ")
 }
 
