@@ -4,7 +4,7 @@
 PROMPT = Alan Turing theorized that computers would one day become
 export PROMPT
 
-.PHONY: run build test compat ptx standalone bench figures check-figures gpu-bundle dist check-dist api check-api lint
+.PHONY: run build test test-server compat ptx standalone bench figures check-figures gpu-bundle dist check-dist api check-api lint
 .NOTPARALLEL:
 
 # Continues PROMPT with GPT-2. ARGS go to `tilegpt generate`.
@@ -15,9 +15,14 @@ run:
 build:
 	scripts/with rust-src -- cargo build --release
 
-# Every test that needs no GPU, or those whose names hold FILTER.
+# Every test that needs no GPU, or those in Rust whose names hold FILTER.
 test: ptx
 	scripts/with rust-src -- cargo test --release --workspace --features gpu-kernels/handwritten -- $(FILTER)
+	$(if $(FILTER),,$(MAKE) test-server)
+
+# The server's tests, which use it through Python's clients, or those whose names hold FILTER.
+test-server:
+	scripts/with rust-src clients -- scripts/test-server $(if $(FILTER),-k '$(FILTER)')
 
 # The releases' frozen tests, in compat/, or those whose names hold FILTER.
 compat:

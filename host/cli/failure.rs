@@ -26,6 +26,8 @@ pub enum Failure {
     NoPtx { name: String },
     #[error("cannot write to stdout: {0}")]
     Output(#[from] std::io::Error),
+    #[error(transparent)]
+    Server(#[from] crate::server::Halt),
     /// Each of them has been reported already.
     #[error("some lines had no result")]
     Lines,

@@ -12,6 +12,9 @@ mod options;
 mod output;
 mod report;
 mod score;
+mod serve;
+#[path = "../server/mod.rs"]
+mod server;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -23,14 +26,25 @@ use clap::Parser;
 #[link(name = "gcc_eh", kind = "static", modifiers = "+whole-archive,-bundle")]
 unsafe extern "C" {}
 
+const EXAMPLES: &str = r#"Examples:
+  tilegpt generate "The ferry left at dawn,"
+  tilegpt chat
+  tilegpt serve --port 8000
+  tilegpt score essay.txt
+
+`tilegpt COMMAND --help` has more."#;
+
 /// GPT-2 and Llama inference from Rust tile kernels, on NVIDIA GPUs and the CPU
 #[derive(Parser)]
+#[command(after_help = EXAMPLES)]
 #[command(name = "tilegpt", version = concat!(env!("CARGO_PKG_VERSION"), " (", env!("TILEGPT_COMMIT"), ")"))]
 enum Command {
     /// Continue a prompt, or a batch of them
     Generate(generate::Arguments),
-    /// Hold a conversation, with each line of stdin as a message
+    /// Hold a conversation, at a terminal or with each line of stdin as a message
     Chat(chat::Arguments),
+    /// Answer OpenAI's clients over HTTP
+    Serve(serve::Arguments),
     /// Measure how well a model predicts a text
     Score(score::Arguments),
     /// List the compiled kernels, or print one's PTX
@@ -41,6 +55,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Generate(arguments) => generate::run(arguments),
         Command::Chat(arguments) => chat::run(arguments),
+        Command::Serve(arguments) => serve::run(arguments),
         Command::Score(arguments) => score::run(arguments),
         Command::Kernels(arguments) => kernels::run(arguments),
     };

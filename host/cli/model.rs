@@ -14,7 +14,7 @@ use crate::failure::Failure;
 #[command(next_help_heading = "Model")]
 pub struct ModelArguments {
     /// A folder as transformers saves it, its .safetensors file, or an id on the Hugging Face hub [default:
-    /// openai-community/gpt2, or HuggingFaceTB/SmolLM2-135M-Instruct for a chat]
+    /// openai-community/gpt2, or HuggingFaceTB/SmolLM2-135M-Instruct for a chat or a server]
     #[arg(long, value_name = "ID|PATH")]
     model: Option<PathBuf>,
 
@@ -55,8 +55,17 @@ pub struct Loaded {
 
 impl ModelArguments {
     /// GPT-2 has no chat template, so a chat has a default model of its own.
-    pub fn load(&self, for_chat: bool) -> Result<Loaded, Failure> {
+    pub fn name(&self, for_chat: bool) -> PathBuf {
         let default = if for_chat { "HuggingFaceTB/SmolLM2-135M-Instruct" } else { "openai-community/gpt2" };
+        self.model.clone().unwrap_or_else(|| default.into())
+    }
+
+    pub fn load(&self, for_chat: bool) -> Result<Loaded, Failure> {
+        self.load_with(for_chat, Limits::default())
+    }
+
+    /// The flags are applied on top of `limits`.
+    pub fn load_with(&self, for_chat: bool, limits: Limits) -> Result<Loaded, Failure> {
         let dtype = match self.dtype {
             DtypeChoice::F16 => Dtype::F16,
             DtypeChoice::Bf16 => Dtype::Bf16,
@@ -64,9 +73,9 @@ impl ModelArguments {
             DtypeChoice::Fp8 => Dtype::Fp8,
         };
         let bytes = self.kv_memory.map(|size| usize::try_from(size.as_u64()).unwrap_or(usize::MAX));
-        let limits = bytes.into_iter().fold(Limits::default(), Limits::kv_memory);
+        let limits = bytes.into_iter().fold(limits, Limits::kv_memory);
         let limits = self.max_context.map(NonZeroUsize::get).into_iter().fold(limits, Limits::max_context);
-        let mut name = self.model.clone().unwrap_or_else(|| default.into());
+        let mut name = self.name(for_chat);
         if let Some(revision) = &self.revision {
             if name.exists() {
                 return Err(Failure::Revision { name: name.display().to_string() });

@@ -9,6 +9,12 @@ use crate::model::{Activations, Half, KvCache, MOST_ROWS, Transformer};
 /// that, the round trip to the host no longer shows in the rate.
 const BURST_BYTES: usize = 16 << 30;
 const LONGEST_BURST: usize = 16;
+/// A GPU's short step takes as many tokens as this over the bytes of weights, which lasts about 10 ms. With fewer than
+/// the least, reading the weights would be most of its time.
+const SHORT_STEP_BYTES: usize = 8 << 40;
+const SHORTEST_STEP: usize = 512;
+/// The same for the CPU, in tokens.
+const CPU_SHORT_STEP: usize = 64;
 
 /// Bounds on a model's KV cache, for [`Model::load_with`](crate::Model::load_with).
 ///
@@ -20,6 +26,7 @@ const LONGEST_BURST: usize = 16;
 pub struct Limits {
     kv_memory: Option<usize>,
     max_context: Option<usize>,
+    serves: bool,
 }
 
 impl Limits {
@@ -31,6 +38,12 @@ impl Limits {
     /// Lets a sequence have up to this many tokens. It never has more than the model or the cache can hold.
     pub fn max_context(self, tokens: usize) -> Self {
         Self { max_context: Some(tokens), ..self }
+    }
+
+    /// Whether to keep streams from stalling: prompts then take short steps, and a GPU's cache never has to grow.
+    #[doc(hidden)]
+    pub fn serves(self, serves: bool) -> Self {
+        Self { serves, ..self }
     }
 }
 
@@ -45,6 +58,8 @@ pub struct Budget {
     pub pages: usize,
     /// The most tokens in a step.
     pub tokens: usize,
+    /// The most while sequences decode and few prompts wait.
+    pub short_tokens: usize,
     /// The most sequences in a step.
     pub sequences: usize,
     /// The steps that are launched together when every sequence decodes.
@@ -74,12 +89,19 @@ impl Budget {
         }
         let bytes = limits.kv_memory.unwrap_or(free / 2).min(free - free / 8);
         let pages = (bytes / page_bytes).clamp(1, KvCache::most_pages(model));
+        // A cache lies beside its old self while it grows, so one of over half the memory has to start whole.
+        let starts_whole = bytes > free / 2 || limits.serves && is_gpu;
+        let short_tokens = match (limits.serves, is_gpu) {
+            (true, true) => 1 << (SHORT_STEP_BYTES / model.pass_bytes()).max(SHORTEST_STEP).ilog2(),
+            (true, false) => CPU_SHORT_STEP,
+            (false, _) => tokens,
+        };
         Ok(Self {
             context: model.shape.context.min(pages * PAGE_SIZE).min(limits.max_context.unwrap_or(usize::MAX)),
-            // A cache lies beside its old self while it grows, so one of over half the memory has to start whole.
-            first_pages: if bytes > free / 2 { pages } else { (first_bytes / page_bytes).clamp(1, pages) },
+            first_pages: if starts_whole { pages } else { (first_bytes / page_bytes).clamp(1, pages) },
             pages,
             tokens,
+            short_tokens,
             sequences,
             burst: if is_gpu { (BURST_BYTES / model.pass_bytes()).clamp(1, LONGEST_BURST) } else { 1 },
             runs_ahead: is_gpu,

@@ -42,6 +42,11 @@ impl Sequence {
         self.request.prompt.len() + self.pending
     }
 
+    /// How many of its tokens are not in the cache.
+    pub fn unrun_tokens(&self) -> usize {
+        self.length() - self.cached
+    }
+
     /// The pages that it lacks for all that it has yet to run, and for a burst of decoding.
     pub fn missing_pages(&self, burst: usize) -> usize {
         ((self.length() + burst).min(self.end) - 1).div_ceil(PAGE_SIZE).saturating_sub(self.pages.len())

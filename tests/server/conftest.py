@@ -22,6 +22,12 @@ def babbler(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.fixture(scope="session")
+def marathon(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """A babbler whose context takes longer to fill than any test lasts."""
+    return checkpoints.babbler(tmp_path_factory.mktemp("marathon"), context=1 << 18)
+
+
+@pytest.fixture(scope="session")
 def tiny(babbler: Path) -> Iterator[Server]:
     with Server(babbler) as server:
         yield server

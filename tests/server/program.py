@@ -21,6 +21,7 @@ DEVICE = os.environ.get("TILEGPT_DEVICE", "cpu")
 SMOLLM2 = os.environ.get("TILEGPT_SMOLLM2", "HuggingFaceTB/SmolLM2-135M-Instruct")
 # Seconds after which a test gives up, so that a hang is a failure.
 PATIENCE = 300
+COMPLETIONS, CHAT = "/v1/completions", "/v1/chat/completions"
 
 
 def wait_until(condition: Callable[[], Any]) -> Any:
@@ -31,6 +32,19 @@ def wait_until(condition: Callable[[], Any]) -> Any:
     return outcome
 
 
+def finish(connection: socket.socket) -> "Reply":
+    """Reads the reply to a request that `Server.begin` sent."""
+    with connection, http.client.HTTPResponse(connection) as response:
+        response.begin()
+        return Reply(response.status, response.headers, response.read().decode())
+
+
+def generate(model: Path | str, prompt: str, *flags: str) -> dict[str, Any]:
+    """What `tilegpt generate` makes of a prompt, greedily."""
+    command = [PROGRAM, "generate", "--model", str(model), "--device", DEVICE, "--json", "--temperature", "0"]
+    return json.loads(subprocess.run([*command, *flags, "--", prompt], capture_output=True, check=True).stdout)
+
+
 @dataclass
 class Reply:
     status: int
@@ -39,6 +53,12 @@ class Reply:
 
     def json(self) -> Any:
         return json.loads(self.text)
+
+    def events(self) -> list[Any]:
+        """A stream's objects."""
+        *events, done, rest = self.text.split("\n\n")
+        assert (self.headers["content-type"], done, rest) == ("text/event-stream", "data: [DONE]", "")
+        return [json.loads(event.removeprefix("data: ")) for event in events]
 
     def refusal(self, status: int = 400) -> dict[str, Any]:
         """OpenAI's error object."""
@@ -93,7 +113,7 @@ class Server:
             connection.close()
 
     def get(self, path: str, **headers: str) -> Reply:
-        return self.request("GET", path, **headers)
+        return self.request("GET", path, None, **headers)
 
     def post(self, path: str, body: Any, **headers: str) -> Reply:
         """Sends bytes as they are, and anything else as JSON."""

@@ -79,7 +79,7 @@ impl Scheduler {
     /// The next plan, which is taken to be launched at once. All picks must have been pushed but the last plan's.
     pub fn plan(&mut self, grow: Grow) -> Plan {
         let mut plan = Plan { chunks: Vec::new(), steps: 1, starved: None };
-        let (mut index, mut tokens, mut preempted) = (0, self.budget.tokens, false);
+        let (mut index, mut tokens, mut preempted) = (0, self.step_tokens(), false);
         // One that was preempted may have picks pending, so it does not come back within the same plan.
         while tokens > 0 && (index < self.running || !preempted && self.admit(grow)) {
             let missing = self.sequences[index].missing_pages(self.budget.burst);
@@ -115,6 +115,15 @@ impl Scheduler {
             self.member(chunk).launched(index, plan.steps_of(chunk) - 1);
         }
         plan
+    }
+
+    /// A long step stalls every sequence that decodes, so prompts get one only when many of their tokens wait. Short
+    /// steps would then hold up the last prompt for longer. Prompts have at least half of a short one.
+    fn step_tokens(&self) -> usize {
+        let Budget { tokens, short_tokens, .. } = self.budget;
+        let decoding = self.sequences.iter().take(self.running).filter(|it| it.unrun_tokens() <= 1).count();
+        let waiting = self.sequences.iter().map(Sequence::unrun_tokens).sum::<usize>();
+        if decoding == 0 || waiting > tokens + tokens / 2 { tokens } else { short_tokens.max(2 * decoding).min(tokens) }
     }
 
     /// Starts the oldest waiting sequence, if there is room for its whole prompt, and still a page for each of the

@@ -13,6 +13,16 @@ use crate::engine::plan::Tokens;
 
 const ARRIVALS: u64 = 2000;
 const END: u32 = 0;
+const SMALL: Budget = Budget {
+    context: 256,
+    first_pages: 1,
+    pages: 64,
+    tokens: 64,
+    short_tokens: 8,
+    sequences: 4,
+    burst: 1,
+    runs_ahead: false,
+};
 
 fn extend(hash: u64, token: u32) -> u64 {
     Rng::with_seed(hash ^ u64::from(token)).u64(..)
@@ -139,6 +149,7 @@ fn a_crowd_passes_through_a_pool_that_is_too_small() {
             first_pages: 1,
             pages,
             tokens,
+            short_tokens: tokens.min(40),
             sequences: tokens.min(9),
             burst,
             runs_ahead,
@@ -171,10 +182,22 @@ fn a_crowd_passes_through_a_pool_that_is_too_small() {
 
 #[test]
 fn a_request_that_can_get_no_page_is_named() {
-    let budget =
-        Budget { context: 256, first_pages: 1, pages: 4, tokens: 64, sequences: 2, burst: 1, runs_ahead: false };
-    let mut scheduler = Scheduler::new(budget);
+    let mut scheduler = Scheduler::new(Budget { pages: 4, ..SMALL });
     scheduler.add(7, Request::greedy(vec![1; 200], 1));
     assert_eq!(scheduler.plan(&mut |_| 3).starved, Some(7));
     assert_eq!(scheduler.plan(&mut |wanted| wanted).starved, None);
+}
+
+#[test]
+fn beside_a_stream_a_prompt_takes_short_steps_unless_many_tokens_wait() {
+    let mut scheduler = Scheduler::new(SMALL);
+    let step = |scheduler: &mut Scheduler| {
+        let plan = scheduler.plan(&mut |wanted| wanted);
+        plan.chunks.iter().filter(|chunk| chunk.picks).for_each(|chunk| assert!(scheduler.push(chunk.id, 1)));
+        Vec::from_iter(plan.chunks.iter().map(Chunk::count))
+    };
+    scheduler.add(0, Request::greedy(vec![1; 50], 100));
+    assert_eq!(step(&mut scheduler), [50]);
+    scheduler.add(1, Request::greedy(vec![2; 100], 100));
+    assert_eq!([(); 3].map(|()| step(&mut scheduler)), [[1, 63], [1, 7], [1, 7]]);
 }
