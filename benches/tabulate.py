@@ -52,6 +52,11 @@ def weights(row: Row) -> str:
     return f"{ours / 1e6:,.0f} MB, {ours / theirs:.2f}x"
 
 
+def latency(key: str) -> Callable[[Row], str]:
+    """Ours, and then each peer's, in milliseconds."""
+    return lambda row: "; ".join(f"{title(side)} {times[key] / 1000:,.1f} ms" for side, times in row["latency"].items())
+
+
 def overlapped(column: str) -> Callable[[Row], str]:
     """Another column's figure with overlap, for a row that was timed both ways."""
     return lambda row: COLUMNS[column](row["overlapped"]) if "overlapped" in row else ""
@@ -67,6 +72,8 @@ COLUMNS: dict[str, Callable[[Row], str]] = {
     "over the baseline": lambda row: speed(row, row["baseline"]["dsl_us"]),
     "weights": weights,
     "of the roofline": lambda row: f"{row['floor_us'] / row['dsl_us']:.0%}" if row["floor_us"] else "",
+    "first token, p99": latency("first_p99_us"),
+    "between tokens, p99": latency("between_p99_us"),
     "overlapped": overlapped("ours"),
     "overlapped, over the peer": overlapped("speed over it"),
     "overlapped, over the baseline": overlapped("over the baseline"),

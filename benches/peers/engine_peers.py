@@ -50,6 +50,21 @@ class Shape:
         return random.choices(range(self.vocabulary), k=length)
 
 
+class RandomWeights:
+    """Extends vLLM's worker. Its own dummy weights are so small that the activations underflow to zero, and a card that
+    multiplies zeros draws less power and clocks higher. These have the sizes of our side's."""
+
+    get_model: Callable[[], Any]
+
+    def fill_weights(self) -> None:
+        for name, weights in self.get_model().named_parameters():
+            if weights.dim() == 2:
+                mean, radius = 0.0, (3 / weights.shape[1]) ** 0.5
+            else:
+                mean, radius = float(not name.endswith("bias")), 0.2
+            weights.data.uniform_(mean - radius, mean + radius)
+
+
 class Engine:
     """Starting one takes a minute, so the latest is kept for the cases that follow."""
 
@@ -82,7 +97,9 @@ class Engine:
             # With the cache's size given, this is only checked against what is free.
             gpu_memory_utilization=0.05,
             kv_cache_memory_bytes=CACHE_TOKENS * token_bytes,
+            worker_extension_cls=f"{__name__}.{RandomWeights.__name__}",
         )
+        self.llm.collective_rpc(RandomWeights.fill_weights.__name__)
 
     def seconds(self, prompts: list[list[int]], new_tokens: int) -> float:
         from vllm import SamplingParams

@@ -2,7 +2,8 @@
 //!
 //! A [`case`] names some [`work`], whose [`cost`] and the device's [`ceilings`] give its roofline. Our code for it is a
 //! [`subject`], and the [`peers`] are in Python; all follow the method in [`timing`]. A [`row`] goes to the [`table`]
-//! and the [`results`] file as soon as it is complete. Apart from all this, [`profile`] reads the GPU's counters.
+//! and the [`results`] file as soon as it is complete. Apart from all this, [`serving`] loads whole servers, and
+//! [`profile`] reads the GPU's counters.
 
 mod case;
 mod ceilings;
@@ -17,6 +18,7 @@ mod profile;
 mod random;
 mod results;
 mod row;
+mod serving;
 mod subject;
 mod table;
 mod timing;
@@ -40,7 +42,8 @@ use crate::work::FirstToken;
 #[derive(Parser)]
 #[command(name = "bench")]
 struct Arguments {
-    /// Run the cases whose names hold any of these [default: the GPU's cases, or with no GPU the CPU's]
+    /// Run the cases whose names hold any of these [default: the GPU's cases but for `serve`, or with no
+    /// GPU the CPU's]
     filters: Vec<String>,
     /// Time only our own code
     #[arg(long, conflicts_with = "peers")]
@@ -84,6 +87,11 @@ impl Arguments {
         self.filters.iter().any(|filter| filter.starts_with("cpu") && case.name.contains(filter))
     }
 
+    /// These start servers, which takes minutes, so they run only for a filter that says `serve`.
+    fn names_for_serving(&self, case: &serving::Case) -> bool {
+        self.filters.iter().any(|filter| filter.starts_with("serve") && case.name.contains(filter))
+    }
+
     fn results_folder(&self) -> PathBuf {
         let package = std::env::var_os("CARGO_MANIFEST_DIR").map_or_else(|| "benches".into(), PathBuf::from);
         self.results.clone().unwrap_or_else(|| package.join("results"))
@@ -113,6 +121,15 @@ fn run(arguments: &Arguments) -> Result<()> {
     let (mut on_gpu, mut on_cpu) = (case::gpu_cases(), case::cpu_cases());
     on_gpu.retain(|case| arguments.selects(case));
     on_cpu.retain(|case| arguments.selects(case));
+
+    let served = Vec::from_iter(serving::CASES.iter().filter(|case| arguments.names_for_serving(case)));
+    if !served.is_empty() {
+        let with_vllm = !arguments.no_peers && (arguments.peers.is_empty() || arguments.peers.contains(&"vllm".into()));
+        serving::run(&served, &arguments.python, with_vllm, &arguments.results_folder())?;
+        if on_gpu.is_empty() && on_cpu.is_empty() {
+            return Ok(());
+        }
+    }
 
     let mut suites = Vec::new();
     if !on_gpu.is_empty() {

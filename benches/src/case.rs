@@ -14,12 +14,12 @@ pub struct Case {
     pub target: Option<&'static str>,
 }
 
-const GPT2_124M: Model = gpt2(12, 12, 768);
+pub const GPT2_124M: Model = gpt2(12, 12, 768);
 const GPT2_1558M: Model = gpt2(48, 25, 1600);
 const SMOLLM2_135M: Model = llama(30, [9, 3], [576, 1536], 49_152);
 const QWEN2_05B: Model = Model { family: Family::Qwen2, ..llama(24, [14, 2], [896, 4864], 151_936) };
 const LLAMA_1B: Model = llama(16, [32, 8], [2048, 8192], 128_256);
-const LLAMA_8B: Model = llama(32, [32, 8], [4096, 14_336], 128_256);
+pub const LLAMA_8B: Model = llama(32, [32, 8], [4096, 14_336], 128_256);
 
 const fn gpt2(layers: usize, heads: usize, width: usize) -> Model {
     Model { family: Family::Gpt2, positions: 1024, ..llama(layers, [heads; 2], [width, 4 * width], 50_257) }

@@ -24,7 +24,7 @@ pub struct Results {
     rows: Vec<Record>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Record {
     case: String,
     commit: String,
@@ -42,6 +42,24 @@ struct Record {
     weight_bytes: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     baseline: Option<BaselineRecord>,
+    /// A serving case's, for `ours` and for each peer.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    latency: BTreeMap<String, Latency>,
+}
+
+/// What one side of a serving case took.
+#[derive(Clone, Copy, Deserialize)]
+pub struct Served {
+    pub us: f64,
+    #[serde(flatten)]
+    pub latency: Option<Latency>,
+}
+
+/// The 99th percentiles of the times to a stream's first token, and between its tokens.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Latency {
+    pub first_p99_us: f64,
+    pub between_p99_us: f64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,7 +109,7 @@ impl Results {
             Some(None) => return Ok(()),
             record => record.flatten(),
         };
-        let record = Record {
+        self.save(Record {
             case: row.case.name.clone(),
             commit: tilegpt::internals::COMMIT.to_owned(),
             dsl_us: rounded(dsl_us),
@@ -102,7 +120,36 @@ impl Results {
             kernel: matches!(row.case.work, Work::Kernel(_)).then(|| row.case.work.cost()),
             weight_bytes: row.weight_bytes,
             baseline: row.ours.baseline.as_ref().map(BaselineRecord::of),
+            latency: BTreeMap::new(),
+        })
+    }
+
+    /// The same for a serving case.
+    pub fn merge_served(
+        &mut self,
+        case: &str,
+        ours: Served,
+        generate: Option<Served>,
+        vllm: Option<Served>,
+    ) -> Result<()> {
+        let baseline =
+            |it: Served| BaselineRecord { name: "generate".to_owned(), dsl_us: rounded(it.us), weight_bytes: None };
+        let latency = |(name, side): (&str, Option<Served>)| {
+            let Latency { first_p99_us: first, between_p99_us: between } = side?.latency?;
+            Some((name.to_owned(), Latency { first_p99_us: rounded(first), between_p99_us: rounded(between) }))
         };
+        self.save(Record {
+            case: case.to_owned(),
+            commit: tilegpt::internals::COMMIT.to_owned(),
+            dsl_us: rounded(ours.us),
+            peers: vllm.iter().map(|it| ("vllm".to_owned(), rounded(it.us))).collect(),
+            baseline: generate.map(baseline),
+            latency: [("ours", Some(ours)), ("vllm", vllm)].into_iter().filter_map(latency).collect(),
+            ..Record::default()
+        })
+    }
+
+    fn save(&mut self, record: Record) -> Result<()> {
         match self.rows.iter_mut().find(|old| old.case == record.case) {
             Some(old) => *old = record,
             None => self.rows.push(record),

@@ -161,7 +161,8 @@ pub struct FirstToken {
 }
 
 impl Work {
-    /// If this saves bytes or arithmetic, reads through pages or has constraints, our own work that does not, and its name.
+    /// If this saves bytes or arithmetic, reads through pages or has constraints, our own work that does not, and its
+    /// name.
     pub fn baseline(self) -> Option<(&'static str, Self)> {
         use KernelWork::{Attention, AttentionPaged, AttentionSparse, Linear, LinearFp8, LinearInt8, LinearSparse};
         match self {

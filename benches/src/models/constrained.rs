@@ -24,7 +24,8 @@ impl Constrained {
             |_| Vec::from_iter((0..rand::random_range(2..12)).flat_map(|_| LETTERS.choose(&mut rand::rng()).copied()));
         let tokens = Vec::from_iter((0..=u8::MAX).map(|byte| vec![byte]).chain((256..vocabulary).map(word)));
         let fields = json!({ "name": { "type": "string", "maxLength": 30 }, "age": { "type": "integer" } });
-        let item = json!({ "type": "object", "properties": fields, "required": ["name", "age"], "additionalProperties": false });
+        let keys = ["name", "age"];
+        let item = json!({ "type": "object", "properties": fields, "required": keys, "additionalProperties": false });
         let schema = json!({ "type": "array", "items": item, "minItems": 100 });
         let grammars = Grammars::new(tokens.clone(), &[vocabulary as u32 - 1]).map_err(anyhow::Error::msg)?;
         Ok(Self { tokens, grammar: grammars.compile(&Constraint::JsonSchema(schema.to_string()))? })
