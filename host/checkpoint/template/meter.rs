@@ -3,8 +3,9 @@
 //! minijinja's fuel pays for a container's slots, but not for what they hold. So a short template could build a value
 //! that is too large to print, too deep to drop, or inside itself. Here each value that is built or stored is weighed.
 //!
-//! Fuel bounds memory too, as long as a unit pays for no more than 64 bytes. A finished text is copied, and some filters
-//! take more than they are charged, so writing costs double, and each call of a filter or method has fuel of its own.
+//! Fuel bounds memory too, as long as a unit pays for no more than 64 bytes. A text's buffer grows by doubling and is
+//! then copied, so writing costs triple. Some filters take more than they are charged, so each call of a filter or
+//! method has fuel of its own.
 
 use std::sync::LazyLock;
 
@@ -18,8 +19,8 @@ use super::python::{self, BYTES_PER_FUEL, DEEPEST, refuse};
 
 /// The fuel of a rendering with no messages, and with the most. A unit pays for an instruction or for some bytes.
 const LEAST_FUEL: usize = 1_000_000;
-/// This pays for 244 MiB. One call may take 192 MiB more before it is charged, to split the largest text into letters.
-const MOST_FUEL: usize = 4_000_000;
+/// This pays for 305 MiB.
+const MOST_FUEL: usize = 5_000_000;
 const CALL_FUEL: u64 = 250_000;
 /// The text, and each value on the way to it, may weigh this much more than eight times the conversation.
 const OWN_BYTES: usize = 1 << 20;
@@ -86,7 +87,7 @@ fn environment(program: &Program, fuel: usize, room: usize) -> Environment<'_> {
         state.consume_fuel((value.as_str().map_or(0, str::len) / SCANNED_BYTES_PER_FUEL) as u64).map(|()| false)
     });
     environment.add_test(WRITE, |state: &State, value: &Value| {
-        state.consume_fuel((value.as_str().map_or(0, str::len) / BYTES_PER_FUEL) as u64).map(|()| false)
+        state.consume_fuel((value.as_str().map_or(0, str::len) * 2 / BYTES_PER_FUEL) as u64).map(|()| false)
     });
     // Arguments are copied on their way into a call.
     environment.add_test(SPREAD, |state: &State, count: u64| state.consume_fuel(2 * count).map(|()| false));
@@ -98,18 +99,26 @@ fn environment(program: &Program, fuel: usize, room: usize) -> Environment<'_> {
             state.consume_fuel((bytes / SCANNED_BYTES_PER_FUEL) as u64)?;
         }
         state.consume_fuel((python::bytes_scanned(value, method, arguments) / SCANNED_BYTES_PER_FUEL) as u64)?;
+        check_parts(python::parts(value, method, arguments))?;
         call(state, |own| python::call_method(own, value, method, arguments))
     });
     for name in program.filters() {
         let owned = name.to_owned();
         environment.add_filter(name, move |state: &State, arguments: Rest<ValueOrKwargs>| {
-            call(state, |own| own.apply_filter(&owned, &arguments.into_values())).map_err(|error| match error.kind() {
+            let arguments = arguments.into_values();
+            check_parts(arguments.split_first().map_or(0, |(value, rest)| python::parts(value, &owned, rest)))?;
+            call(state, |own| own.apply_filter(&owned, &arguments)).map_err(|error| match error.kind() {
                 ErrorKind::UnknownFilter => Error::new(error.kind(), format!("in `{owned}`")),
                 _ => error,
             })
         });
     }
     environment
+}
+
+/// minijinja charges for a text's parts only once it has made them all, in up to 24 times the text's memory.
+fn check_parts(count: usize) -> Result<(), Error> {
+    if count as u64 > CALL_FUEL { Err(ErrorKind::OutOfFuel.into()) } else { Ok(()) }
 }
 
 /// Runs a filter or a method on fuel of its own, and then charges the rendering for what it took.

@@ -43,8 +43,6 @@ pub(super) fn call_method(state: &mut State, value: &Value, method: &str, argume
             parts.reverse();
             Ok(parts.into())
         }
-        // pycompat's would hold its parts twice.
-        (Some(_), "split") => from_args(arguments).and_then(|(at, cuts)| minijinja::filters::split(value, at, cuts)),
         _ => minijinja_contrib::pycompat::unknown_method_callback(state, value, method, arguments),
     }
 }
@@ -54,6 +52,18 @@ pub(super) fn bytes_scanned(value: &Value, method: &str, arguments: &[Value]) ->
     let length = |value: &Value| value.as_str().map_or(0, str::len);
     let passes = if method.ends_with("strip") { arguments.first().map_or(0, length) } else { 0 };
     length(value) * passes.max(1)
+}
+
+/// About how many parts a method or a filter would cut a string into.
+pub(super) fn parts(value: &Value, name: &str, arguments: &[Value]) -> usize {
+    let (text, cuts) = (value.as_str().unwrap_or_default(), arguments.get(1).and_then(Value::as_usize));
+    let all = match (name, arguments.first().and_then(Value::as_str)) {
+        ("split" | "rsplit", Some(separator)) => text.matches(separator).count(),
+        ("split", None) => text.split_whitespace().count(),
+        ("splitlines" | "lines", _) => text.lines().count(),
+        _ => 0,
+    };
+    all.min(cuts.unwrap_or(usize::MAX))
 }
 
 /// A bound on what `str.format` writes for its fields, which minijinja charges for only afterwards.
