@@ -139,7 +139,7 @@ fn a_chain_of_references_is_followed_or_refused_within_the_stack() {
         let schema = json!({ "$ref": "#/d/0", "d": Value::Object(links.collect()) }).to_string();
         model.generate("Go:", &greedy().json_schema(schema))?.finish()
     };
-    assert_eq!(follow(100).unwrap().text.trim(), "1");
+    assert_eq!(follow(60).unwrap().text.trim(), "1");
     // The longest that a schema has room for.
     assert!(follow(9000).unwrap_err().to_string().contains("limit of 128"));
 }

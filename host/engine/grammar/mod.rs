@@ -110,7 +110,7 @@ fn next_mask(matcher: &mut Matcher) -> Result<Mask, String> {
 /// lines of the grammar.
 fn reason(message: &str) -> String {
     if message.contains("stack level exceeded") {
-        return "the schema combines references that are chained deeper than the limit of 128".to_owned();
+        return "the schema goes deeper than the limit of 128 levels, of which a reference takes two".to_owned();
     }
     let is_listing = |line: &str| line.split_once(" | ").is_some_and(|(start, _)| start.trim().parse::<u32>().is_ok());
     let lines = message.lines().take_while(|line| !line.starts_with('<') && !is_listing(line));
