@@ -51,6 +51,7 @@ impl Model {
         };
         let (started, tokenizer) = rayon::join(start, || Tokenizer::read(tokenizer_files));
         let ((engine, context), tokenizer) = (started?, tokenizer?);
+        let tokenizer = if limits.serves { tokenizer.with_small_caches() } else { tokenizer };
         Ok(Self {
             device: device.clone(),
             engine,

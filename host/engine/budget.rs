@@ -26,7 +26,7 @@ const CPU_SHORT_STEP: usize = 64;
 pub struct Limits {
     kv_memory: Option<usize>,
     max_context: Option<usize>,
-    serves: bool,
+    pub(crate) serves: bool,
 }
 
 impl Limits {
@@ -40,7 +40,8 @@ impl Limits {
         Self { max_context: Some(tokens), ..self }
     }
 
-    /// Whether to keep streams from stalling: prompts then take short steps, and a GPU's cache never has to grow.
+    /// Whether the model is for a server. So that no stream stalls, prompts then take short steps, and a GPU's cache
+    /// never has to grow.
     #[doc(hidden)]
     pub fn serves(self, serves: bool) -> Self {
         Self { serves, ..self }

@@ -14,8 +14,9 @@ use crate::model::{Activations, Batch, Half, Inputs, KvCache, Span, Transformer}
 
 /// A GPU's decode steps are padded to a power of two up to this many rows, and then to a multiple of it.
 const ROW_GRAIN: usize = 32;
-/// When there are more graphs than this, all are dropped.
+/// When there are more graphs than this, all are dropped. The CPU's are quickly made again.
 const MOST_GRAPHS: usize = 128;
+const MOST_CPU_GRAPHS: usize = 16;
 
 /// A [`Runner`] of any element type.
 pub(super) trait Launcher: Send {
@@ -95,7 +96,7 @@ impl<T: Half> Runner<T> {
                     self.pick(batch, a, step, stages[step.min(1)])
                 })
             })?;
-            if self.graphs.len() == MOST_GRAPHS {
+            if self.graphs.len() == if self.model.device.is_gpu() { MOST_GRAPHS } else { MOST_CPU_GRAPHS } {
                 self.graphs.clear();
             }
             return self.graphs.entry(recipe).or_insert(graph).replay();

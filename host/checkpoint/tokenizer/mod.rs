@@ -113,6 +113,15 @@ impl Tokenizer {
         Ok(named.filter_map(|(_, content)| self.inner.token_to_id(content)).collect())
     }
 
+    /// Each thread remembers how it cut up to 10,000 words. Over a server's many threads, that would add up.
+    pub fn with_small_caches(mut self) -> Self {
+        const WORDS: usize = 256;
+        let mut model = self.inner.get_model().clone();
+        model.resize_cache(WORDS);
+        self.inner.with_model(model);
+        self
+    }
+
     /// The name and the text of each special token that has a name.
     pub fn special_tokens(&self) -> impl Iterator<Item = (&str, &str)> {
         self.added.names()
