@@ -115,7 +115,7 @@ def test_a_full_queue_gives_429_until_there_is_room(serve, marathon):
 
 
 def test_requests_beyond_the_cache_wait(serve, marathon):
-    # 256 pages, of which each of these prompts takes more than half.
+    # About 250 pages, of which each of these prompts takes more than half.
     server = serve(marathon, "--kv-memory", "2MiB")
     first, second = (server.begin(COMPLETIONS, ENDLESS | {"prompt": letter * 9000}) for letter in "ab")
     with first, second:

@@ -9,8 +9,8 @@ from pathlib import Path
 from program import CHAT, COMPLETIONS, finish
 
 CLIENTS = 12
-# The babbler's pages take 8 KiB, and hold 64 tokens.
-PAGES = 16
+# The babbler's pages hold 64 tokens, each with its id and 128 bytes of keys and values.
+PAGES, PAGE_BYTES = 16, 64 * 132
 PROBE = {"prompt": "The probe", "temperature": 0, "max_tokens": 6}
 LABELS = {"type": "json_schema", "json_schema": {"name": "label", "schema": {"enum": ["yes", "no"]}}}
 
@@ -60,7 +60,7 @@ def holdings(server):
 
 
 def test_no_page_is_lost_and_memory_stays_flat(serve, babbler):
-    server = serve(babbler, "--kv-memory", f"{8 * PAGES}KiB")
+    server = serve(babbler, "--kv-memory", str(PAGES * PAGE_BYTES))
     expected, held = server.post(COMPLETIONS, PROBE).json()["choices"], []
     with ThreadPoolExecutor(CLIENTS) as clients:
         for numbers in [range(3000), range(3000, 10_000)]:
