@@ -15,6 +15,8 @@ const SHORT_STEP_BYTES: usize = 8 << 40;
 const SHORTEST_STEP: usize = 512;
 /// The same for the CPU, in tokens.
 const CPU_SHORT_STEP: usize = 64;
+/// Decode steps are padded to a power of two up to this many rows, and then to a multiple of it.
+const ROW_GRAIN: usize = 32;
 
 /// Bounds on a model's KV cache, for [`Model::load_with`](crate::Model::load_with).
 ///
@@ -107,5 +109,11 @@ impl Budget {
             burst: if is_gpu { (BURST_BYTES / model.pass_bytes()).clamp(1, LONGEST_BURST) } else { 1 },
             runs_ahead: is_gpu,
         })
+    }
+
+    /// The rows that a GPU's decode step of so many sequences takes. Padding lets a few graphs serve every batch.
+    pub fn padded(&self, count: usize) -> usize {
+        let rows = if count <= ROW_GRAIN { count.next_power_of_two() } else { count.next_multiple_of(ROW_GRAIN) };
+        rows.min(self.sequences)
     }
 }

@@ -59,6 +59,11 @@ impl Engine {
         self.0.lock().advance();
     }
 
+    /// What it may hold and run.
+    pub fn budget(&self) -> Budget {
+        self.0.lock().budget
+    }
+
     /// How busy it is.
     pub fn counts(&self) -> Counts {
         self.0.lock().counts()

@@ -12,8 +12,6 @@ use super::scorer::Scorer;
 use super::{Budget, Report};
 use crate::model::{Activations, Batch, Half, Inputs, KvCache, Span, Transformer};
 
-/// A GPU's decode steps are padded to a power of two up to this many rows, and then to a multiple of it.
-const ROW_GRAIN: usize = 32;
 /// When there are more graphs than this, all are dropped. The CPU's are quickly made again.
 const MOST_GRAPHS: usize = 128;
 const MOST_CPU_GRAPHS: usize = 16;
@@ -153,13 +151,6 @@ impl<T: Half> Runner<T> {
         self.model.logits(&mut self.sampler.logits.first(batch.sequences())?.live()?, a)?;
         self.sampler.pick(&self.inputs.picks, step, stages, batch, &self.cache.history)
     }
-
-    /// The rows that a step of so many sequences takes. Padding lets a few graphs serve every batch, but on the CPU a
-    /// graph costs less than a row does.
-    fn padded(&self, count: usize) -> usize {
-        let padded = if count <= ROW_GRAIN { count.next_power_of_two() } else { count.next_multiple_of(ROW_GRAIN) };
-        if self.model.device.is_gpu() { padded.min(self.budget.sequences) } else { count }
-    }
 }
 
 impl<T: Half> Launcher for Runner<T> {
@@ -179,7 +170,8 @@ impl<T: Half> Launcher for Runner<T> {
 
     fn launch(&mut self, plan: &Plan) -> Result<Launched> {
         let (count, decodes) = (plan.chunks.len(), plan.only_decodes());
-        let rows = if decodes { self.padded(count) } else { count };
+        // On the CPU a graph costs less than a row of padding does.
+        let rows = if decodes && self.model.device.is_gpu() { self.budget.padded(count) } else { count };
         if self.sequences.capacity() < rows {
             self.graphs.clear();
             let (Transformer { device, shape, .. }, capacity) = (&self.model, rows.next_power_of_two());

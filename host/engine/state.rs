@@ -24,7 +24,7 @@ const COSTLY_WAIT: u32 = 32;
 const IDLE_WAIT: Duration = Duration::from_millis(10);
 
 pub(super) struct State {
-    budget: Budget,
+    pub budget: Budget,
     vocabulary: usize,
     scheduler: Scheduler,
     launcher: Box<dyn Launcher>,

@@ -6,8 +6,6 @@ use tilegpt::internals::{Engine, Request, context_of, engine_of};
 use tilegpt::{Error, Model};
 
 const LONGEST_PROMPT: usize = 8192;
-/// Each number of rows that a step of up to 256 sequences is padded to. Growing to a larger one drops the graphs.
-const CROWDS: [usize; 13] = [256, 224, 192, 160, 128, 96, 64, 32, 16, 8, 4, 2, 1];
 /// Enough for the longest burst, and then for single steps.
 const TOKENS: usize = 20;
 
@@ -16,7 +14,10 @@ pub fn warm_up(model: &Model) -> Result<(), Error> {
     for length in successors(Some(context.min(LONGEST_PROMPT)), |&length| (length > 1).then_some(length / 2)) {
         run(engine, 1, length, 1)?;
     }
-    CROWDS.into_iter().try_for_each(|crowd| run(engine, crowd, 1, TOKENS.min(context)))
+    // The largest comes first, since growing to it drops the graphs.
+    let budget = engine.budget();
+    let mut crowds = (1..=budget.sequences).rev().filter(|&crowd| budget.padded(crowd) == crowd);
+    crowds.try_for_each(|crowd| run(engine, crowd, 1, TOKENS.min(context)))
 }
 
 fn run(engine: &Engine, crowd: usize, prompt: usize, tokens: usize) -> Result<(), Error> {
