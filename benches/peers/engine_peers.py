@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -66,16 +66,12 @@ class RandomWeights:
 
 
 class Engine:
-    """Starting one takes a minute, so the latest is kept for the cases that follow."""
-
-    latest: "Engine | None" = None
+    """Starting one takes a minute, so it is kept for its model's other cases. The process ends after those."""
 
     @classmethod
+    @cache
     def of(cls, shape: Shape) -> "Engine":
-        if cls.latest is None or cls.latest.shape != shape:
-            cls.latest = None
-            cls.latest = cls(shape)
-        return cls.latest
+        return cls(shape)
 
     def __init__(self, shape: Shape) -> None:
         # FlashInfer's sampler would compile CUDA C++ on first use, for work that no case does.

@@ -146,7 +146,8 @@ fn run(arguments: &Arguments) -> Result<()> {
     }
     ensure!(!suites.is_empty(), "no case that this machine can run matches {:?}", arguments.filters);
 
-    let mut peers = if arguments.no_peers { Peers::none() } else { Peers::start(&arguments.python, &arguments.peers) };
+    let mut peers =
+        if arguments.no_peers { Peers::default() } else { Peers::start(&arguments.python, &arguments.peers) };
     let mut failures = 0;
     for (device, cases) in &suites {
         failures += run_suite(arguments, device, cases, &mut peers)?;
@@ -164,12 +165,17 @@ fn run_suite(arguments: &Arguments, device: &Device, cases: &[Case], peers: &mut
     table::print_heading(device, &ceilings);
 
     let mut rows = Vec::new();
-    for case in cases {
-        let row = Row::measure(device, case, !arguments.no_overlap, &arguments.variants, peers);
-        let floor_us = ceilings.floor_us(&case.work);
-        table::print_row(&row, floor_us);
-        results.merge(&row, floor_us)?;
-        rows.push(row);
+    // vLLM keeps its memory from case to case. So for each model we run all of its cases first, and then it does.
+    for turn in cases.chunk_by(|one, next| one.work.model().is_some_and(|model| next.work.model() == Some(model))) {
+        let measure = |case| Row::measure(device, case, !arguments.no_overlap, &arguments.variants);
+        for mut row in Vec::from_iter(turn.iter().map(measure)) {
+            row.measure_peers(device, peers);
+            let floor_us = ceilings.floor_us(&row.case.work);
+            table::print_row(&row, floor_us);
+            results.merge(&row, floor_us)?;
+            rows.push(row);
+        }
+        peers.free_device();
     }
     table::print_few_rows_mean(&rows);
     Ok(rows.iter().map(Row::failures).sum())

@@ -1,7 +1,7 @@
-//! The peers, which live in one Python process for the whole run. It answers each line of JSON with another.
+//! The peers, which live in a Python process. It answers each line of JSON with another.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -28,29 +28,44 @@ const SCRIPTS: [(&str, &str); 8] = [
 ];
 
 /// The run goes on without peers if their process cannot start, or dies.
-pub struct Peers(Option<Server>);
+#[derive(Default)]
+pub struct Peers {
+    python: PathBuf,
+    only: Vec<String>,
+    server: Option<Server>,
+    holds_engine: bool,
+}
 
 impl Peers {
-    pub fn none() -> Self {
-        Self(None)
-    }
-
     /// Starts the peers named in `only`, or all of them if it is empty. They load while we measure our own code.
     pub fn start(python: &Path, only: &[String]) -> Self {
-        Self(Server::start(python, only).inspect_err(|error| eprintln!("no peers: {error:#}")).ok())
+        let server = Server::start(python, only).inspect_err(|error| eprintln!("no peers: {error:#}")).ok();
+        Self { python: python.to_owned(), only: only.to_vec(), server, holds_engine: false }
+    }
+
+    /// Only the end of its process makes vLLM give back all of its memory.
+    pub fn free_device(&mut self) {
+        if self.holds_engine {
+            self.server = None;
+            *self = Self::start(&self.python, &self.only);
+        }
     }
 
     /// Times `work` in every installed peer that has it.
     pub fn measure(&mut self, device: &Device, work: &impl Serialize, method: Method) -> Vec<Entry> {
-        let Some(server) = &mut self.0 else { return Vec::new() };
+        let Some(server) = &mut self.server else { return Vec::new() };
         let device = if device.is_gpu() { "cuda" } else { "cpu" };
         let request =
             json!({ "device": device, "threads": rayon::current_num_threads(), "work": work, "method": method });
         match server.ask(&request) {
-            Ok(answers) => answers.into_iter().map(Entry::from).collect(),
+            Ok(answers) => {
+                let entries = Vec::from_iter(answers.into_iter().map(Entry::from));
+                self.holds_engine |= entries.iter().any(|entry| entry.name == "vllm");
+                entries
+            }
             Err(error) => {
                 eprintln!("going on without peers: {error:#}");
-                self.0 = None;
+                self.server = None;
                 Vec::new()
             }
         }

@@ -39,17 +39,19 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub fn measure(device: &Device, case: &'a Case, overlap: bool, variants: &[String], peers: &mut Peers) -> Self {
-        let method = Method::new(device, &case.work);
-        let mut row = Self::measure_ours(device, case, method, overlap, variants).unwrap_or_else(|error| {
+    /// Our own times, with no peer's yet.
+    pub fn measure(device: &Device, case: &'a Case, overlap: bool, variants: &[String]) -> Self {
+        Self::measure_ours(device, case, Method::new(device, &case.work), overlap, variants).unwrap_or_else(|error| {
             let dsl = Err(error.context("setting up"));
             let ours = Ours { dsl, baseline: None, handwritten: None, variants: Vec::new() };
             Self { case, weight_bytes: None, ours, no_overlap: None, peers: Vec::new() }
-        });
-        if case.work.has_peers() {
-            row.peers = peers.measure(device, &case.work, method);
+        })
+    }
+
+    pub fn measure_peers(&mut self, device: &Device, peers: &mut Peers) {
+        if self.case.work.has_peers() {
+            self.peers = peers.measure(device, &self.case.work, Method::new(device, &self.case.work));
         }
-        row
     }
 
     fn measure_ours(

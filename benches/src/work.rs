@@ -118,7 +118,7 @@ pub struct Requests {
 }
 
 /// A model's family and sizes. Its head is its token table.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct Model {
     pub family: Family,
     pub layers: usize,
@@ -178,6 +178,13 @@ impl Work {
                 Some(("unconstrained", Self::Model(ModelWork { constrained: false, ..work })))
             }
             _ => None,
+        }
+    }
+
+    pub fn model(&self) -> Option<Model> {
+        match self {
+            Self::Model(ModelWork { model, .. }) | Self::Requests(Requests { model, .. }) => Some(*model),
+            Self::Kernel(_) | Self::FirstToken(_) => None,
         }
     }
 
