@@ -1,7 +1,6 @@
 //! Causal flash attention: `softmax(q kᵀ scale) v`, a tile of keys at a time, so the scores never reach memory.
 
-use crate::online_softmax::OnlineSoftmax;
-use tile_dsl::{Float, In, Origin, Out, kernel, matmul_chain};
+use tile_dsl::{Float, In, OnlineSoftmax, Origin, Out, kernel, matmul_chain};
 
 /// Query `i` attends to keys `0..=past + i`, so new queries can go on top of a cache. Keys after the last query may
 /// hold anything, and a query that sees no key gives zeros. `scale` must be positive, and a head at most 128 wide.

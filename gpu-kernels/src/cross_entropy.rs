@@ -1,7 +1,6 @@
 //! How surprising a token is, given the logits before it.
 
-use crate::online_softmax::OnlineSoftmax;
-use tile_dsl::{In, One, Out, Tile, kernel};
+use tile_dsl::{In, One, OnlineSoftmax, Out, Tile, kernel};
 
 /// `loss = ln(sum(exp(logits))) - logits[target]`. A row with NaN or plus infinity gives NaN, and a target out of
 /// range has a logit of 0.

@@ -1,7 +1,6 @@
 //! Attention for one query, over cached keys a tile at a time and then its own.
 
-use crate::online_softmax::OnlineSoftmax;
-use tile_dsl::{One, Reducible, Span, Tile};
+use tile_dsl::{One, OnlineSoftmax, Reducible, Span, Tile};
 
 /// A query's weighted sum of the values so far.
 pub struct LoneQuery<D: Reducible> {

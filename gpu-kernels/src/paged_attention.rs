@@ -1,7 +1,6 @@
 //! Causal flash attention for any mix of sequences at once, over a KV cache that lies in pages.
 
-use crate::online_softmax::{OnlineSoftmax, merge};
-use tile_dsl::{Float, In, Origin, Out, Pages, Segments, kernel, matmul_chain, split};
+use tile_dsl::{Float, In, OnlineSoftmax, Origin, Out, Pages, Segments, kernel, matmul_chain, split};
 
 /// The tokens in a page of [`paged_attention`]'s cache.
 #[cfg(not(target_arch = "nvptx64"))]
@@ -32,7 +31,7 @@ pub fn paged_attention<T: Float>(
     past: Origin<Q, B>,
     scale: f32,
 ) {
-    let (mean, _) = split(S.tiles().through(Q.last()), (Q, D), merge, |tiles| {
+    let (mean, _) = split(S.tiles().through(Q.last()), (Q, D), OnlineSoftmax::<Q>::merge, |tiles| {
         let mut softmax = OnlineSoftmax::new(scale);
         let sum =
             matmul_chain(tiles, q, k.t(), v, |scores, s| softmax.push(scores.mask(s.up_to(Q), f32::NEG_INFINITY), s));

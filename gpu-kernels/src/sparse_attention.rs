@@ -1,7 +1,6 @@
 //! Causal attention over a table of blocks. An absent block's keys and values are neither read nor multiplied.
 
-use crate::online_softmax::OnlineSoftmax;
-use tile_dsl::{Float, In, Out, kernel, matmul_chain};
+use tile_dsl::{Float, In, OnlineSoftmax, Out, kernel, matmul_chain};
 
 /// The queries and the keys in a block of [`sparse_attention`].
 pub const ATTENTION_BLOCK: u32 = 128;

@@ -1,9 +1,9 @@
 //! Named axes: the types that keep them apart, and the values that say where a block is on them.
 
-use crate::lowering::{AlongColumns, Plan, Side};
+use crate::lowering::{AlongColumns, AlongRows, Plan, Side};
 use crate::{Tile, target};
 use core::marker::PhantomData;
-use core::ops::{Add, Sub};
+use core::ops::{Add, Neg, Sub};
 
 /// One of a tile's two dimensions: an [`Axis`], or [`One`].
 ///
@@ -16,8 +16,13 @@ use core::ops::{Add, Sub};
 pub unsafe trait Dim: Copy + 'static {
     #[doc(hidden)]
     type Array<E: Copy>: Copy;
+    /// The same for [`Down`].
+    #[doc(hidden)]
+    type DownArray<E: Copy>: Copy;
     #[doc(hidden)]
     type Orientation: target::Orientation;
+    #[doc(hidden)]
+    const NAME: &'static str;
     /// How many of the tile's indices one thread holds. It is 0 for the producer, whose tile operations vanish.
     #[doc(hidden)]
     const SLOTS: usize;
@@ -66,7 +71,9 @@ pub struct One;
 // SAFETY: every thread holds the one index.
 unsafe impl Dim for One {
     type Array<E: Copy> = [E; 1];
+    type DownArray<E: Copy> = [E; 1];
     type Orientation = AlongColumns;
+    const NAME: &'static str = "One";
     const SLOTS: usize = 1;
     const TILE: u32 = 1;
     const SIDE: Side = Side::Neither;
@@ -75,6 +82,32 @@ unsafe impl Dim for One {
     const GROUPED: bool = false;
     const WHOLE: bool = true;
     const PLAN: Plan = Plan::SERIAL;
+}
+
+/// Axis `A` as the rows of a tile, whichever way it lies in the kernel's others. Only
+/// [`View::reduce_rows`](crate::View::reduce_rows) makes such tiles.
+#[derive(Clone, Copy)]
+pub struct Down<A>(PhantomData<A>);
+
+// SAFETY: `#[kernel]` gives `DownArray` the slots of the plan's rows.
+unsafe impl<A: Axis> Dim for Down<A> {
+    type Array<E: Copy> = A::DownArray<E>;
+    type DownArray<E: Copy> = A::DownArray<E>;
+    type Orientation = AlongRows;
+    const NAME: &'static str = A::NAME;
+    const SLOTS: usize = size_of::<A::DownArray<u8>>();
+    const TILE: u32 = A::TILE;
+    const SIDE: Side = Side::Rows;
+    const ID: usize = A::ID;
+    const CUT: bool = A::CUT;
+    const GROUPED: bool = A::GROUPED;
+    const WHOLE: bool = A::WHOLE;
+    const PLAN: Plan = A::PLAN;
+}
+
+impl<A: Axis> Axis for Down<A> {
+    type Rows = Self;
+    type Columns = One;
 }
 
 /// All of looped axis `A`, in a view that has not yet been narrowed with [`View::at`](crate::View::at).
@@ -112,6 +145,8 @@ pub struct Span<A> {
     pub(crate) start: u32,
     /// The live rows or columns of the tile.
     pub(crate) live: u32,
+    /// Where the live part of a grid axis or a whole one ends.
+    pub(crate) end: u32,
     pub(crate) origin: i32,
     /// How many of those stand for one index.
     pub(crate) members: u32,
@@ -121,7 +156,7 @@ pub struct Span<A> {
 impl<A> Span<A> {
     #[inline(always)]
     pub(crate) fn new(start: u32, live: u32) -> Self {
-        Self { start, live, origin: 0, members: 1, axis: PhantomData }
+        Self { start, live, end: start + live, origin: 0, members: 1, axis: PhantomData }
     }
 }
 
@@ -180,7 +215,7 @@ pub(crate) fn groups<A: Dim>(offset: u32, members: u32) -> u32 {
     if A::GROUPED { offset / members.max(1) } else { offset }
 }
 
-/// One index of an axis. Adding or subtracting an `i32` moves it.
+/// One index of an axis. Adding or subtracting an `i32` moves it, and subtracting another counts it from there.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(target_arch = "nvptx64"), derive(Debug))]
 pub struct Position<A> {
@@ -203,5 +238,23 @@ impl<A> Sub<i32> for Position<A> {
     #[inline(always)]
     fn sub(self, steps: i32) -> Self {
         Self { index: self.index.saturating_sub(steps), ..self }
+    }
+}
+
+impl<A> Sub for Position<A> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, origin: Self) -> Self {
+        self - origin.index
+    }
+}
+
+impl<A> Neg for Position<A> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn neg(self) -> Self {
+        Self { index: self.index.saturating_neg(), ..self }
     }
 }

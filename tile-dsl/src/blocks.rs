@@ -38,10 +38,7 @@ struct Present<'block, P: Parameter, A, const BLOCK: u32> {
 impl<'block, P: Parameter<Element = i32>, A: Axis, const BLOCK: u32> Present<'block, P, A, BLOCK> {
     #[inline(always)]
     fn new<R: Axis>(tiles: Tiles<A>, table: View<'block, P, (), ()>, rows: Span<R>) -> Self {
-        const {
-            assert!(BLOCK.is_multiple_of(R::TILE), "a block's size must be a multiple of both axes' tile sizes");
-            assert!(!R::GROUPED && !R::PLAN.balances(R::ID), "a grouped or balanced tile may lie in two blocks");
-        }
+        const { assert_within_blocks::<R, BLOCK>() };
         Self { tiles, table, row: rows.start / BLOCK, held: (u32::MAX, 0) }
     }
 
@@ -101,4 +98,9 @@ impl<P: Parameter<Element = i32>, A: Axis, const BLOCK: u32> Sequence<A> for Pre
         );
         Some((Span::new(last, (end - last).min(A::TILE)), earlier))
     }
+}
+
+const fn assert_within_blocks<R: Axis, const BLOCK: u32>() {
+    assert!(BLOCK.is_multiple_of(R::TILE), "a block's size must be a multiple of both axes' tile sizes");
+    assert!(!R::GROUPED && !R::PLAN.balances(R::ID), "a tile may lie in two blocks: drop `group` or `balance`");
 }

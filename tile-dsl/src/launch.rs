@@ -55,6 +55,9 @@ pub struct Kernel {
     pub parameters: &'static [Parameter],
     /// The compiled forms, in the attribute's order.
     pub variants: &'static [Variant],
+    /// For a kernel with products, one that copies a view of five axes with any strides, for each size of element that
+    /// the variants move in 16-byte units. It takes the result and the source, as `i8`, `bf16` or `i32`.
+    pub repack: Option<&'static Kernel>,
 }
 
 /// A named axis. Its length is at most [`MAX_LENGTH`](crate::lowering::MAX_LENGTH).
@@ -117,6 +120,7 @@ pub struct GpuCode {
     pub shared_bytes: u32,
     /// For each parameter, the axis along which it is moved in 16-byte units, if any. The stride along that axis must
     /// be 1, and the address and the other strides multiples of 16 bytes. A read may run to the end of its unit.
+    /// Along a grouped axis it is the members whose stride is 1, the groups lie end to end, and tiles start at units.
     pub vector_axes: &'static [Option<usize>],
     /// The variant is meant for grids of up to this many tiles.
     pub max_blocks: u32,

@@ -23,6 +23,8 @@ pub struct Source {
     pub types: &'static str,
     /// A clause that would make this schedule alone, as in `gpu(M = 64, N = 128, K = 64, stages = 3)`.
     pub schedule: &'static str,
+    /// Whether it is a candidate that the clause `tune` added.
+    pub proposed: bool,
 }
 
 /// The program's kernels, in no particular order.

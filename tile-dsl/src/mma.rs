@@ -1,5 +1,6 @@
 //! Matrix products.
 
+use crate::refusal::require_two_sides;
 use crate::tile::Number;
 use crate::view::{Input, assert_dense};
 use crate::walk::Sequence;
@@ -8,7 +9,8 @@ use crate::{All, Axis, Float, One, Parameter, Reducible, Span, Tile, Value, View
 /// `sum + a * b`, on the tensor cores. The sum is `f32`, except that of two `i8` sides, which is an exact `i32`.
 ///
 /// Both sides hold one type, or one holds 8 bits and is widened to the other's 16. One may be
-/// [`Sparse`](crate::Sparse). A tile `a` is rounded to `b`'s type, which the CPU omits for 16 bits.
+/// [`Sparse`](crate::Sparse). A tile `a` is rounded to `b`'s type, which the CPU omits for 16 bits. Of `f32`
+/// sides the GPU keeps 10 bits of the fraction (TF32).
 ///
 /// Views go through the copy pipeline. `#[kernel]` plans it for the inputs that the body multiplies or hands on, unless
 /// the attribute lists them, as in `operands(x, w)`.
@@ -21,6 +23,7 @@ pub fn mma<M: Axis, K, N: Axis, B, Sum: Value>(
 where
     B: Parameter<Element: Float, Access: Input>,
 {
+    const { target::assert_operand::<B>() };
     a.multiply(b, Some(sum))
 }
 
@@ -37,6 +40,8 @@ pub fn matmul<M: Axis, K, N: Axis, B, Sum: Value>(
 where
     B: Parameter<Element: Float, Access: Input>,
 {
+    const { require_two_sides::<M, N>() };
+    const { target::assert_operand::<B>() };
     a.multiply(b, None)
 }
 
@@ -93,7 +98,7 @@ where
     const { assert_dense::<A>() };
     let Some((last, earlier)) = tiles.split_last() else { return Tile::zero() };
     #[cfg(target_arch = "nvptx64")]
-    if const { target::overlaps_chain::<A, B>() } {
+    if const { target::overlaps_chain::<A, B, C, K>() } {
         return target::multiply_chain(last, earlier, a, b, c, between);
     }
     // With the last tile apart, the loop has no checks for dead elements.

@@ -1,6 +1,6 @@
 //! Loops: an axis that a block walks, and its tiles.
 
-use crate::{Axis, Position, Span, target};
+use crate::{Axis, One, Position, Span, Tile, target};
 use core::marker::PhantomData;
 
 /// A looped axis.
@@ -13,7 +13,7 @@ pub struct Walk<A> {
 }
 
 impl<A: Axis> Walk<A> {
-    /// The axis's tiles, in order.
+    /// The axis's tiles, in order, or with `rev` from the last.
     #[inline(always)]
     pub fn tiles(self) -> Tiles<A> {
         Tiles { start: 0, end: self.end, block: self.block, axis: PhantomData }
@@ -21,8 +21,20 @@ impl<A: Axis> Walk<A> {
 
     /// The axis's live indices, one at a time.
     #[inline(always)]
-    pub fn indices(self) -> impl Iterator<Item = Position<A>> {
+    pub fn indices(self) -> impl DoubleEndedIterator<Item = Position<A>> {
         (0..self.end.cast_signed()).map(|index| Position { index, axis: PhantomData })
+    }
+
+    /// The count of the axis's live indices.
+    #[inline(always)]
+    pub fn length(self) -> Tile<One, One> {
+        Tile::full(self.end as f32)
+    }
+
+    /// Index 0.
+    #[inline(always)]
+    pub fn start(self) -> Position<A> {
+        Position { index: 0, axis: PhantomData }
     }
 
     /// The index after the last live one: where to append, if the axis has a [`Length`](crate::Length).
@@ -86,5 +98,13 @@ impl<A: Axis> Iterator for Tiles<A> {
         }
         self.start += A::TILE;
         Some(Span::new(start, (self.end - start).min(A::TILE)))
+    }
+}
+
+impl<A: Axis> DoubleEndedIterator for Tiles<A> {
+    #[inline(always)]
+    fn next_back(&mut self) -> Option<Span<A>> {
+        let start = self.start + self.end.checked_sub(self.start + 1)? / A::TILE * A::TILE;
+        Some(Span::new(start, core::mem::replace(&mut self.end, start) - start))
     }
 }

@@ -13,6 +13,8 @@ use syn::{Ident, LitInt, Result, Token, bracketed, parenthesized, token};
 pub struct Attribute {
     pub groups: Vec<Group>,
     pub facts: Facts,
+    /// Whether to add candidates for the tuner.
+    pub tunes: bool,
 }
 
 /// Element types, and the schedules that each set of them is compiled with.
@@ -62,6 +64,7 @@ pub struct Hints {
     pub prefetch: Vec<Ident>,
     pub stream: Vec<Ident>,
     pub keep: Vec<Ident>,
+    pub hold: Vec<Ident>,
     /// Each hint as the author wrote it.
     written: Vec<String>,
 }
@@ -69,9 +72,14 @@ pub struct Hints {
 impl Parse for Attribute {
     fn parse(input: ParseStream) -> Result<Self> {
         let (mut groups, mut group, mut facts) = (Vec::new(), Group::default(), Facts::default());
+        let mut tunes = false;
         while !input.is_empty() {
             let (clause, content): (Ident, _);
             clause = input.parse()?;
+            if clause == "tune" {
+                (tunes, _) = (true, input.parse::<Option<Token![,]>>()?);
+                continue;
+            }
             parenthesized!(content in input);
             if clause == "types" && !group.types.is_empty() && !group.schedules.is_empty() {
                 groups.push(std::mem::take(&mut group));
@@ -84,7 +92,7 @@ impl Parse for Attribute {
                 "operands" | "looped" | "cut" | "group" => facts.parse(&clause, &content)?,
                 _ => refuse!(
                     clause,
-                    "expected `types`, `tile`, `gpu`, `sm_80`, `cpu`, `group`, `operands`, `looped` or `cut`"
+                    "expected `types`, `tile`, `gpu`, `sm_80`, `cpu`, `group`, `operands`, `looped`, `cut` or `tune`"
                 ),
             }
             if !input.is_empty() {
@@ -95,7 +103,7 @@ impl Parse for Attribute {
             refuse!(group.types[0][0].name, "these types need schedules of their own, after this clause");
         }
         groups.push(group);
-        Ok(Self { groups, facts })
+        Ok(Self { groups, facts, tunes })
     }
 }
 
@@ -113,7 +121,7 @@ fn schedules(clause: &Ident, targets: &[Target], input: ParseStream) -> Result<V
         } else if targets.contains(&Target::Gpu) || name == "few" {
             hints.parse(&name, input)?;
         } else {
-            refuse!(name, "the CPU takes no hint but `few`");
+            refuse!(name, "the CPU takes no hint but `few`: put this one in a `gpu(..)` clause");
         }
         if !input.is_empty() {
             input.parse::<Token![,]>()?;
@@ -129,6 +137,17 @@ fn schedules(clause: &Ident, targets: &[Target], input: ParseStream) -> Result<V
 }
 
 impl Schedule {
+    /// The schedule of a clause that lists one size for each axis, and is for one kind of device.
+    pub fn written(clause: &str) -> Self {
+        let mut attribute: Attribute = syn::parse_str(clause).expect("the macro writes well-formed clauses");
+        attribute.groups.remove(0).schedules.remove(0)
+    }
+
+    /// The sizes of the axes that it holds whole.
+    pub fn whole_sizes(&self) -> Vec<u32> {
+        self.sizes.iter().filter(|size| size.whole).map(|size| size.tile).collect()
+    }
+
     /// Whether it replaces the other GPU schedules on sm_80.
     pub fn is_for_sm_80(&self) -> bool {
         self.clause == "sm_80"
@@ -159,7 +178,7 @@ impl Hints {
     }
 
     fn parse(&mut self, name: &Ident, input: ParseStream) -> Result<()> {
-        self.written.push(format!("{name} = {}", input.fork().parse::<TokenTree>()?));
+        self.written.push(format!("{name} = {}", input.fork().parse::<TokenTree>()?).replace(" ,", ","));
         match name.to_string().as_str() {
             "occupancy" => self.occupancy = Some(count(input)?),
             "stages" => self.stages = Some(count(input)?),
@@ -171,6 +190,7 @@ impl Hints {
             "few" => self.few = Some(input.parse()?),
             "prefetch" => self.prefetch = one_or_more(input, Ident::parse)?,
             "stream" => self.stream = one_or_more(input, Ident::parse)?,
+            "hold" => self.hold = one_or_more(input, Ident::parse)?,
             "keep" => self.keep = one_or_more(input, Ident::parse)?,
             "registers" => match count(input)? {
                 cap @ 24..=255 => self.registers = Some(cap),

@@ -52,8 +52,11 @@ pub enum Path {
     /// long over a row past the tensor's end as over a real one. If it is `early`, its copies do not wait for the
     /// launch before.
     Streamed { map: u32, multicast: bool, trimmed: bool, early: bool },
-    /// An operand that is copied once for each tile of the grid.
-    Resident { map: u32, offset: u32, slot: u32, trimmed: bool },
+    /// An operand that is copied once for each tile of the grid, or if it is `held`, whenever a product takes another
+    /// tile of it.
+    Resident { map: u32, offset: u32, slot: u32, trimmed: bool, held: bool },
+    /// No parameter, but a tile that the threads have put in the plan's `buffer`, for a product to take.
+    Buffered,
     /// An output that leaves through the copy engine.
     TmaStore { map: u32 },
     /// An operand on sm_80, which the threads copy into stages of its own.

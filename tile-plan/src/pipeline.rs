@@ -9,6 +9,8 @@ pub const STORE_ROWS: u32 = 16;
 pub const STORE_BOX_BYTES: u32 = STORE_ROWS * BOX_WIDTH;
 /// A buffer's two barriers: one says that it is full, and one that it is empty.
 pub const BARRIER_PAIR_BYTES: u32 = 16;
+/// The most resident operands that there are barriers for.
+pub const MAX_RESIDENTS: usize = 7;
 /// The tiles that the scheduling warp may find ahead of the others, and the words of each.
 pub const QUEUE_DEPTH: u32 = 4;
 pub const QUEUE_ENTRY_WORDS: u32 = 16;
@@ -19,8 +21,9 @@ pub const QUEUE_BYTES: u32 = QUEUE_DEPTH * (4 * QUEUE_ENTRY_WORDS + BARRIER_PAIR
 pub struct Pipeline {
     pub stages: u32,
     pub stage_bytes: u32,
-    /// The number of resident operands, each of which has two buffers.
+    /// The number of resident operands. Each has two buffers, unless its bit in `single` is set.
     pub residents: u32,
+    pub single: u32,
     /// Where the warps' boxes for outgoing tiles are, and how many each has.
     pub epilogue: u32,
     pub epilogue_stages: u32,
@@ -43,6 +46,7 @@ impl Pipeline {
         stages: 0,
         stage_bytes: 0,
         residents: 0,
+        single: 0,
         epilogue: 0,
         epilogue_stages: 0,
         barriers: 0,
@@ -70,6 +74,11 @@ pub enum Order {
     Banded,
     /// The last tile with the first, and so on inwards, which evens out causal work.
     Folded,
+}
+
+/// The shared memory that an operand's tile takes. Its rows are padded to whole boxes.
+pub const fn boxed_bytes(rows: u32, row_bytes: u32) -> u32 {
+    rows.saturating_mul(row_bytes.next_multiple_of(BOX_WIDTH))
 }
 
 /// The rows of a trimmed box for a tile with so many, along an axis of this length whose tiles are `step` apart.

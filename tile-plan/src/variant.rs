@@ -68,6 +68,8 @@ pub struct Plan {
     /// Where a reduction across warps keeps a value for each warp and each index that it keeps, and their totals.
     pub partials: Region,
     pub totals: Region,
+    /// Where a tile goes that is a side of `add_product`. On Hopper a second such buffer follows it.
+    pub buffer: Region,
     pub pipeline: Pipeline,
     pub split: Option<Split>,
 }
@@ -81,6 +83,7 @@ impl Plan {
         staged: false,
         partials: Region { offset: 0, bytes: 0 },
         totals: Region { offset: 0, bytes: 0 },
+        buffer: Region { offset: 0, bytes: 0 },
         pipeline: Pipeline::NONE,
         split: None,
     };

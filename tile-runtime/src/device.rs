@@ -20,7 +20,7 @@ use crate::{
     capture::Captures,
     cpu::Cpu,
     cuda::{Gpu, Stream},
-    launch::{Launch, Target},
+    launch::{Launch, Target, repack},
     rotation::Rotations,
     tensor::View,
 };
@@ -161,6 +161,24 @@ impl Device {
         self.0.backend.available_bytes()
     }
 
+    /// Launches on the very tensors that are given.
+    ///
+    /// # Safety
+    /// `kernel` must describe its code truthfully.
+    pub(crate) unsafe fn launch_in_place(
+        &self,
+        kernel: &'static Kernel,
+        arguments: &[Argument<'_, View>],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let launch = unsafe { Launch::prepare(self, kernel, arguments)? };
+        let launch = launch.map(|launch| self.0.rotations.apply(self, launch)).transpose()?;
+        match launch.and_then(|launch| self.0.captures.intercept(launch)) {
+            Some(launch) => self.0.backend.launch(&launch),
+            None => Ok(()),
+        }
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -176,12 +194,10 @@ impl Launcher for Device {
     }
 
     unsafe fn launch(&self, kernel: &'static Kernel, arguments: &[Argument<'_, View>]) -> Result<()> {
-        // SAFETY: the caller vouches for `kernel`.
-        let launch = unsafe { Launch::prepare(self, kernel, arguments)? };
-        let launch = launch.map(|launch| self.0.rotations.apply(self, launch)).transpose()?;
-        match launch.and_then(|launch| self.0.captures.intercept(launch)) {
-            Some(launch) => self.0.backend.launch(&launch),
-            None => Ok(()),
+        // SAFETY, for both: the caller vouches for `kernel`.
+        match (unsafe { self.launch_in_place(kernel, arguments) }, kernel.repack) {
+            (Err(Error::Misaligned { .. }), Some(copy)) => unsafe { repack::launch(self, kernel, copy, arguments) },
+            (outcome, _) => outcome,
         }
     }
 }

@@ -49,7 +49,7 @@ impl<'a> Case<'a> {
         let (mut out, scale) = (rig.output::<T>(&shape, out_at)?, self.scores.scale(head_size));
         let launched = launch!(rig, attention, out.tensor, [q.tensor, k.tensor, v.tensor], past.as_ref(), scale);
 
-        if rig.device.is_gpu() && !self.placements.iter().all(|placement| placement.is_aligned()) {
+        if rig.twins && !self.placements.iter().all(|placement| placement.is_aligned()) {
             assert!(matches!(launched, Err(Error::Misaligned { .. })), "{case}: got {launched:?}, wanted a refusal");
             return out.check_unchanged(&case);
         }

@@ -24,7 +24,7 @@ fn run<Y: Number + Float, T: Number + Float, W: Operand>(rig: &mut Rig, sizes: S
     let bias = bias.as_ref().map(|bias| &bias.tensor);
     let launched = launch!(rig, linear, y.tensor, [x.tensor, w.matrix.tensor] scaled by w.scales(), bias, *epilogue);
 
-    if rig.device.is_gpu() && !(y_at.is_aligned() && x_at.is_aligned() && (W::TYPE.is_sparse() || w_at.is_aligned())) {
+    if rig.twins && !(y_at.is_aligned() && x_at.is_aligned() && (W::TYPE.is_sparse() || w_at.is_aligned())) {
         assert!(matches!(launched, Err(Error::Misaligned { .. })), "{case}: got {launched:?}, wanted a refusal");
         return layer.y.check_unchanged(&case);
     }

@@ -77,13 +77,7 @@ impl<'a> Case<'a> {
             paged_attention(device, &mut out.tensor, &q.tensor, &k.tensor, &v.tensor, &counts, &pages, &past, scale)
         };
         let mut out = output()?;
-        let launched = launch(&mut out);
-
-        if device.is_gpu() && !self.placements.iter().all(|placement| placement.is_aligned()) {
-            assert!(matches!(launched, Err(Error::Misaligned { .. })), "{case}: got {launched:?}, wanted a refusal");
-            return out.check_unchanged(&case);
-        }
-        launched?;
+        launch(&mut out)?;
         let zeros = vec![0.0; head_size];
         out.check(&case, |row| {
             let (head, query) = (row / (queries * group), row / group % queries);

@@ -8,6 +8,7 @@ mod tokens;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Range;
 
 use items::{Item, Kind};
 
@@ -37,6 +38,20 @@ pub(crate) fn entries(source: &str, context: u64) -> Vec<Entry> {
         }
     }
     entries.into_values().collect()
+}
+
+/// The name of each `#[kernel]` function in source as its author wrote it, and the bytes of the whole item.
+pub(crate) fn kernels(source: &str) -> Vec<(&str, Range<usize>)> {
+    let tokens = tokens::tokens(source);
+    let offset = |token: &str| token.as_ptr().addr() - source.as_ptr().addr();
+    let kernel = |item: Item| {
+        let Kind::Named(name) = item.kind else { return None };
+        let mut prefixes = item.tokens.iter().take_while(|&&token| token != "fn");
+        let (own, bytes) =
+            (offset(name)..offset(name) + name.len(), offset(item.tokens[0])..offset(item.tokens.last()?) + 1);
+        prefixes.any(|&token| token == "kernel").then(|| (&source[own], bytes))
+    };
+    items::items(&tokens, &[]).into_iter().filter_map(kernel).collect()
 }
 
 /// Which items need which. An item is known by its place in the crate's list.

@@ -2,7 +2,8 @@
 
 use super::elements::write_atomically;
 use super::simd::{self, LINE_BYTES};
-use crate::view::{ValueOf, Write};
+use crate::lowering::Indexing;
+use crate::view::{Line, ValueOf, Write};
 use crate::{Dim, Element, One, Parameter, Tile, View};
 
 #[inline(always)]
@@ -37,6 +38,32 @@ pub(crate) fn gather<P: Parameter, R: Dim, C: Dim>(
     indices: Tile<R, One, i32>,
 ) -> Tile<R, C, ValueOf<P>> {
     read(view, |slot| indices.slot(slot, 0).cast_unsigned())
+}
+
+/// Reads a tile from a view of whole axes, at the indices that its lines give.
+#[inline(always)]
+pub(crate) fn load_moved<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    rows: Line,
+    columns: Line,
+) -> Tile<R, C, ValueOf<P>> {
+    let mut tile = Tile::full(Default::default());
+    for (slot, values) in (0..).zip(tile.slots_mut().chunks_exact_mut(C::SLOTS)) {
+        let (row, mut column) = (rows.index(slot), 0);
+        while column < C::SLOTS {
+            let index = columns.index(column as u32);
+            let (address, live) = view.find(row, index);
+            let rest =
+                if is_contiguous(view) && !columns.backwards { view.columns.live.saturating_sub(index) } else { 1 };
+            let count = (rest as usize).clamp(1, C::SLOTS - column);
+            if live {
+                // SAFETY: the element is in the tensor, and so are those that follow it to the end of its row.
+                unsafe { simd::widen(address, &mut values[column..][..count]) };
+            }
+            column += count;
+        }
+    }
+    tile
 }
 
 /// Fills each row of a tile from the view's row `source(row)`, if that is live.
@@ -82,11 +109,14 @@ pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
     };
     for (row, values) in (0..view.rows.live).zip(tile.slots().chunks_exact(C::SLOTS)) {
         let values = &values[..view.columns.live as usize];
+        if !view.takes(view.rows, row) {
+            continue;
+        }
         if is_contiguous(view) {
             // SAFETY: the row and these columns are live, and this block owns them.
             unsafe { simd::narrow(values, view.element(row, 0)) };
         } else {
-            for (column, &value) in (0..).zip(values) {
+            for (column, &value) in (0..).zip(values).filter(|&(column, _)| view.takes(view.columns, column)) {
                 // SAFETY: the element is live, and this block owns it.
                 unsafe { view.element(row, column).write(Element::narrow(value)) };
             }
@@ -116,5 +146,8 @@ pub(crate) fn scatter<P: Parameter, R: Dim, C: Dim>(
 
 #[inline(always)]
 fn is_contiguous<P: Parameter, R, C>(view: &View<'_, P, R, C>) -> bool {
-    view.columns.stride == 1 && !view.columns.remapped
+    if !view.columns.remapped {
+        return view.columns.stride == 1;
+    }
+    P::INDEXING == Indexing::Grouped && view.remap.stride == 1 && view.columns.stride == view.remap.length as usize
 }

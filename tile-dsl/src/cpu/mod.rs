@@ -6,16 +6,20 @@ mod memory;
 mod operand;
 mod product;
 mod reduce;
+mod rules;
 mod simd;
 pub(crate) mod warp;
 
 use crate::lowering::{AlongColumns, AlongRows, Body, CPU_SEGMENTED_BLOCKS, Grid, Place, SegmentScheduler};
-use crate::{Dim, Parameter, Tile, View};
+use crate::{Axis, Dim, Down, One, Parameter, Tile, View};
 
 pub(crate) use elements::{add_element, is_first_replica, pool, read_element, write_element};
-pub(crate) use memory::{gather, load, scatter, store};
-pub(crate) use product::{dot, dot_narrow, multiply_tile, multiply_views};
-pub(crate) use reduce::{reduce_columns, reduce_rows, scan};
+pub(crate) use memory::{gather, load, load_moved, scatter, store};
+pub(crate) use product::{
+    add_tile_by_view, add_view_by_tile, add_views, dot, dot_narrow, multiply_tile, multiply_views,
+};
+pub(crate) use reduce::{reduce_columns, reduce_groups, reduce_rows, scan};
+pub(crate) use rules::*;
 
 /// One thread holds a tile, however it lies.
 pub trait Orientation {}
@@ -78,6 +82,12 @@ pub(crate) fn partner<R: Dim, C: Dim>(tile: &Tile<R, C>, row: usize, column: usi
     tile.slot(row, column ^ 1)
 }
 
+/// A vector is the same array whichever way it lies.
+#[inline(always)]
+pub(crate) fn lay_back<A: Axis, E: Copy>(vector: Tile<Down<A>, One, E>) -> Tile<A, One, E> {
+    Tile::from_slots(|row, _| vector.slot(row, 0))
+}
+
 /// Reads an element of a tensor that places or bounds an axis. Gives zero unless `wanted`.
 ///
 /// # Safety
@@ -93,7 +103,3 @@ pub fn stage<P: Parameter, R, C>(_: &Block, _: &View<'_, P, R, C>) {}
 
 /// The caches need no help.
 pub fn prefetch<P: Parameter, R, C>(_: &Block, _: &View<'_, P, R, C>) {}
-
-/// A block is one thread, so it has no barriers to miss.
-#[allow(clippy::extra_unused_type_parameters, reason = "the GPU needs it")]
-pub(crate) const fn assert_inert<T>() {}

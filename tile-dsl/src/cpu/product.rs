@@ -51,7 +51,7 @@ where
     }
     let mut sum = sum.unwrap_or_else(|| Tile::full(Sum::default()));
     if const { !A::SPARSE && !B::SPARSE && View::<A, M, K>::LINEAR && View::<B, K, N>::LINEAR } {
-        add_views(a, b, &mut sum);
+        multiply_into(a, b, &mut sum);
         return sum;
     }
     for tile in 0..tiles {
@@ -62,7 +62,7 @@ where
         } else if const { B::SPARSE } {
             with_matrix(&a, |a| add(a, held(expand(&b).slots().as_flattened(), GROUP).transposed(), &mut sum));
         } else {
-            add_views(&a, &b.t(), &mut sum);
+            multiply_into(&a, &b.t(), &mut sum);
         }
     }
     sum
@@ -81,6 +81,57 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
         with_matrix(b, |b| add(held(a.slots(), K::SLOTS), b, &mut sum));
     }
     sum
+}
+
+#[inline(always)]
+pub(crate) fn add_views<P, A, B, R: Axis, S: Axis, C: Axis>(
+    total: &View<'_, P, R, C>,
+    a: &View<'_, A, R, S>,
+    b: &View<'_, B, S, C>,
+) where
+    P: Parameter<Element = f32>,
+    A: Parameter<Element: Float>,
+    B: Parameter<Element: Float>,
+{
+    with_matrix(a, |a| with_matrix(b, |b| add_atomically(total, a, b)));
+}
+
+#[inline(always)]
+pub(crate) fn add_tile_by_view<P: Parameter<Element = f32>, B: Parameter<Element: Float>, R: Axis, S: Axis, C: Axis>(
+    total: &View<'_, P, R, C>,
+    a: Tile<R, S>,
+    b: &View<'_, B, S, C>,
+) {
+    with_matrix(b, |b| add_atomically(total, held(a.slots(), S::SLOTS), b));
+}
+
+#[inline(always)]
+pub(crate) fn add_view_by_tile<P: Parameter<Element = f32>, A: Parameter<Element: Float>, R: Axis, S: Axis, C: Axis>(
+    total: &View<'_, P, R, C>,
+    a: &View<'_, A, R, S>,
+    b: Tile<S, C>,
+) {
+    with_matrix(a, |a| add_atomically(total, a, held(b.slots(), C::SLOTS)));
+}
+
+fn add_atomically<P: Parameter<Element = f32>, A: Float, B: Float, R: Axis, C: Axis>(
+    total: &View<'_, P, R, C>,
+    a: Matrix<A>,
+    b: Matrix<B>,
+) {
+    // No tile need be able to have both axes.
+    let (mut product, depth) = (MaybeUninit::<R::Array<C::Array<f32>>>::zeroed(), a.columns.min(b.rows));
+    let product = product.as_mut_ptr().cast::<f32>();
+    // SAFETY: both matrices lie within tiles along `R` and `C`. A live element is in the tensor, to which blocks only add.
+    unsafe {
+        simd::multiply_add(Matrix { columns: depth, ..a }, Matrix { rows: depth, ..b }, product, C::SLOTS);
+        for row in 0..total.rows.live {
+            for column in 0..total.columns.live {
+                let value = product.add(row as usize * C::SLOTS + column as usize).read();
+                super::add_element(total.element(row, column), value, true);
+            }
+        }
+    }
 }
 
 #[inline(always)]
@@ -111,7 +162,7 @@ pub(crate) fn dot_narrow<T: Float, P: Parameter<Element: Float>, R: Axis, C: Axi
 }
 
 #[inline(always)]
-fn add_views<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value>(
+fn multiply_into<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value>(
     a: &View<'_, A, M, K>,
     b: &View<'_, B, K, N>,
     sum: &mut Tile<M, N, Sum>,

@@ -44,15 +44,33 @@ pub(crate) fn reduce_rows<A: Axis, C: Dim, E: Copy>(
 }
 
 #[inline(always)]
+pub(crate) fn reduce_groups<R: Dim, A: Axis, E: Copy>(
+    mut tile: Tile<R, A, E>,
+    members: u32,
+    f: impl Fn(E, E) -> E,
+) -> Tile<R, A, E> {
+    for row in tile.slots_mut().chunks_exact_mut(A::SLOTS) {
+        for group in row.chunks_exact_mut(members as usize) {
+            let total = group[1..].iter().fold(group[0], |total, &value| f(total, value));
+            group.fill(total);
+        }
+    }
+    tile
+}
+
+#[inline(always)]
 pub(crate) fn scan<R: Dim, A: Axis, E: Copy>(
     mut tile: Tile<R, A, E>,
     live: u32,
+    backwards: bool,
     identity: E,
     f: impl Fn(E, E) -> E,
 ) -> (Tile<R, A, E>, Tile<R, One, E>) {
     let mut totals = Tile::full(identity);
     for (row, total) in tile.slots_mut().chunks_exact_mut(A::SLOTS).zip(totals.slots_mut()) {
-        for value in &mut row[..live as usize] {
+        let row = &mut row[..live as usize];
+        for step in 0..row.len() {
+            let value = &mut row[if backwards { live as usize - 1 - step } else { step }];
             *total = f(*total, *value);
             *value = *total;
         }

@@ -12,6 +12,8 @@ pub struct Block {
     pub(super) part: Cell<Part>,
     /// Whether this is the one block of a split tile that writes outputs: the first, or after the loop the last to end.
     pub(super) stores: Cell<bool>,
+    /// A word that is defined once the inputs may be read. It holds back the loads that depend on nothing else.
+    pub(super) ready: Cell<u32>,
     pub(super) workspace: Cell<*mut u32>,
     pub(super) hopper: hopper::State,
     pub(super) ampere: ampere::State,
@@ -25,6 +27,7 @@ impl Block {
             early: true.into(),
             part: Cell::default(),
             stores: true.into(),
+            ready: Cell::default(),
             workspace: Cell::default(),
             hopper: hopper::State::new(maps),
             ampere: ampere::State::default(),
@@ -57,6 +60,7 @@ impl Block {
         if const { !(B::PLAN.is_producer() && B::PLAN.pipeline.preloads) } {
             self.await_launch_before();
         }
+        self.ready.set(ptx::sync::landmark());
     }
 
     #[inline(always)]

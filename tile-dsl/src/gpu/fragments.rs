@@ -2,7 +2,7 @@
 //! each *step* of 32 bytes along them, a word of the thread's upper row and of its lower from each half of the step.
 
 use super::layout::{capacity, is_live, offset, swizzle};
-use super::ptx::convert::{pack_word, pick_bytes, widen_four};
+use super::ptx::convert::{pack_word, pick_bytes, to_tf32, widen_four};
 use super::ptx::{self, mma::Positions};
 use crate::element::sparse;
 use crate::lowering::Cache;
@@ -19,14 +19,35 @@ pub(super) fn of_step<T: Float, M: Axis, K: Axis, W: Copy>(words: &Tile<M, K, W>
 #[inline(always)]
 pub(super) fn rounded<T: Float, M: Axis, K: Axis>(tile: Tile<M, K>, live: u32) -> Tile<M, K, u32> {
     let (count, bits) = (4 / size_of::<T>(), 8 * size_of::<T>());
-    let word = |row, column| pack_word::<T>(|index| tile.slot(row, column / count * count + index));
+    let word = |row, column| {
+        let word = pack_word::<T>(|index| tile.slot(row, column / count * count + index));
+        if count == 1 { to_tf32(word) } else { word }
+    };
     let mut words = Tile::from_slots(word);
     if live != capacity::<K>() {
         let mask = |column| if is_live::<K>(column, live) { u32::MAX >> (32 - bits) } else { 0 };
         let kept = |column| (0..count).fold(0, |kept, index| kept | mask(column + index) << (bits * index));
         words = Tile::from_slots(|row, column| words.slot(row, column) & kept(column));
     }
-    if count == 2 { words } else { into_fours(words) }
+    match count {
+        1 => into_singles(words),
+        2 => words,
+        _ => into_fours(words),
+    }
+}
+
+/// In a sum's layout a lane has a pair of each 8 columns, and TF32's instructions want two that lie 4 apart.
+#[inline(always)]
+fn into_singles<M: Axis, K: Axis>(words: Tile<M, K, u32>) -> Tile<M, K, u32> {
+    let lane = ptx::thread() % 32;
+    Tile::from_slots(
+        #[inline(always)]
+        |row, column| {
+            let source = lane / 4 * 4 + lane % 4 / 2 + column as u32 % 2 * 2;
+            let from = |slot| ptx::sync::read_lane(words.slot(row, slot), source);
+            core::hint::select_unpredictable(lane.is_multiple_of(2), from(column & !1), from(column | 1))
+        },
+    )
 }
 
 /// In a sum's layout a lane has two pairs of each 16 columns, and the 8-bit instructions want four adjacent ones.

@@ -6,6 +6,7 @@
 
 use super::ptx;
 use crate::lowering::{Plan, Side};
+use crate::refusal::require;
 use crate::{Dim, Tile};
 
 /// This thread's place among its warp's lanes along `side`.
@@ -47,10 +48,15 @@ pub(crate) fn offset<A: Dim>(slot: usize) -> u32 {
     }
 }
 
+/// What [`partner`] relies on.
+pub(crate) const fn assert_columns<C: Dim>() {
+    let remedy = "` lies along the rows in this kernel, and only columns pair up: put it last in the first matrix";
+    require(matches!(C::SIDE, Side::Columns), &["`", C::NAME, remedy]);
+}
+
 /// The other element of a slot's pair of columns. It is in the same run, or else in the next lane.
 #[inline(always)]
 pub(crate) fn partner<R: Dim, C: Dim>(tile: &Tile<R, C>, row: usize, column: usize) -> f32 {
-    const { assert!(matches!(C::SIDE, Side::Columns), "this axis runs down the kernel's tiles, so it has no columns") };
     if C::PLAN.layout.run > 1 {
         tile.slot(row, column ^ 1)
     } else {

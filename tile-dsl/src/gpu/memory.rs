@@ -141,7 +141,8 @@ fn store_rows<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: Tile
     if const { ampere::stores_units::<P, R, C>() } && write == Write::Replace && view.columns.live == C::TILE {
         return ampere::store_units(view, tile);
     }
-    write_rows(view, tile, write, |row| (offset::<R>(row), is_live::<R>(row, view.rows.live)));
+    let is_written = |row| is_live::<R>(row, view.rows.live) & view.takes(view.rows, offset::<R>(row));
+    write_rows(view, tile, write, |row| (offset::<R>(row), is_written(row)));
 }
 
 /// Writes each row of a tile to the view's row that its index names, if that is live.
@@ -171,6 +172,7 @@ fn write_rows<P: Parameter, R: Dim, C: Dim>(
         for first in 0..C::SLOTS / run {
             let (column, values) = (first * run, &tile.slots()[row * C::SLOTS + first * run..][..run]);
             let address = address(view, target(row).0, column);
+            let wanted = wanted & view.takes(view.columns, offset::<C>(column));
             // SAFETY: the whole run is live, and this thread may write it.
             unsafe { put(address, values, write, P::CACHE, wanted & is_live::<C>(column, whole)) };
         }

@@ -3,10 +3,12 @@
 //! A kernel without products runs as `items` describes, and one with products as `hopper` or `ampere` does.
 
 mod ampere;
+mod atomic_product;
 mod block;
 mod dot;
 mod elements;
 mod fragments;
+mod groups;
 mod hopper;
 mod inert;
 mod items;
@@ -17,6 +19,7 @@ mod product;
 mod ptx;
 mod reduce;
 mod scan;
+mod shift;
 mod split;
 mod staging;
 mod transpose;
@@ -25,20 +28,23 @@ pub(crate) mod warp;
 use crate::lowering::{Body, Lowering};
 
 pub use ampere::run_mma_sync;
+pub(crate) use atomic_product::{add_tile_by_view, add_view_by_tile, add_views, assert_takes_products};
 pub use block::Block;
 pub(crate) use block::Handle;
 pub(crate) use dot::{dot, dot_narrow};
 pub(crate) use elements::{add_element, pool, read_element, write_element};
+pub(crate) use groups::reduce_groups;
 pub use hopper::run_wgmma;
 pub(crate) use hopper::{multiply_chain, overlaps_chain};
 pub(crate) use inert::assert_inert;
-pub(crate) use layout::{is_first_replica, offset, partner};
+pub(crate) use layout::{assert_columns, is_first_replica, offset, partner};
 pub use memory::read_index;
 pub(crate) use memory::{gather, load, scatter, store};
 pub use product::Orientation;
-pub(crate) use product::{multiply_dual, multiply_tile, multiply_views};
-pub(crate) use reduce::{reduce_columns, reduce_rows};
-pub(crate) use scan::scan;
+pub(crate) use product::{assert_operand, multiply_dual, multiply_tile, multiply_views};
+pub(crate) use reduce::{lay_back, reduce_columns, reduce_rows};
+pub(crate) use scan::{assert_scans, scan};
+pub(crate) use shift::load_moved;
 pub(crate) use split::{multiply_split, split, splits_product};
 pub use staging::{prefetch, stage};
 

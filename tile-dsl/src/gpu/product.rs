@@ -2,6 +2,7 @@
 
 use super::{ampere, hopper};
 use crate::lowering::{AlongColumns, AlongRows, Lowering, Path, Side};
+use crate::refusal::require;
 use crate::{Axis, Float, Parameter, Tile, Value, View};
 
 /// Multiplies views that reach over `tiles` tiles of `K`, at least one.
@@ -109,7 +110,9 @@ impl Orientation for AlongColumns {
             assert_planned::<A, M, K, N>();
             assert_planned::<B, M, K, N>();
             let suited = !B::SPARSE && size_of::<A::Element>() <= size_of::<B::Element>();
-            assert!(suited, "a kernel's narrow or sparse sides must all have the same axis of its first output");
+            let remedy =
+                "` is narrow or sparse, so its axis must take the tensor cores' rows: give the schedule `rows = ";
+            require(suited, &["`", B::NAME, remedy, N::NAME, "`"]);
         }
         if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } {
             ampere::multiply_views(a, b, tiles, sum.unwrap_or(Tile::full(Sum::default())))
@@ -160,14 +163,38 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
 
 /// What every product relies on, for an operand `P` of one with these rows, summed axis and columns.
 pub(super) const fn assert_planned<P: Parameter, M: Axis, K: Axis, N: Axis>() {
-    assert!(
-        matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. } | Path::Multistage(_)),
-        "`#[kernel]` did not see this product: list its views in the attribute, as in `operands(x, w)`"
+    assert_operand::<P>();
+    let remedy = ", and only `add_product` can do that: add it to an `Atomic`";
+    require(
+        matches!(K::SIDE, Side::Columns),
+        &["this product of `", P::NAME, "` sums along the rows, `", K::NAME, "`", remedy],
     );
-    assert!(matches!(M::SIDE, Side::Rows), "a product's rows must be the first output's rows");
-    assert!(
-        matches!((K::SIDE, N::SIDE), (Side::Columns, Side::Columns)),
-        "a product cannot sum along the first output's rows"
+    require(
+        matches!((M::SIDE, N::SIDE), (Side::Rows, Side::Columns)),
+        &[
+            "this product of `",
+            P::NAME,
+            "` has a tile on its left whose `",
+            M::NAME,
+            "` is not the kernel's rows",
+            remedy,
+        ],
+    );
+    assert_whole_steps::<P, K>();
+}
+
+pub(crate) const fn assert_operand<P: Parameter>() {
+    require(
+        matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. } | Path::Multistage(_) | Path::Buffered),
+        &["`#[kernel]` did not see this product: list its views in the attribute, as in `operands(", P::NAME, ", ..)`"],
+    );
+}
+
+/// An instruction sums along 32 bytes.
+pub(super) const fn assert_whole_steps<P: Parameter, K: Axis>() {
+    require(
+        (K::TILE * index_bytes::<P>()).is_multiple_of(32),
+        &["a product sums `", P::NAME, "` along `", K::NAME, "`, whose tile must then be a multiple of 32 bytes"],
     );
 }
 
@@ -179,6 +206,7 @@ pub(super) const fn index_bytes<P: Parameter>() -> u32 {
 /// Whether an operand's rows lie along the summed axis `K`.
 pub(super) const fn is_transposed<P: Parameter, K: Axis>() -> bool {
     let transposed = matches!(P::VECTOR, Some(axis) if axis != K::ID);
-    assert!(!transposed || index_bytes::<P>() == 2, "an 8-bit view must be contiguous along the summed axis");
+    let remedy = "`, which must then be its last axis unless it holds 16 bits";
+    require(!transposed || index_bytes::<P>() == 2, &["a product sums `", P::NAME, "` along `", K::NAME, remedy]);
     transposed
 }

@@ -3,7 +3,8 @@
 use super::layout::{self, capacity, is_live, offset};
 use super::ptx;
 use crate::lowering::{Region, Side};
-use crate::{Axis, Dim, One, Tile, Value};
+use crate::refusal::require;
+use crate::{Axis, Dim, Down, One, Tile, Value};
 use core::mem::{MaybeUninit, transmute_copy};
 
 #[inline(always)]
@@ -138,6 +139,29 @@ fn across_warps<R: Dim, A: Axis, E: Value>(tile: Tile<R, One, E>, f: &impl Fn(E,
     Tile::from_slots(|row, _| totals.read(offset::<R>(row)))
 }
 
+/// Hands a vector from the threads along the rows to those along the side on which `A` lies.
+#[inline(always)]
+pub(crate) fn lay_back<A: Axis, E: Value>(vector: Tile<Down<A>, One, E>) -> Tile<A, One, E> {
+    if const { A::PLAN.is_producer() || matches!(A::SIDE, Side::Rows) } {
+        return Tile::from_slots(|row, _| vector.slot(row, 0));
+    }
+    const {
+        let has_room = matches!(A::SIDE, Side::Rows) || A::TILE * size_of::<E>() as u32 <= A::PLAN.totals.bytes;
+        require(has_room, &["no shared memory is set aside for `reduce_rows`: call it in the kernel's own body"]);
+    }
+    let (plan, scratch) = (A::PLAN, Scratch::at(A::PLAN.totals));
+    // A reduction's totals may still be being read.
+    layout::synchronize(plan);
+    for row in 0..Down::<A>::SLOTS {
+        let wanted = layout::is_first_replica::<Down<A>, One>(plan) & is_live::<Down<A>>(row, A::TILE);
+        scratch.write(offset::<Down<A>>(row), vector.slot(row, 0), wanted);
+    }
+    layout::synchronize(plan);
+    Tile::from_slots(|row, _| {
+        scratch.read(if capacity::<A>() == A::TILE { offset::<A>(row) } else { offset::<A>(row) % A::TILE })
+    })
+}
+
 /// An array in shared memory.
 #[derive(Clone, Copy)]
 pub(super) struct Scratch(u32);
@@ -148,13 +172,17 @@ impl Scratch {
     pub(super) fn of<R: Dim, A: Axis, E>() -> (Self, Self) {
         const {
             let (warps, bytes) = (A::PLAN.layout.warps(A::SIDE), capacity::<R>() * size_of::<E>() as u32);
-            assert!(
+            require(
                 warps == 1 || warps * bytes <= A::PLAN.partials.bytes && bytes <= A::PLAN.totals.bytes,
-                "no shared memory is left for a reduction across warps: give the schedule fewer `stages`"
+                &["no shared memory is left to reduce along `", A::NAME, "` across warps: use fewer `stages`"],
             );
         }
-        let at = |region: Region| Self(ptx::shared() + region.offset);
-        (at(A::PLAN.partials), at(A::PLAN.totals))
+        (Self::at(A::PLAN.partials), Self::at(A::PLAN.totals))
+    }
+
+    #[inline(always)]
+    pub(super) fn at(region: Region) -> Self {
+        Self(ptx::shared() + region.offset)
     }
 
     #[inline(always)]

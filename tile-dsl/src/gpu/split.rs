@@ -11,6 +11,7 @@ use super::{Block, multiply_views};
 use crate::lowering::{
     Cache, Interval, Part, Plan, Split, WORKSPACE_COUNTER_BYTES, plane_words, slot_bytes, useful_parts,
 };
+use crate::refusal::require;
 use crate::split::Partial;
 use crate::tile::Number;
 use crate::{Axis, Dim, Float, One, Parameter, Tile, Tiles, View};
@@ -174,7 +175,10 @@ pub(crate) fn split<A: Axis, R: Dim, C: Dim, T: Partial<R, C>>(
     const {
         let bytes = slot_bytes(R::TILE, C::TILE, size_of::<T::Own>() as u32, size_of::<T::Shared>() as u32);
         let fits = !A::PLAN.splits(A::ID) || has_room(A::PLAN, bytes);
-        assert!(fits, "the result of a split loop is no larger than the first output's tile");
+        require(
+            fits,
+            &["the result of this split loop is larger than the first output's tile: drop `split = ", A::NAME, "`"],
+        );
     }
     // SAFETY: the tiles were made in this run of the body.
     let block = unsafe { tiles.block.get() };

@@ -60,8 +60,9 @@ pub unsafe fn span<A: Axis>(
 ) -> Span<A> {
     let members = (members as u32).max(1);
     let step = groups_in_tile(A::TILE, members).min(bounds.step);
-    let live = bounds.end(live).saturating_sub(number * step).min(step) * members;
-    Span { origin: origin.unwrap_or(0), members, ..Span::new(number * step, live) }
+    let end = bounds.end(live);
+    let live = end.saturating_sub(number * step).min(step) * members;
+    Span { end, origin: origin.unwrap_or(0), members, ..Span::new(number * step, live) }
 }
 
 #[inline(always)]
@@ -98,18 +99,20 @@ pub fn select<T, const N: usize>(address: u64, indices: [(u32, u64); N]) -> *mut
 /// The intervals must lie within the tensor, and so must `outer` if the view is `present`. If the tensor is an output,
 /// no other block may cover them. `remap` must suit the parameter's indexing.
 #[inline(always)]
-pub unsafe fn view<P: Parameter, R, C, const N: usize>(
-    block: &Block,
+pub unsafe fn view<'block, P: Parameter, R, C, const N: usize>(
+    block: &'block Block,
+    words: &'block [u64],
     address: u64,
     outer: [(u32, u64); N],
     present: bool,
     [rows, columns]: [Interval; 2],
     remap: Remap,
-) -> View<'_, P, R, C> {
+) -> View<'block, P, R, C> {
     let index = |axis: usize| outer.get(axis).map_or(0, |&(index, _)| index);
     let base = rows.base as usize * rows.stride + columns.base as usize * columns.stride;
     let address = select::<P::Element, N>(address, outer).wrapping_add(base);
-    View { address, rows, columns, outer: [index(0), index(1), index(2)], present, remap, block, axes: PhantomData }
+    let outer = [index(0), index(1), index(2)];
+    View { address, rows, columns, outer, present, remap, words, block, axes: PhantomData }
 }
 
 /// Holds if a name that a signature spells means what `#[kernel]` took it for.

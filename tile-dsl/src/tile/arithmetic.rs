@@ -1,5 +1,6 @@
 //! Operators, casts and the usual maths. Integers wrap and division by zero gives 0: dead elements must not panic.
 
+use crate::refusal::require_two_sides;
 use crate::{Dim, Join, Tile, math};
 use core::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Neg, Not, Rem, Shl, Shr, Sub};
 
@@ -10,6 +11,7 @@ macro_rules! operator {
 
             #[inline(always)]
             fn $method(self, other: Tile<R2, C2, $element>) -> Self::Output {
+                const { require_two_sides::<R::Joined, C::Joined>() };
                 self.zip(other, $apply)
             }
         }
@@ -67,6 +69,7 @@ impl<R: Join<R2>, C: Join<C2>, R2: Dim, C2: Dim> Div<Tile<R2, C2>> for Tile<R, C
 
     #[inline(always)]
     fn div(self, other: Tile<R2, C2>) -> Self::Output {
+        const { require_two_sides::<R::Joined, C::Joined>() };
         self.mul(other.map(math::recip))
     }
 }

@@ -1,6 +1,7 @@
 //! Comparisons, and the choices that follow from them.
 
 use super::{Number, Operand};
+use crate::refusal::require_two_sides;
 use crate::{Dim, Tile};
 
 macro_rules! comparisons {
@@ -9,6 +10,7 @@ macro_rules! comparisons {
             #[doc = concat!("Where `self ", stringify!($operator), " other`, which is a tile or a number.")]
             #[inline(always)]
             pub fn $name<O: Operand<R, C, Element = E>>(self, other: O) -> Tile<O::Rows, O::Columns, bool> {
+                const { require_two_sides::<O::Rows, O::Columns>() };
                 Tile::from_slots(|row, column| self.slot(row, column) $operator other.element(row, column))
             }
         )*}
@@ -25,6 +27,7 @@ impl<R: Dim, C: Dim> Tile<R, C, bool> {
         yes: A,
         no: B,
     ) -> Tile<B::Rows, B::Columns, A::Element> {
+        const { require_two_sides::<B::Rows, B::Columns>() };
         self.zip3(yes, no, |condition, yes, no| if condition { yes } else { no })
     }
 }

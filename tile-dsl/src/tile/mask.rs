@@ -1,6 +1,7 @@
 //! Choosing between elements.
 
 use crate::axis::groups;
+use crate::refusal::require;
 use crate::{Axis, Dim, Span, Tile, target};
 
 /// Says which elements of a `Tile<R, C>` to keep: a tile of `bool`, or [`Span::up_to`].
@@ -53,7 +54,7 @@ impl<C: Axis> Span<C> {
     /// It costs nothing on tiles that lie wholly under the diagonal.
     #[inline(always)]
     pub fn up_to<R: Axis>(self, rows: Span<R>) -> impl Mask<R, C> {
-        const { assert!(!C::GROUPED, "the columns of a causal mask cannot be groups") };
+        const { require(!C::GROUPED, &["`", C::NAME, "` has groups, so `up_to` cannot mask it: compare its `index()`"]) };
         Triangle {
             lead: rows.first().saturating_sub(self.first()),
             members: rows.members,

@@ -7,7 +7,7 @@ mod number;
 mod print;
 mod reduce;
 
-use crate::lowering::Side;
+use crate::refusal::{require, require_two_sides};
 use crate::{Axis, Dim, Join, target};
 use core::mem::MaybeUninit;
 
@@ -37,6 +37,7 @@ impl<R: Dim, C: Dim> Tile<R, C> {
     /// A tile of zeros.
     #[inline(always)]
     pub fn zero() -> Self {
+        const { require_two_sides::<R, C>() };
         Self::full(0.0)
     }
 }
@@ -45,7 +46,13 @@ impl<R: Dim, C: Axis> Tile<R, C> {
     /// Swaps each even column with the one after it. The tile's width must be even.
     #[inline(always)]
     pub fn swap_pairs(self) -> Self {
-        const { assert!(C::TILE.is_multiple_of(2), "only a tile of even width has pairs of columns") };
+        const {
+            require(
+                C::TILE.is_multiple_of(2),
+                &["columns pair up only in a tile of even width: give `", C::NAME, "` one"],
+            );
+            target::assert_columns::<C>();
+        }
         Self::from_slots(
             #[inline(always)]
             |row, column| target::partner(&self, row, column),
@@ -58,6 +65,7 @@ impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
     #[inline(always)]
     pub fn full(value: E) -> Self {
         const { target::assert_inert::<E>() };
+        const { require_two_sides::<R, C>() };
         Self::from_slots(|_, _| value)
     }
 
@@ -82,6 +90,7 @@ impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
         R: Join<R2>,
         C: Join<C2>,
     {
+        const { require_two_sides::<R::Joined, C::Joined>() };
         check_inert(&f);
         Tile::from_slots(
             #[inline(always)]
@@ -97,6 +106,7 @@ impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
         third: B,
         f: impl Fn(E, A::Element, B::Element) -> F + Sync,
     ) -> Tile<B::Rows, B::Columns, F> {
+        const { require_two_sides::<B::Rows, B::Columns>() };
         check_inert(&f);
         Tile::from_slots(
             #[inline(always)]
@@ -107,6 +117,7 @@ impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
     /// Repeats the tile along the axes that it lacks.
     #[inline(always)]
     pub fn broadcast<R2: Join<R, Joined = R2>, C2: Join<C, Joined = C2>>(self) -> Tile<R2, C2, E> {
+        const { require_two_sides::<R2, C2>() };
         Tile::from_slots(|row, column| self.slot(row, column))
     }
 
@@ -118,10 +129,7 @@ impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
 
     #[inline(always)]
     pub(crate) fn from_slots(mut f: impl FnMut(usize, usize) -> E) -> Self {
-        const {
-            let clash = matches!((R::SIDE, C::SIDE), (Side::Rows, Side::Rows) | (Side::Columns, Side::Columns));
-            assert!(!clash, "these two axes lie the same way in this kernel, so no tile can have both");
-        }
+        const { require_two_sides::<R, C>() };
         let mut tile = MaybeUninit::<Self>::uninit();
         let mut row = 0;
         while row < R::SLOTS {

@@ -2,7 +2,7 @@
 
 use super::{Number, check_inert};
 use crate::view::{First, Second};
-use crate::{Axis, Dim, One, Reducible, Span, Tile, math, target};
+use crate::{Axis, Dim, Group, One, Reducible, Span, Tile, math, target};
 
 /// What a reduction can carry between threads: `f32`, `i32`, or a tuple of two or three of them.
 pub trait Value: Copy + sealed::Words {}
@@ -29,7 +29,15 @@ pub trait Along<A, Place, E: Value>: Sized {
     type Columns: Dim;
 
     fn fold(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> Tile<Self::Rows, Self::Columns, E>;
-    fn prefixes(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> (Self, Tile<Self::Rows, Self::Columns, E>);
+    /// `f` takes its arguments in the order of the scan.
+    fn prefixes(
+        self,
+        live: u32,
+        backwards: bool,
+        identity: E,
+        f: impl Fn(E, E) -> E,
+    ) -> (Self, Tile<Self::Rows, Self::Columns, E>);
+    fn fold_groups(self, members: u32, f: impl Fn(E, E) -> E) -> Self;
     /// Whichever of the two slots lies along `A`.
     fn slot_along(row: usize, column: usize) -> usize;
 }
@@ -44,9 +52,14 @@ impl<A: Axis, C: Dim, E: Value> Along<A, First, E> for Tile<A, C, E> {
     }
 
     #[inline(always)]
-    fn prefixes(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> (Self, Tile<One, C, E>) {
-        let (prefixes, totals) = target::scan(self.t(), live, identity, f);
+    fn prefixes(self, live: u32, backwards: bool, identity: E, f: impl Fn(E, E) -> E) -> (Self, Tile<One, C, E>) {
+        let (prefixes, totals) = target::scan(self.t(), live, backwards, identity, f);
         (prefixes.t(), totals.t())
+    }
+
+    #[inline(always)]
+    fn fold_groups(self, members: u32, f: impl Fn(E, E) -> E) -> Self {
+        target::reduce_groups(self.t(), members, f).t()
     }
 
     #[inline(always)]
@@ -65,8 +78,13 @@ impl<R: Dim, A: Axis, E: Value> Along<A, Second, E> for Tile<R, A, E> {
     }
 
     #[inline(always)]
-    fn prefixes(self, live: u32, identity: E, f: impl Fn(E, E) -> E) -> (Self, Tile<R, One, E>) {
-        target::scan(self, live, identity, f)
+    fn prefixes(self, live: u32, backwards: bool, identity: E, f: impl Fn(E, E) -> E) -> (Self, Tile<R, One, E>) {
+        target::scan(self, live, backwards, identity, f)
+    }
+
+    #[inline(always)]
+    fn fold_groups(self, members: u32, f: impl Fn(E, E) -> E) -> Self {
+        target::reduce_groups(self, members, f)
     }
 
     #[inline(always)]
@@ -108,7 +126,41 @@ impl<R: Dim, C: Dim, E: Value> Tile<R, C, E> {
         Self: Along<A, Place, E>,
     {
         check_inert(&f);
-        self.prefixes(axis.live, identity, f)
+        const { target::assert_scans::<A>() };
+        self.prefixes(axis.live, false, identity, f)
+    }
+
+    /// [`scan`](Self::scan) from the other end: combines each element with the live ones after it. `f` still takes
+    /// `(earlier, later)`.
+    #[inline(always)]
+    pub fn scan_back<A: Reducible, Place>(
+        self,
+        axis: Span<A>,
+        identity: E,
+        f: impl Fn(E, E) -> E + Sync,
+    ) -> (Self, Reduced<Self, A, Place, E>)
+    where
+        Self: Along<A, Place, E>,
+    {
+        check_inert(&f);
+        const { target::assert_scans::<A>() };
+        self.prefixes(
+            axis.live,
+            true,
+            identity,
+            #[inline(always)]
+            |later, earlier| f(earlier, later),
+        )
+    }
+
+    /// Combines the members of each group, in their order, and gives every member its group's result.
+    #[inline(always)]
+    pub fn reduce_within<A: Axis, Place>(self, group: Group<A>, f: impl Fn(E, E) -> E + Sync) -> Self
+    where
+        Self: Along<A, Place, E>,
+    {
+        check_inert(&f);
+        self.fold_groups(group.members, f)
     }
 }
 
@@ -168,5 +220,14 @@ impl<R: Dim, C: Dim> Tile<R, C> {
         Self: Along<A, Place, f32>,
     {
         self.sum(axis) * math::recip(axis.live as f32)
+    }
+
+    /// Gives every member of a group the group's mean.
+    #[inline(always)]
+    pub fn mean_within<A: Axis, Place>(self, group: Group<A>) -> Self
+    where
+        Self: Along<A, Place, f32>,
+    {
+        self.fold_groups(group.members, f32::plus) * math::recip(group.members as f32)
     }
 }

@@ -2,6 +2,7 @@
 
 use super::{Input, ValueOf, assert_dense};
 use crate::lowering::Side;
+use crate::refusal::require_two_sides;
 use crate::{All, Axis, Dim, Join, Parameter, Tile, View, target};
 
 impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
@@ -13,6 +14,7 @@ impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
         C: Join<C2>,
     {
         const { assert_dense::<P>() };
+        const { require_two_sides::<R, C::Joined>() };
         if const { matches!(C2::SIDE, Side::Neither) && !matches!(C::SIDE, Side::Neither) } {
             let indices = Tile::from_slots(|row, _| indices.slot(row, 0));
             return target::gather(&self.with::<R, C::Joined>(self.rows, self.columns), indices);
@@ -36,6 +38,7 @@ impl<P: Parameter<Access: Input>, R: Dim, A: Axis> View<'_, P, R, All<A>> {
     where
         R: Join<R2>,
     {
+        const { require_two_sides::<R::Joined, C>() };
         self.t().gather(indices.t()).t()
     }
 }

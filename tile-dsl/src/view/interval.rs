@@ -13,6 +13,8 @@ pub struct Interval {
     pub(crate) live: u32,
     /// The length of the tensor, of the segment, or of all that a table of pages has room for.
     pub(crate) length: u32,
+    /// Where the axis ends, which a `Length` may put before that.
+    pub(crate) end: u32,
     pub(crate) stride: usize,
     /// Where the segment starts. The view's address includes it, and the copy engine's coordinates do not.
     pub(crate) base: u32,
@@ -28,14 +30,31 @@ pub struct Interval {
 
 impl Interval {
     /// Along a dimension that the tensor lacks.
-    pub const ONE: Self =
-        Self { start: 0, live: 1, length: 1, stride: 0, base: 0, placed: false, step: u32::MAX, remapped: false };
+    pub const ONE: Self = Self {
+        start: 0,
+        live: 1,
+        length: 1,
+        end: 1,
+        stride: 0,
+        base: 0,
+        placed: false,
+        step: u32::MAX,
+        remapped: false,
+    };
 
     #[inline(always)]
     pub fn of_span<A>(span: Span<A>, bounds: Bounds, stride: u64, remapped: bool) -> Self {
         let Bounds { base, length, placed, step } = bounds;
         let (start, live, stride) = (span.start, span.live, stride as usize);
-        Self { start, live, length, stride, base, placed: placed || remapped, step, remapped }
+        Self { start, live, length, end: span.end, stride, base, placed: placed || remapped, step, remapped }
+    }
+
+    /// A grouped axis and its members as one linear axis, for a tensor in which they lie end to end.
+    #[inline(always)]
+    pub fn merged<A: Axis>(span: Span<A>, bounds: Bounds) -> Self {
+        let groups = Self::of_span(span, bounds, 1, false);
+        let Self { start, length, end, .. } = groups;
+        Self { start: start * span.members, length: length * span.members, end: end * span.members, ..groups }
     }
 
     #[inline(always)]
@@ -70,7 +89,7 @@ pub struct Remap {
     /// The block's row of the table of pages.
     table: *mut i32,
     /// Along that row, or from one member of a group to the next.
-    stride: usize,
+    pub(crate) stride: usize,
     /// The tensor's length along a paged axis, or the members of a group.
     pub(crate) length: u32,
 }
@@ -112,6 +131,13 @@ impl<P: Parameter, R, C> View<'_, P, R, C> {
         }
         let ((down, has_row), (across, has_column)) = (self.offset(self.rows, row), self.offset(self.columns, column));
         (self.address.wrapping_add(down).wrapping_add(across), has_row & has_column)
+    }
+
+    /// Whether a store writes this index of one of the view's intervals. Of a group, a tensor that lacks the members'
+    /// axis takes the first.
+    #[inline(always)]
+    pub(crate) fn takes(&self, interval: Interval, index: u32) -> bool {
+        !(P::LACKS_MEMBERS && interval.remapped) || index.is_multiple_of(self.remap.length)
     }
 
     /// The elements from the view's address to an index of one of its intervals, and whether that index is live and in

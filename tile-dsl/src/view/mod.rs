@@ -7,11 +7,14 @@ mod gather;
 mod interval;
 mod locate;
 mod parameter;
+mod product;
 mod scatter;
+mod shift;
 
 use crate::lowering::Block;
 use crate::mma::Times;
-use crate::{Axis, Dim, Element, Float, One, Reducible, Tile, target};
+use crate::refusal::{require, require_two_sides};
+use crate::{Axis, Dim, Down, Element, Float, One, Reducible, Tile, Value, target};
 use access::{Readable, Writable};
 use core::marker::PhantomData;
 
@@ -20,6 +23,8 @@ pub(crate) use extent::Extent;
 pub use interval::{Interval, Remap};
 pub(crate) use locate::{First, Second};
 pub use parameter::Parameter;
+pub(crate) use shift::Line;
+pub use shift::Shifted;
 
 /// What parameter `P`'s tiles hold.
 pub(crate) type ValueOf<P> = <<P as Parameter>::Element as Element>::Value;
@@ -37,6 +42,8 @@ pub struct View<'block, P: Parameter, R, C> {
     /// False if a picked index is out of range. The view then reads as zeros.
     pub(crate) present: bool,
     pub(crate) remap: Remap,
+    /// The launch's.
+    pub(crate) words: &'block [u64],
     pub(crate) block: &'block Block,
     pub(crate) axes: PhantomData<(R, C)>,
 }
@@ -58,8 +65,8 @@ impl<'block, P: Parameter, R, C> View<'block, P, R, C> {
 
     #[inline(always)]
     pub(crate) fn with<R2, C2>(&self, rows: Interval, columns: Interval) -> View<'block, P, R2, C2> {
-        let Self { address, outer, present, remap, block, .. } = *self;
-        View { address, rows, columns, outer, present, remap, block, axes: PhantomData }
+        let Self { address, outer, present, remap, words, block, .. } = *self;
+        View { address, rows, columns, outer, present, remap, words, block, axes: PhantomData }
     }
 }
 
@@ -71,6 +78,7 @@ impl<P: Parameter, R: Dim, C: Dim> View<'_, P, R, C> {
         P::Access: Readable,
     {
         const { assert_dense::<P>() };
+        const { require_two_sides::<R, C>() };
         target::load(self)
     }
 
@@ -94,6 +102,22 @@ impl<P: Parameter, R: Dim, C: Dim> View<'_, P, R, C> {
     }
 }
 
+impl<P: Parameter<Access: Input>, R: Axis, C: Dim> View<'_, P, R, C> {
+    /// Loads the matrix, and has `reduce` make one value of each row.
+    ///
+    /// The result lies as `R` does. So this serves where `R` and `C` are both columns in the kernel's tiles, as a
+    /// product's right side has them, and [`load`](Self::load) cannot.
+    #[inline(always)]
+    pub fn reduce_rows<E: Value>(
+        self,
+        reduce: impl FnOnce(Tile<Down<R>, C, ValueOf<P>>) -> Tile<Down<R>, One, E>,
+    ) -> Tile<R, One, E> {
+        const { assert_dense::<P>() };
+        const { require_two_sides::<Down<R>, C>() };
+        target::lay_back(reduce(self.with::<Down<R>, C>(self.rows, self.columns).load()))
+    }
+}
+
 impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_, P, R, C> {
     /// The product of this matrix and a vector, in `f32`. It needs no tensor cores, and no registers for the matrix.
     #[inline(always)]
@@ -108,7 +132,7 @@ impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_
     pub fn dot_as<T: Times<P::Element>>(self, vector: Tile<One, C>) -> Tile<R, One> {
         const {
             assert_dense::<P>();
-            assert!(size_of::<T>() == 2, "`dot_as` rounds to `f16` or `bf16`");
+            assert!(size_of::<T>() == 2, "`dot_as` rounds to `f16` or `bf16`: for `f32`, use `dot`");
         }
         if const { size_of::<P::Element>() == 1 } {
             target::dot_narrow::<T, P, R, C>(&self, vector)
@@ -119,7 +143,7 @@ impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_
 }
 
 pub(crate) const fn assert_dense<P: Parameter>() {
-    assert!(!P::SPARSE, "a sparse view can only be multiplied by another view, with `mma` or `matmul`");
+    require(!P::SPARSE, &["`", P::NAME, "` is sparse, so it can only be multiplied by another view, with `matmul`"]);
 }
 
 /// What a store does with the old values.

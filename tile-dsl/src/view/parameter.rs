@@ -13,6 +13,8 @@ pub unsafe trait Parameter: 'static {
     /// [`In`](crate::In), [`Weights`](crate::Weights), [`Out`](crate::Out), [`InOut`](crate::InOut),
     /// [`Atomic`](crate::Atomic) or [`Scatter`](crate::Scatter).
     type Access;
+    #[doc(hidden)]
+    const NAME: &'static str;
     /// Whether the tensor is [`Sparse`](crate::Sparse).
     #[doc(hidden)]
     const SPARSE: bool;
@@ -26,6 +28,12 @@ pub unsafe trait Parameter: 'static {
     const CACHE: Cache;
     #[doc(hidden)]
     const RANK: usize;
+    /// The tensor's untiled axes, innermost first, each with the place of its stride among the launch's words.
+    #[doc(hidden)]
+    const OUTER: &'static [(usize, usize)];
+    /// Whether the tensor has a grouped axis, but not that of the groups' members.
+    #[doc(hidden)]
+    const LACKS_MEMBERS: bool;
     /// The axis along which elements are adjacent and aligned to 16 bytes, if the launcher has checked that.
     /// A sparse tensor is always so along its rows.
     #[doc(hidden)]

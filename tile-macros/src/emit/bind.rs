@@ -2,6 +2,7 @@
 
 use super::types::binding_name;
 use crate::kernel::Kernel;
+use crate::plan::Variant;
 use crate::signature::{Access, Kind, Tensor};
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -53,7 +54,7 @@ pub fn axis(kernel: &Kernel, place: usize) -> (TokenStream, TokenStream) {
 }
 
 /// A parameter's type, and its value.
-pub fn parameter(kernel: &Kernel, place: usize) -> (TokenStream, TokenStream) {
+pub fn parameter(kernel: &Kernel, variant: &Variant, place: usize) -> (TokenStream, TokenStream) {
     let word = kernel.first_word(place);
     let tensor = match &kernel.parameters[place].kind {
         Kind::Scalar(ty) => return (quote!(#ty), quote!(::tile_dsl::Scalar::from_word(words[#word]))),
@@ -65,14 +66,22 @@ pub fn parameter(kernel: &Kernel, place: usize) -> (TokenStream, TokenStream) {
         [axis] => (None, Some(axis)),
         _ => (None, None),
     };
-    let [(row_type, rows), (column_type, columns)] = [rows, columns].map(|axis| dimension(kernel, place, tensor, axis));
+    let merges = variant.merges_groups(kernel, place);
+    let [(row_type, rows), (column_type, columns)] = [rows, columns].map(|axis| match axis {
+        Some(axis) if merges && variant.vectors[place] == Some(axis) => {
+            let (name, bounds) = (&kernel.axes[axis].name, bounds(kernel, axis));
+            (quote!(#name), quote!(::tile_dsl::lowering::Interval::merged(#name, #bounds)))
+        }
+        _ => dimension(kernel, place, tensor, axis),
+    });
     let (binding, outer, remap) =
         (binding_name(kernel, place), outer(kernel, place, tensor), remap(kernel, place, tensor));
     let picked = tensor.axes.iter().map(|&axis| &kernel.axes[axis]).filter(|axis| axis.coverage == Coverage::Indexed);
     let picked = picked.map(|axis| &axis.name);
     let present = quote!(true #(& ::tile_dsl::lowering::is_live(#picked))*);
     let ty = quote!(::tile_dsl::View<'_, #binding, #row_type, #column_type>);
-    let view = quote!(::tile_dsl::lowering::view(block, words[#word], #outer, #present, [#rows, #columns], #remap));
+    let view =
+        quote!(::tile_dsl::lowering::view(block, words, words[#word], #outer, #present, [#rows, #columns], #remap));
     match tensor.optional {
         true => (quote!(::core::option::Option<#ty>), quote!((words[#word] != 0).then_some(#view))),
         false => (ty, view),
@@ -150,6 +159,10 @@ fn outer(kernel: &Kernel, place: usize, tensor: &Tensor) -> TokenStream {
 
 /// It is zero along one of a group's two axes that the tensor lacks.
 fn stride(kernel: &Kernel, place: usize, tensor: &Tensor, axis: usize) -> TokenStream {
-    let word = tensor.axes.iter().position(|&own| own == axis).map(|within| kernel.first_word(place) + 1 + within);
-    word.map_or_else(|| quote!(0), |word| quote!(words[#word]))
+    stride_word(kernel, place, tensor, axis).map_or_else(|| quote!(0), |word| quote!(words[#word]))
+}
+
+/// Where a tensor's stride along an axis is among the launch's words.
+pub fn stride_word(kernel: &Kernel, place: usize, tensor: &Tensor, axis: usize) -> Option<usize> {
+    tensor.axes.iter().position(|&own| own == axis).map(|within| kernel.first_word(place) + 1 + within)
 }

@@ -1,6 +1,6 @@
 //! One copy of the author's body, as the type `__Body`, with the prologue that binds its axes and views.
 
-use super::{bind, closures, constant, loops, types};
+use super::{bind, closures, constant, loops, stores, types};
 use crate::kernel::Kernel;
 use crate::plan::Variant;
 use crate::signature::{Access, Tensor};
@@ -13,6 +13,7 @@ pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
     let types = types::types(kernel, variant, role);
     let mut block = (*kernel.function.block).clone();
     closures::inline(&mut block);
+    stores::reorder(&mut block);
     if variant.is_for_gpu() {
         loops::specialise(kernel, &mut block);
     }
@@ -32,7 +33,7 @@ pub fn body(kernel: &Kernel, variant: &Variant, role: Role) -> TokenStream {
     let names = places.iter().map(|&place| &kernel.parameters[place].name);
     let locals: Vec<Ident> = places.iter().map(|&place| local(place)).collect();
     let (parameter_types, values): (Vec<_>, Vec<_>) =
-        places.iter().map(|&place| bind::parameter(kernel, place)).unzip();
+        places.iter().map(|&place| bind::parameter(kernel, variant, place)).unzip();
     let picks = bind::picks(kernel);
     let early = kernel.tensors().filter(|_| variant.is_for_gpu()).map(|(place, it)| early(kernel, variant, place, it));
     // No view ends along an untiled axis, so past such an axis's `Length` the body does not run.

@@ -2,7 +2,7 @@
 //! memory, and on the CPU it would be compiled without the processor's vector instructions.
 
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Expr, ExprCall, parse_quote};
+use syn::{Block, Expr, ExprCall, ExprMethodCall, parse_quote};
 
 pub fn inline(body: &mut Block) {
     Calls.visit_block_mut(body);
@@ -13,12 +13,21 @@ struct Calls;
 impl VisitMut for Calls {
     fn visit_expr_call_mut(&mut self, call: &mut ExprCall) {
         visit_mut::visit_expr_call_mut(self, call);
-        for argument in &mut call.args {
-            if let Expr::Closure(closure) = argument
-                && closure.attrs.is_empty()
-            {
-                closure.attrs.push(parse_quote!(#[inline(always)]));
-            }
+        call.args.iter_mut().for_each(mark);
+    }
+
+    fn visit_expr_method_call_mut(&mut self, call: &mut ExprMethodCall) {
+        visit_mut::visit_expr_method_call_mut(self, call);
+        if call.method == "reduce_rows" {
+            call.args.iter_mut().for_each(mark);
         }
+    }
+}
+
+fn mark(argument: &mut Expr) {
+    if let Expr::Closure(closure) = argument
+        && closure.attrs.is_empty()
+    {
+        closure.attrs.push(parse_quote!(#[inline(always)]));
     }
 }

@@ -10,7 +10,9 @@ use quote::quote;
 use std::path::PathBuf;
 use tile_plan::plan::{self, Lowering, Role};
 
-pub fn kernel(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
+/// `repack` is the description of the kernel that copies views for this one.
+pub fn kernel(kernel: &Kernel, variants: &[Variant], repack: Option<TokenStream>) -> TokenStream {
+    let repack = repack.map_or_else(|| quote!(None), |repack| quote!(Some(&#repack)));
     let name = kernel.function.sig.ident.to_string();
     let axes = kernel.axes.iter().map(|axis| {
         let (name, coverage) = (axis.name.to_string(), constant(axis.coverage));
@@ -24,6 +26,7 @@ pub fn kernel(kernel: &Kernel, variants: &[Variant]) -> TokenStream {
             axes: &[#(#axes),*],
             parameters: &[#(#parameters),*],
             variants: &[#(#variants),*],
+            repack: ::core::option::Option::#repack,
         }
     }
 }

@@ -11,8 +11,8 @@ use quote::quote;
 pub fn listing(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> TokenStream {
     let sources = variants.iter().filter(|variant| is_compiled(kernel, variant)).map(|variant| {
         let types = variant.generics.iter().map(|element| element.to_string()).collect::<Vec<_>>().join(", ");
-        let schedule = &variant.schedule;
-        quote!(::tile_dsl::listing::Source { types: #types, schedule: #schedule })
+        let (schedule, proposed) = (&variant.schedule, variant.is_proposed);
+        quote!(::tile_dsl::listing::Source { types: #types, schedule: #schedule, proposed: #proposed })
     });
     let facts = &facts.written;
     quote! {

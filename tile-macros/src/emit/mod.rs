@@ -8,6 +8,8 @@ mod entry;
 mod identity;
 mod listing;
 mod loops;
+mod repack;
+mod stores;
 mod types;
 
 use crate::facts::Facts;
@@ -18,12 +20,17 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use std::fmt::Debug;
 
-pub fn kernel(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> TokenStream {
-    let launcher = launcher(kernel, facts, variants);
-    let entries = variants.iter().filter(|variant| variant.is_for_gpu()).map(|variant| entry::entry(kernel, variant));
+pub fn kernel(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> syn::Result<TokenStream> {
+    let repack = repack::plan(kernel, variants)?;
+    let copies = repack.iter().flat_map(|(kernel, variants)| variants.iter().map(move |variant| (kernel, variant)));
+    let entries = variants.iter().map(|variant| (kernel, variant)).chain(copies);
+    let entries =
+        entries.filter(|(_, variant)| variant.is_for_gpu()).map(|(kernel, variant)| entry::entry(kernel, variant));
+    let repack = repack.as_ref().map(|(kernel, variants)| description::kernel(kernel, variants, None));
+    let launcher = launcher(kernel, facts, variants, repack);
     let (visibility, name) = (&kernel.function.vis, &kernel.function.sig.ident);
     let (spelt, meant): (Vec<_>, Vec<_>) = kernel.tensors().map(|(_, tensor)| (&tensor.marker, tensor.meant())).unzip();
-    quote! {
+    Ok(quote! {
         const _: () = { #(::tile_dsl::lowering::is::<#spelt, #meant>();)* };
         #[cfg(not(target_arch = "nvptx64"))]
         #launcher
@@ -32,14 +39,15 @@ pub fn kernel(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> TokenStre
         #[allow(dead_code)]
         #visibility fn #name() {}
         #(#entries)*
-    }
+    })
 }
 
-fn launcher(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> TokenStream {
+fn launcher(kernel: &Kernel, facts: &Facts, variants: &[Variant], repack: Option<TokenStream>) -> TokenStream {
     let syn::ItemFn { attrs, vis, sig, .. } = &kernel.function;
     let (name, generics, bounds) = (&sig.ident, sig.generics.params.iter(), &sig.generics.where_clause);
     let (inputs, arguments): (Vec<_>, Vec<_>) = kernel.parameters.iter().map(input).unzip();
-    let (description, listing) = (description::kernel(kernel, variants), listing::listing(kernel, facts, variants));
+    let (description, listing) =
+        (description::kernel(kernel, variants, repack), listing::listing(kernel, facts, variants));
     quote! {
         #(#attrs)*
         #[allow(clippy::too_many_arguments)]

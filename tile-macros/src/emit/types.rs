@@ -1,6 +1,6 @@
 //! The types that carry a variant's plan into the DSL's generic code: one for each axis and each tensor.
 
-use super::constant;
+use super::{bind, constant};
 use crate::element::ElementName;
 use crate::kernel::Kernel;
 use crate::plan::Variant;
@@ -33,8 +33,9 @@ pub fn binding_name(kernel: &Kernel, place: usize) -> Ident {
 
 fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenStream {
     let crate::kernel::Axis { name, coverage, side, cut, indexing, .. } = &kernel.axes[place];
-    let (tile, slots) =
-        (variant.tiles[place], if role == Role::Producer { 0 } else { variant.slots(kernel, place) as usize });
+    let (tile, text) = (variant.tiles[place], name.to_string());
+    let [slots, down] = [variant.slots(kernel, place), variant.plan.layout.slots(Side::Rows, tile)]
+        .map(|slots| if role == Role::Producer { 0 } else { slots as usize });
     let (cut, one) = (*cut || variant.plan.balances(place), quote!(::tile_dsl::One));
     let (rows, columns) = match side {
         Some(Side::Rows) => (quote!(Self), one),
@@ -52,7 +53,9 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
         enum #name {}
         unsafe impl ::tile_dsl::Dim for #name {
             type Array<E: Copy> = [E; #slots];
+            type DownArray<E: Copy> = [E; #down];
             type Orientation = ::tile_dsl::lowering::#orientation;
+            const NAME: &'static str = #text;
             const SLOTS: usize = #slots;
             const TILE: u32 = #tile;
             const SIDE: ::tile_dsl::lowering::Side = #side;
@@ -80,20 +83,28 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
         name if variant.hints.keep.contains(name) => Cache::Keep,
         _ => Cache::Normal,
     });
-    let (path, indexing) = (constant(variant.paths[place]), constant(kernel.indexing(tensor)));
-    let vector = constant(variant.vectors[place]);
+    let (path, indexing) = (constant(variant.paths[place]), constant(variant.indexing(kernel, place, tensor)));
+    let (vector, text) = (constant(variant.vectors[place]), kernel.parameters[place].name.to_string());
+    let outer = kernel.untiled(&tensor.axes).into_iter();
+    let outer = constant(Vec::from_iter(
+        outer.filter_map(|axis| Some((axis, bind::stride_word(kernel, place, tensor, axis)?))),
+    ));
+    let lacks_members = kernel.lacks_members(tensor);
     quote! {
         #[allow(non_camel_case_types, dead_code)]
         enum #name {}
         unsafe impl ::tile_dsl::Parameter for #name {
             type Element = #element;
             type Access = #access;
+            const NAME: &'static str = #text;
             const SPARSE: bool = #sparse;
             const PLAN: ::tile_dsl::lowering::Plan = __PLAN;
             const PATH: ::tile_dsl::lowering::Path = #path;
             const INDEXING: ::tile_dsl::lowering::Indexing = #indexing;
             const CACHE: ::tile_dsl::lowering::Cache = #cache;
             const RANK: usize = #rank;
+            const OUTER: &'static [(usize, usize)] = &#outer;
+            const LACKS_MEMBERS: bool = #lacks_members;
             const VECTOR: ::core::option::Option<usize> = #vector;
             const READ_BACK: bool = #read_back;
             const REVISITED: bool = #revisited;

@@ -1,7 +1,6 @@
 //! Works out how blocks cover each axis, and which way it lies in a tile.
 
 use super::{Axis, Kernel};
-use crate::attribute::Schedule;
 use crate::facts::Facts;
 use crate::refuse;
 use crate::signature::{Access, Tensor};
@@ -9,17 +8,16 @@ use syn::{Ident, Result};
 use tile_plan::plan::{Coverage, Indexing, Side};
 
 impl Kernel {
-    /// The axes with these names. Every schedule sizes the same ones, so any will do.
-    pub(super) fn cover(&self, names: Vec<Ident>, schedule: &Schedule, facts: &Facts) -> Result<Vec<Axis>> {
+    /// The axes with these names.
+    pub(super) fn cover(&self, names: Vec<Ident>, facts: &Facts) -> Result<Vec<Axis>> {
         let place_of = |name: &Ident| match names.iter().position(|other| other == name) {
             Some(place) => Ok(place),
             None => refuse!(name, "no parameter has this axis"),
         };
         facts.looped.iter().chain(&facts.cut).try_for_each(|name| place_of(name).map(drop))?;
-        let mut axes =
-            Vec::from_iter(names.iter().enumerate().map(|(place, name)| self.axis(place, name, schedule, facts)));
+        let mut axes = Vec::from_iter(names.iter().enumerate().map(|(place, name)| self.axis(place, name, facts)));
 
-        let has_size = |axis: &Axis| schedule.sizes.iter().any(|size| size.axis == axis.name);
+        let has_size = |axis: &Axis| self.sized.iter().any(|size| size.axis == axis.name);
         let mut untile = |place: usize, coverage: Coverage, what: &str| {
             let axis = &mut axes[place];
             if has_size(axis) || self.usage.looped.contains(&axis.name) {
@@ -54,10 +52,10 @@ impl Kernel {
         Ok(axes)
     }
 
-    /// An axis as the schedule, the outputs and the body's loops make it.
-    fn axis(&self, place: usize, name: &Ident, schedule: &Schedule, facts: &Facts) -> Axis {
+    /// An axis as the sizes, the outputs and the body's loops make it.
+    fn axis(&self, place: usize, name: &Ident, facts: &Facts) -> Axis {
         let has = |test: &dyn Fn(&Tensor) -> bool| self.tensors().any(|(_, tensor)| test(tensor));
-        let size = schedule.sizes.iter().find(|size| size.axis == *name);
+        let size = self.sized.iter().find(|size| size.axis == *name);
         let in_output = self.frame.contains(&place) || has(&|it| it.access.writes() && it.axes.contains(&place));
         let is_walked = [&self.usage.looped, &facts.looped, &facts.cut].iter().any(|names| names.contains(name));
         let coverage = match size {
@@ -84,14 +82,14 @@ impl Kernel {
     /// An axis lies across a tile, unless it comes first in a matrix that is loaded or stored.
     pub(super) fn pick_rows(&mut self) -> Result<()> {
         let mut matrices: Vec<Vec<usize>> = if self.products.exist() {
-            let output = self.tiled(&self.frame);
-            if output.len() != 2 || self.axes[output[0]].coverage != Coverage::Grid {
-                refuse!(
+            match self.plane() {
+                Some(plane) if self.axes[plane[0]].coverage == Coverage::Grid => vec![plane.to_vec()],
+                _ => refuse!(
                     self.function.sig.ident,
-                    "a kernel with products needs a first output with two tiled axes, the first in the grid"
-                );
+                    "a product's rows are the first output's first tiled axis, so that must be in the grid: \
+                     give it a size with `=`, and do not loop over it"
+                ),
             }
-            vec![output]
         } else {
             self.tensors().map(|(_, tensor)| self.tiled(&tensor.axes)).filter(|axes| axes.len() == 2).collect()
         };

@@ -27,7 +27,7 @@ impl Kernel {
     fn check_view(&self, place: usize, name: &Ident, tensor: &Tensor) -> Result<()> {
         let tiled = self.tiled(&tensor.axes);
         if tiled.len() > 2 {
-            refuse!(name, "at most two of a tensor's axes may be tiled or looped");
+            refuse!(name, "at most two of a tensor's axes may be tiled or looped: leave the others without a size");
         }
         if tiled.iter().filter(|&&axis| self.axes[axis].indexing != Indexing::Linear).count() > 1 {
             refuse!(name, "only one of a tensor's axes may have pages or groups");
@@ -44,15 +44,25 @@ impl Kernel {
             }
             // Blocks that differ only in their segment write different parts of an axis that segments cut up.
             let separates_blocks = match axis.coverage {
-                Coverage::Grid | Coverage::Member { .. } => true,
+                Coverage::Grid => true,
+                // A group's first member stores its value.
+                Coverage::Member { .. } => tensor.access == Access::InOut,
                 Coverage::Segment { .. } => !tensor.axes.iter().any(|&own| self.axes[own].segmented),
                 _ => false,
             };
             if separates_blocks && !has_it && tensor.access.writes() {
-                refuse!(name, "this output lacks grid axis `{}`, so blocks would race to write it", axis.name);
+                refuse!(
+                    name,
+                    "this output lacks grid axis `{}`, so blocks would race to write it: \
+                     give it that axis, or make it an `Atomic`",
+                    axis.name
+                );
             }
         }
-        if self.products.takes(place) {
+        if self.products.totals.contains(&place) && (tiled.len() != 2 || tensor.element.name != "f32") {
+            refuse!(name, "a product is added to an `Atomic` of `f32` that has two tiled axes");
+        }
+        if self.products.takes(place) || self.products.totals.contains(&place) {
             if tensor.axes.last().is_some_and(|&axis| self.axes[axis].is_placed()) {
                 refuse!(name, "the last axis of a product's view cannot have segments, pages or groups");
             }

@@ -3,8 +3,9 @@
 mod axes;
 mod check;
 mod products;
+mod sketch;
 
-use crate::attribute::Attribute;
+use crate::attribute::{Attribute, Size};
 use crate::refuse;
 use crate::signature::{Access, Parameter, Tensor};
 use crate::usage::Usage;
@@ -20,6 +21,8 @@ pub struct Kernel {
     pub axes: Vec<Axis>,
     /// The axes that order the grid, outermost first: as a rule, those of the first output.
     pub frame: Vec<usize>,
+    /// The axes that every schedule gives a size, as the first has them.
+    pub sized: Vec<Size>,
     pub products: Products,
 }
 
@@ -53,16 +56,18 @@ impl Kernel {
         if names.len() > MAX_AXES {
             refuse!(names[MAX_AXES], "a kernel has at most {MAX_AXES} axes, and a table of pages takes one");
         }
-        let Some(schedule) = attribute.groups[0].schedules.first() else {
-            refuse!(signature.ident, "give the tile sizes, as in `#[kernel(tile(Row = 4, C = 256))]`");
-        };
         let (usage, facts) = (Usage::of(&function.block), &attribute.facts);
         let multiplies = facts.operands.as_ref().map_or(!usage.products.is_empty(), |stated| !stated.is_empty());
         let Some(frame) = frame(&parameters, multiplies) else {
             refuse!(signature.ident, "a kernel needs an `Out` or `InOut` parameter, an `Atomic` or a `Scatter`");
         };
-        let mut kernel = Self { function, parameters, usage, axes: Vec::new(), frame, products: Products::default() };
-        kernel.axes = kernel.cover(names, schedule, facts)?;
+        let (axes, sized, products) = (Vec::new(), Vec::new(), Products::default());
+        let mut kernel = Self { function, parameters, usage, axes, frame, sized, products };
+        kernel.sized = match attribute.groups[0].schedules.first() {
+            Some(schedule) => schedule.sizes.clone(),
+            None => kernel.sketch(&names, facts),
+        };
+        kernel.axes = kernel.cover(names, facts)?;
         kernel.products = kernel.find_products(attribute, reading)?;
         kernel.check()?;
         kernel.pick_rows()?;
@@ -105,6 +110,23 @@ impl Kernel {
     /// The axes along which a block has one index of a tensor, innermost first.
     pub fn untiled(&self, axes: &[usize]) -> Vec<usize> {
         axes.iter().rev().copied().filter(|&axis| self.tiled(&[axis]).is_empty()).collect()
+    }
+
+    /// In a kernel with products, the axes along a product's rows and its columns, unless a variant flips them. If the
+    /// first output is a vector, the columns are a right side's.
+    pub fn plane(&self) -> Option<[usize; 2]> {
+        let output = self.tiled(&self.frame);
+        let sides = self.products.factors.iter().flatten().map(|&place| self.tiled_axes_of(place));
+        let (lefts, rights): (Vec<_>, Vec<_>) =
+            sides.partition(|axes| output.first().is_some_and(|it| axes.contains(it)));
+        let mut others = rights.concat();
+        others.sort_by_key(|axis| lefts.concat().contains(axis));
+        Some([*output.first()?, *output.get(1).or(others.first())?])
+    }
+
+    /// Whether a tensor has a grouped axis, but not that of the groups' members.
+    pub fn lacks_members(&self, tensor: &Tensor) -> bool {
+        self.group().is_some_and(|(of, members)| tensor.axes.contains(&of) && !tensor.axes.contains(&members))
     }
 
     /// The tiled axes of a parameter, if it is a tensor.
@@ -156,8 +178,8 @@ fn frame(parameters: &[Parameter], multiplies: bool) -> Option<Vec<usize>> {
         return Some(output.to_vec());
     }
     let input = first(Access::mutates).and(first(Access::is_input))?;
-    if !multiplies {
-        return Some(input.to_vec());
+    match first(|access| access == Access::Scatter).filter(|_| multiplies) {
+        Some(scattered) => Some([input.split_last()?.1, &[*scattered.last()?]].concat()),
+        None => Some(input.to_vec()),
     }
-    Some([input.split_last()?.1, &[*first(|access| access == Access::Scatter)?.last()?]].concat())
 }

@@ -3,7 +3,7 @@
 use super::Kernel;
 use crate::attribute::{Attribute, Target};
 use crate::refuse;
-use crate::signature::Tensor;
+use crate::signature::{Access, Tensor};
 use syn::Result;
 use tile_plan::plan::Coverage;
 
@@ -21,6 +21,8 @@ pub struct Products {
     pub factors: Vec<Vec<usize>>,
     /// Whether those are the very products of the body, and not all that its views' axes allow.
     pub are_exact: bool,
+    /// The `Atomic` parameters that products are added to.
+    pub totals: Vec<usize>,
 }
 
 impl Products {
@@ -36,15 +38,28 @@ impl Products {
 
 impl Kernel {
     pub(super) fn find_products(&self, attribute: &Attribute, reading: Reading) -> Result<Products> {
+        let is_atomic = |&place: &usize| self.parameters[place].tensor().is_some_and(|it| it.access == Access::Atomic);
+        let stated = attribute.facts.operands.iter().flatten();
+        let totals = self.usage.sums.iter().map(|(total, _)| total).chain(stated);
+        let totals = totals.filter_map(|name| self.tensor_named(name)).filter(is_atomic).collect();
+        Ok(Products { totals, ..self.find_factors(attribute, reading)? })
+    }
+
+    fn find_factors(&self, attribute: &Attribute, reading: Reading) -> Result<Products> {
         if let Some(stated) = &attribute.facts.operands {
-            let input = |name| match self.tensor_named(name) {
-                Some(place) if self.parameters[place].tensor().is_some_and(|it| it.access.is_input()) => Ok(place),
-                _ => refuse!(name, "the kernel has no such input"),
-            };
-            return Ok(self.possible_products(&stated.iter().map(input).collect::<Result<Vec<_>>>()?));
+            let mut inputs = Vec::new();
+            for name in stated {
+                match self.tensors().find(|&(place, _)| self.parameters[place].name == *name) {
+                    Some((place, tensor)) if tensor.access.is_input() => inputs.push(place),
+                    Some((_, tensor)) if tensor.access == Access::Atomic => {}
+                    _ => refuse!(name, "the kernel has no such input or `Atomic`"),
+                }
+            }
+            return Ok(self.possible_products(&inputs));
         }
         let named = |factors: &Vec<_>| factors.iter().filter_map(|name| self.tensor_named(name)).collect();
-        let seen = Products { factors: self.usage.products.iter().map(named).collect(), are_exact: true };
+        let seen =
+            Products { factors: self.usage.products.iter().map(named).collect(), are_exact: true, totals: Vec::new() };
         let is_handed_on = |&place: &usize| self.usage.handed_on.contains(&self.parameters[place].name);
         let is_guess = |&(place, tensor): &(usize, &Tensor)| {
             reading == Reading::Generous && !seen.takes(place) && self.could_be_operand(tensor, attribute)
@@ -65,6 +80,34 @@ impl Kernel {
     /// The parameters that each `dual_matmul` is seen to take.
     pub fn duals(&self) -> impl Iterator<Item = Vec<usize>> {
         self.usage.duals.iter().map(|views| views.iter().filter_map(|name| self.tensor_named(name)).collect())
+    }
+
+    /// The axes of each tile that may be a side of an `add_product`.
+    pub fn buffered_tiles(&self) -> Vec<[usize; 2]> {
+        let seen = self.usage.sums.iter().filter(|_| self.products.are_exact);
+        let views = |(_, sides): &(_, Vec<_>)| Vec::from_iter(sides.iter().filter_map(|name| self.tensor_named(name)));
+        let others = match seen.clone().count() {
+            0 => self.products.factors.concat(),
+            _ => seen.map(views).filter(|views| views.len() == 1).flatten().collect(),
+        };
+        let apart = |total: usize, other: usize| {
+            let (total, other) = (self.tiled_axes_of(total), self.tiled_axes_of(other));
+            let own = total.iter().chain(&other).filter(|axis| total.contains(axis) != other.contains(axis));
+            Vec::from_iter(own.copied()).try_into().ok()
+        };
+        let pairs = self.products.totals.iter().flat_map(|&total| others.iter().map(move |&other| (total, other)));
+        pairs.filter_map(|(total, other)| apart(total, other)).collect()
+    }
+
+    /// The axis along which a product sums an operand: the one that it shares with the other side, or else the one that
+    /// the first output lacks.
+    pub fn summed_axis(&self, place: usize) -> Option<usize> {
+        let (own, mut products) = (self.tiled_axes_of(place), self.products.factors.iter());
+        let other = products.find_map(|factors| factors.iter().find(|&&it| it != place && factors.contains(&place)));
+        own.into_iter().rfind(|axis| match other {
+            Some(&other) => self.tiled_axes_of(other).contains(axis),
+            None => !self.frame.contains(axis),
+        })
     }
 
     /// Whether this is an input of 8 or 16 bits, with two tiled axes of which a block could sum along one.
@@ -96,7 +139,7 @@ impl Kernel {
         };
         let pairs = lefts.iter().flat_map(|&left| rights.iter().map(move |&right| vec![left, right]));
         let mut products =
-            Products { factors: pairs.filter(|pair| meet(pair[0], pair[1])).collect(), are_exact: false };
+            Products { factors: pairs.filter(|pair| meet(pair[0], pair[1])).collect(), ..Products::default() };
         let alone = Vec::from_iter(operands.iter().filter(|&&place| !products.takes(place)).map(|&place| vec![place]));
         products.factors.extend(alone);
         products

@@ -77,7 +77,7 @@ pub fn check_sparse(kernel: &Kernel, elements: &[Option<ElementType>], tiles: &[
 /// Whether the first output's columns lie along the tensor cores' rows: if the schedule says so, or if they belong to a
 /// narrow or sparse side, which the tensor cores take only there.
 pub fn flips(kernel: &Kernel, schedule: &Schedule, elements: &[Option<ElementType>]) -> Result<bool> {
-    let output = kernel.tiled(&kernel.frame);
+    let output = kernel.plane().map_or_else(Vec::new, Vec::from);
     let mut narrow_sides = pairs(kernel, elements)
         .filter(|(_, [a, b])| a.index_bytes() != b.index_bytes())
         .map(|([left, right], [a, b])| if a.index_bytes() < b.index_bytes() { left } else { right });

@@ -14,7 +14,9 @@ const MAX_CPU_ELEMENTS: u64 = (CPU_STACK_BYTES / 16 / size_of::<f32>()) as u64;
 /// Judges each tile alone. Whether a body's tiles fit together is for ptxas to find.
 pub fn check(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<()> {
     check_blocks(kernel, variant)?;
-    for axes in tiles(kernel) {
+    // No tile has two axes that lie the same way, which the DSL says at the line that would make one.
+    let is_tile = |axes: &Vec<usize>| !matches!(axes[..], [a, b] if variant.side(kernel, a) == variant.side(kernel, b));
+    for axes in tiles(kernel).into_iter().filter(is_tile) {
         let held: u64 = axes.iter().map(|&axis| u64::from(variant.slots(kernel, axis))).product();
         let sizes = axes.iter().map(|&axis| format!("{} = {}", kernel.axes[axis].name, variant.tiles[axis]));
         let sizes = sizes.collect::<Vec<_>>().join(", ");
@@ -31,8 +33,7 @@ pub fn check(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<
         if held > u64::from(registers) {
             refuse!(
                 schedule.clause,
-                "a tile of ({sizes}) needs {held} registers a thread, and a thread has {registers}: \
-                 use smaller tiles or more `warps`"
+                "a tile of ({sizes}) needs {held} registers a thread, and a thread has {registers}"
             );
         }
     }

@@ -7,7 +7,7 @@ use crate::refuse;
 use crate::signature::Tensor;
 use syn::{Ident, Result};
 use tile_plan::ElementType;
-use tile_plan::plan::{BOX_WIDTH, Coverage, Layout, Lowering, MAX_OPERANDS, Path, Side, Stages};
+use tile_plan::plan::{Coverage, Layout, Lowering, MAX_OPERANDS, Path, Side, Stages};
 
 const MAX_STAGES: u32 = 4;
 
@@ -23,18 +23,8 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
         variant.vectors[place] = variant.vector_axis(kernel, place, tensor);
     }
     let operands: Vec<_> = kernel.tensors().filter(|&(place, _)| kernel.products.takes(place)).collect();
-    for &(place, tensor) in &operands {
-        let tiles: Vec<u32> = kernel.tiled(&tensor.axes).iter().map(|&axis| variant.tiles[axis]).collect();
-        let width = BOX_WIDTH / variant.size(place).min(2);
-        let boxed = matches!(tiles[..], [rows, columns] if rows.is_multiple_of(16) && columns.is_multiple_of(width));
-        if !boxed || variant.size(place) > 2 || variant.vectors[place].is_none() {
-            refuse!(
-                kernel.parameters[place].name,
-                "on sm_80 a product's view has 8 or 16 bits, in tiles of a multiple of 16 rows \
-                 by a multiple of {width} columns"
-            );
-        }
-    }
+    operands.iter().try_for_each(|&(place, _)| variant.check_operand(kernel, place, 16))?;
+    variant.check_totals(kernel, 16)?;
     if let Some(&(place, _)) = operands.get(MAX_OPERANDS) {
         refuse!(kernel.parameters[place].name, "a kernel's products take at most {MAX_OPERANDS} tensors");
     }
@@ -74,25 +64,27 @@ fn allot_shared_memory(
     let sizes =
         Vec::from_iter(operands.iter().map(|&(place, tensor)| (variant.tile_bytes(kernel, place), along(tensor))));
     let bytes = |&(tile, along): &(u32, Option<usize>), stages: u32| tile * along.map_or(1, |_| stages);
-    let needed = |stages| sizes.iter().map(|size| bytes(size, stages)).sum::<u32>() + split::shared_bytes(schedule);
+    let fixed = split::shared_bytes(schedule) + variant.buffer_bytes(kernel);
+    let needed = |stages| sizes.iter().map(|size| bytes(size, stages)).sum::<u32>() + fixed;
     let fitting =
         (1..=MAX_STAGES).rfind(|&stages| needed(stages) + scratch::least_bytes(kernel, variant) <= SM_80_SHARED_BYTES);
     let stages = schedule.hints.stages.or(fitting).unwrap_or(1).min(MAX_STAGES);
     if needed(stages) > SM_80_SHARED_BYTES {
         refuse!(
             schedule.clause,
-            "these tiles need {} bytes of shared memory, and on sm_80 a block has {SM_80_SHARED_BYTES}; \
-             give smaller ones in an `sm_80(..)` clause",
+            "these tiles need {} bytes of shared memory, and on sm_80 a block has {SM_80_SHARED_BYTES}",
             needed(stages)
         );
     }
     for ((slot, &(place, _)), size) in (0..).zip(operands).zip(&sizes) {
         let (offset, along) = (variant.reserve(bytes(size, stages)), size.1);
-        let (count, backwards) =
-            (along.map_or(1, |_| stages), kernel.usage.chained.contains(&kernel.parameters[place].name));
+        let backwards = kernel.usage.chained.contains(&kernel.parameters[place].name)
+            || along.is_some_and(|axis| kernel.usage.reversed.contains(&kernel.axes[axis].name));
+        let count = along.map_or(1, |_| stages);
         variant.paths[place] = Path::Multistage(Stages { slot, offset, count, along, backwards });
         variant.plan.pipeline.stages = variant.plan.pipeline.stages.max(count);
     }
+    variant.reserve_buffers(kernel, 1);
     split::plan(kernel, schedule, variant)?;
     scratch::reserve(kernel, variant, SM_80_SHARED_BYTES);
     Ok(())
@@ -114,14 +106,12 @@ pub fn default_schedules(kernel: &Kernel, schedules: &[&Schedule], elements: &[O
         let is_rows = |axis: &Axis| rows.as_ref().map_or(axis.side == Some(Side::Rows), |rows| *rows == axis.name);
         let most = match axis.map(|axis| (axis.coverage, is_rows(axis))) {
             Some((Coverage::Looped, _)) if narrowest == Some(1) => 128,
+            Some((Coverage::Looped, _)) if narrowest == Some(4) => 32,
             Some((Coverage::Looped, _) | (Coverage::Grid, true)) => 64,
             Some((Coverage::Grid, _)) => 128,
             _ => u32::MAX,
         };
         Size { tile: size.tile.min(most).next_multiple_of(16), ..size.clone() }
-    };
-    let whole = |schedule: &Schedule| -> Vec<u32> {
-        schedule.sizes.iter().filter(|size| size.whole).map(|size| size.tile).collect()
     };
     let mut defaults: Vec<Schedule> = Vec::new();
     let (for_few, for_any): (Vec<&Schedule>, _) = schedules.iter().partition(|schedule| schedule.hints.few.is_some());
@@ -129,7 +119,7 @@ pub fn default_schedules(kernel: &Kernel, schedules: &[&Schedule], elements: &[O
         let sizes = schedule.sizes.iter().map(|size| shrink(size, &schedule.hints.rows)).collect();
         let (clause, hints) = (Ident::new("sm_80", schedule.clause.span()), schedule.hints.for_any_gpu());
         let default = Schedule { clause, sizes, hints, ..schedule.clone() };
-        if !defaults.iter().any(|other| whole(other) == whole(&default)) {
+        if !defaults.iter().any(|other| other.whole_sizes() == default.whole_sizes()) {
             defaults.push(default);
         }
     }

@@ -4,6 +4,9 @@ use super::Variant;
 use crate::kernel::Kernel;
 use tile_plan::plan::{Coverage, MAX_VALUE_BYTES, Region, Side};
 
+/// A reduction within groups takes about this many of a tile's elements at a time.
+const GROUPED_VALUES: u32 = 1024;
+
 /// The values that a reduction keeps: one for each warp and each index of the other side, and their totals.
 fn counts(kernel: &Kernel, variant: &Variant) -> [u32; 2] {
     let on_side = |side| (0..kernel.axes.len()).filter(move |&axis| variant.side(kernel, axis) == side);
@@ -12,15 +15,23 @@ fn counts(kernel: &Kernel, variant: &Variant) -> [u32; 2] {
         Coverage::Looped => kernel.usage.handed_on.contains(&kernel.axes[axis].name),
         coverage => coverage == Coverage::Whole,
     };
-    let (mut partials, mut totals) = (0, 0);
+    let (layout, mut partials, mut totals) = (variant.plan.layout, 0, 0);
+    // `reduce_rows` may lay any input's axis along the rows, and hands its result back through the totals.
+    let laid_down = on_side(Side::Columns).filter(|_| kernel.usage.reduces_rows);
+    let laid_down = laid_down.map(|axis| layout.capacity(Side::Rows, variant.tiles[axis])).max().unwrap_or(0);
     for (side, other) in [(Side::Rows, Side::Columns), (Side::Columns, Side::Rows)] {
         let warps = variant.plan.layout.warps(side);
         if warps > 1 && on_side(side).any(is_reducible) {
             let kept = on_side(other).map(|axis| variant.capacity(kernel, axis)).max().unwrap_or(1);
+            let kept = if side == Side::Columns { kept.max(laid_down) } else { kept };
             (partials, totals) = (partials.max(warps * kept), totals.max(kept));
         }
     }
-    [partials, totals]
+    if let Some((of, _)) = kernel.group().filter(|&(_, it)| kernel.usage.reduced.contains(&kernel.axes[it].name)) {
+        let (width, places) = (variant.capacity(kernel, of), layout.threads() / layout.along(variant.side(kernel, of)));
+        partials = partials.max(width * (GROUPED_VALUES / width).clamp(1, places));
+    }
+    [partials, totals.max(laid_down)]
 }
 
 fn bytes(counts: [u32; 2], value_bytes: u32) -> [u32; 2] {

@@ -18,9 +18,16 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors
         refuse!(schedule.clause, "`stages`, `cluster` and `balance` are for kernels that call `mma` or `matmul`");
     }
     for (place, tensor) in kernel.tensors() {
-        let across =
-            |&axis: &usize| vectors && kernel.axes[axis].side == Some(Side::Columns) && !kernel.axes[axis].is_placed();
-        variant.vectors[place] = tensor.axes.last().copied().filter(across).filter(|_| tensor.access != Access::Atomic);
+        let axis = match (kernel.group(), &tensor.axes[..]) {
+            (Some((of, members)), &[.., a, b])
+                if [a, b] == [of, members] && kernel.indexing(tensor) == Indexing::Grouped =>
+            {
+                Some(of).filter(|&of| !kernel.axes[of].segmented)
+            }
+            _ => tensor.axes.last().copied().filter(|&axis| !kernel.axes[axis].is_placed()),
+        };
+        let is_across = |&axis: &usize| kernel.axes[axis].side == Some(Side::Columns);
+        variant.vectors[place] = axis.filter(is_across).filter(|_| vectors && tensor.access != Access::Atomic);
     }
     (variant.plan.lowering, variant.plan.layout) = (Lowering::Simt, layout(kernel, variant));
     scratch::reserve(kernel, variant, u32::MAX);
@@ -81,7 +88,9 @@ fn stage_weights(kernel: &Kernel, variant: &mut Variant) {
             }
             None => size == 4 && kernel.tiled(&tensor.axes).len() < 2,
         };
+        let sides = Vec::from_iter(kernel.tiled(&tensor.axes).into_iter().map(|axis| kernel.axes[axis].side));
         if tensor.access == Access::Weights
+            && sides != [Some(Side::Columns); 2]
             && !kernel.is_looped(tensor)
             && kernel.indexing(tensor) == Indexing::Linear
             && copies

@@ -6,9 +6,9 @@ use crate::kernel::Kernel;
 use crate::refuse;
 use crate::signature::{Parameter, Tensor};
 use std::fmt::Write;
-use syn::Result;
+use syn::{Ident, Result};
 use tile_plan::ElementType;
-use tile_plan::plan::{Architecture, Coverage, Lowering, Path, Plan, Side};
+use tile_plan::plan::{Architecture, Coverage, Indexing, Lowering, Path, Plan, Region, Side, boxed_bytes};
 
 pub struct Variant {
     /// The GPUs that it is for, the best first.
@@ -17,6 +17,9 @@ pub struct Variant {
     pub name: String,
     /// The clause that makes this schedule alone.
     pub schedule: String,
+    /// Whether it is a candidate for the tuner, and whether it is the one that takes any strides.
+    pub is_proposed: bool,
+    pub is_strided: bool,
     /// Each generic parameter's type.
     pub generics: Vec<ElementType>,
     /// Each parameter's element type.
@@ -40,14 +43,22 @@ impl Variant {
     /// A variant for one thread, which is all that the CPU needs.
     pub(super) fn new(kernel: &Kernel, schedule: &Schedule, generics: &[ElementType]) -> Result<Self> {
         let count = kernel.parameters.len();
-        let Hints { prefetch, stream, keep, .. } = &schedule.hints;
+        let Hints { prefetch, stream, keep, hold, .. } = &schedule.hints;
         if let Some(unknown) =
-            prefetch.iter().chain(stream).chain(keep).find(|name| kernel.tensor_named(name).is_none())
+            prefetch.iter().chain(stream).chain(keep).chain(hold).find(|name| kernel.tensor_named(name).is_none())
         {
             refuse!(unknown, "the kernel has no such tensor");
         }
         if let Some(both) = keep.iter().find(|name| stream.contains(name)) {
             refuse!(both, "a tensor is either streamed or kept");
+        }
+        let is_looped_operand = |name: &&Ident| {
+            kernel.tensors().any(|(place, it)| {
+                kernel.parameters[place].name == **name && kernel.products.takes(place) && kernel.is_looped(it)
+            })
+        };
+        if let Some(other) = hold.iter().find(|name| !is_looped_operand(name)) {
+            refuse!(other, "`hold` is for the views of products that have a looped axis");
         }
         let (elements, tiles) = (elements::of_parameters(kernel, generics)?, tiles(kernel, schedule)?);
         elements::check_sparse(kernel, &elements, &tiles)?;
@@ -59,6 +70,8 @@ impl Variant {
             architectures: &[],
             name: name(kernel, schedule, generics),
             schedule: schedule.to_string(),
+            is_proposed: false,
+            is_strided: false,
             generics: generics.to_vec(),
             flipped: schedule.target == Target::Gpu && elements::flips(kernel, schedule, &elements)?,
             elements,
@@ -79,8 +92,8 @@ impl Variant {
 
     /// The axes along an accumulator's rows and its columns.
     pub fn plane(&self, kernel: &Kernel) -> [usize; 2] {
-        let output = kernel.tiled(&kernel.frame);
-        if self.flipped { [output[1], output[0]] } else { [output[0], output[1]] }
+        let [rows, columns] = kernel.plane().expect("a kernel with products has one");
+        if self.flipped { [columns, rows] } else { [rows, columns] }
     }
 
     /// The threads that an axis is dealt out over. Unless the variant is flipped, that is how it lies in a tile.
@@ -115,27 +128,96 @@ impl Variant {
 
     /// Whether each block's part of a parameter starts at a 16-byte unit of its vector axis, as bulk copies need.
     pub fn starts_at_units(&self, kernel: &Kernel, parameter: usize) -> bool {
+        let last = kernel.parameters[parameter].tensor().and_then(|tensor| tensor.axes.last());
         self.vectors[parameter].is_none_or(|axis| {
-            kernel.axes[axis].coverage != Coverage::Grid || (self.tiles[axis] * self.size(parameter)).is_multiple_of(16)
+            let bytes = self.tiles[axis] * self.size(parameter);
+            last == Some(&axis) && (kernel.axes[axis].coverage != Coverage::Grid || bytes.is_multiple_of(16))
         })
+    }
+
+    /// Whether a tensor's groups lie end to end, so that they and their members are one linear axis.
+    pub fn merges_groups(&self, kernel: &Kernel, parameter: usize) -> bool {
+        kernel.group().is_some_and(|(of, _)| self.vectors[parameter] == Some(of))
+    }
+
+    pub fn indexing(&self, kernel: &Kernel, parameter: usize, tensor: &Tensor) -> Indexing {
+        if self.merges_groups(kernel, parameter) { Indexing::Linear } else { kernel.indexing(tensor) }
     }
 
     pub(super) fn size(&self, parameter: usize) -> u32 {
         self.elements[parameter].map_or(0, ElementType::index_bytes)
     }
 
-    /// The bytes of one tile of a tensor.
-    pub(super) fn tile_bytes(&self, kernel: &Kernel, parameter: usize) -> u32 {
-        let axes = kernel.tiled_axes_of(parameter);
-        axes.iter().fold(self.size(parameter), |bytes, &axis| bytes.saturating_mul(self.tiles[axis])).min(1 << 24)
+    /// A tensor's tiled axes as its boxes have them: the one that is contiguous comes last.
+    pub(super) fn boxed_axes(&self, kernel: &Kernel, parameter: usize) -> Vec<usize> {
+        let mut axes = kernel.tiled_axes_of(parameter);
+        axes.sort_by_key(|&axis| self.vectors[parameter] == Some(axis));
+        axes
     }
 
-    /// In a kernel with products, the axis along which a parameter moves in 16-byte units, if any.
+    /// The shared memory that one tile of an operand takes.
+    pub(super) fn tile_bytes(&self, kernel: &Kernel, parameter: usize) -> u32 {
+        let [rows, columns] = self.boxed_axes(kernel, parameter)[..] else { return 0 };
+        boxed_bytes(self.tiles[rows], self.tiles[columns] * self.size(parameter)).min(1 << 24)
+    }
+
+    /// Refuses an operand that is no matrix in 16-byte units, with a multiple of `grain` rows.
+    pub(super) fn check_operand(&self, kernel: &Kernel, place: usize, grain: u32) -> Result<()> {
+        let name = &kernel.parameters[place].name;
+        let [rows, columns] = self.boxed_axes(kernel, place)[..] else {
+            refuse!(name, "a product's view has two axes with a tile size")
+        };
+        if self.vectors[place] != Some(columns) || self.elements[place] == Some(ElementType::I32) {
+            refuse!(name, "a product's view holds floats or `i8`, and ends in an axis with a tile size");
+        }
+        let [rows, columns] = [rows, columns].map(|axis| (&kernel.axes[axis].name, self.tiles[axis]));
+        for ((axis, tile), grain) in [(rows, grain), (columns, 16 / self.size(place))] {
+            if !tile.is_multiple_of(grain) {
+                refuse!(name, "a product takes this view, so `{axis}` needs a multiple of {grain}, not {tile}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a tensor that products are added to, unless its tile is made of pieces with so many rows and 32 columns.
+    pub(super) fn check_totals(&self, kernel: &Kernel, rows: u32) -> Result<()> {
+        for &place in &kernel.products.totals {
+            for (axis, grain) in kernel.tiled_axes_of(place).into_iter().zip([rows, 32]) {
+                let (axis, tile) = (&kernel.axes[axis].name, self.tiles[axis]);
+                if !tile.is_multiple_of(grain) {
+                    let name = &kernel.parameters[place].name;
+                    refuse!(name, "a product is added to this, so `{axis}` needs a multiple of {grain}, not {tile}");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The bytes of the largest tile that is a side of an `add_product`.
+    pub(super) fn buffer_bytes(&self, kernel: &Kernel) -> u32 {
+        let bytes = |[a, b]: [usize; 2]| {
+            let [rows, columns] = if self.side(kernel, a) == Side::Rows { [a, b] } else { [b, a] };
+            (self.side(kernel, a) != self.side(kernel, b))
+                .then(|| boxed_bytes(self.tiles[rows], 2 * self.tiles[columns]))
+        };
+        kernel.buffered_tiles().into_iter().filter_map(bytes).max().unwrap_or(0).min(1 << 24)
+    }
+
+    /// Sets aside so many buffers for such a tile.
+    pub(super) fn reserve_buffers(&mut self, kernel: &Kernel, count: u32) {
+        let bytes = self.buffer_bytes(kernel);
+        self.plan.buffer = Region { offset: if bytes > 0 { self.reserve(count * bytes) } else { 0 }, bytes };
+    }
+
+    /// In a kernel with products, the axis along which a parameter moves in 16-byte units, if any. The tensor cores take
+    /// `f32` only along the summed axis, so the launcher repacks a tensor that lies the other way.
     pub(super) fn vector_axis(&self, kernel: &Kernel, place: usize, tensor: &Tensor) -> Option<usize> {
-        let axis = *tensor.axes.last()?;
+        let is_operand = kernel.products.takes(place);
+        let summed = kernel.summed_axis(place).filter(|_| is_operand && self.size(place) == 4);
+        let axis = summed.or(tensor.axes.last().copied())?;
         let across = kernel.axes[axis].side == Some(Side::Columns) && self.tiles[axis].is_multiple_of(8);
         let is_aligned = kernel.axes[axis].side.is_some() && !kernel.axes[axis].is_placed();
-        (is_aligned && (kernel.products.takes(place) || across)).then_some(axis)
+        (is_aligned && (is_operand || kernel.products.totals.contains(&place) || across)).then_some(axis)
     }
 
     /// Sets shared memory aside, and returns its offset.
@@ -183,6 +265,7 @@ fn name(kernel: &Kernel, schedule: &Schedule, generics: &[ElementType]) -> Strin
         axis.iter().for_each(|axis| push(format_args!("_{word}_{}", axis.to_string().to_lowercase())));
     }
     hints.stream.iter().for_each(|tensor| push(format_args!("_stream_{tensor}")));
+    hints.hold.iter().for_each(|tensor| push(format_args!("_hold_{tensor}")));
     hints.keep.iter().for_each(|tensor| push(format_args!("_keep_{tensor}")));
     name
 }

@@ -8,7 +8,7 @@ use crate::refuse;
 use crate::signature::{Access, Tensor};
 use syn::{Ident, Result};
 use tile_plan::ElementType;
-use tile_plan::plan::{BARRIER_PAIR_BYTES, BOX_WIDTH, QUEUE_BYTES, STORE_BOX_BYTES, STORE_ROWS};
+use tile_plan::plan::{BARRIER_PAIR_BYTES, BOX_WIDTH, MAX_RESIDENTS, QUEUE_BYTES, STORE_BOX_BYTES, STORE_ROWS};
 use tile_plan::plan::{Coverage, Indexing, Layout, Lowering, Order, Path, Pipeline};
 
 const MAX_STAGES: u32 = 8;
@@ -58,13 +58,15 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
     let balanced =
         schedule.hints.balance.as_ref().map(|name| balanced_axis(kernel, variant, name, cluster)).transpose()?;
     variant.plan.pipeline = Pipeline { cluster, order, balanced, registers, ..Pipeline::NONE };
+    variant.check_totals(kernel, 64)?;
     for (place, tensor) in kernel.tensors() {
         route(kernel, variant, place, tensor)?;
         // A loop that is cut may follow a table, which the producer must not read early.
         if let Path::Streamed { early, .. } = &mut variant.paths[place] {
             let is_named = schedule.hints.prefetch.contains(&kernel.parameters[place].name);
             let is_dense = !variant.elements[place].is_some_and(ElementType::is_sparse);
-            *early = is_named && tensor.access == Access::Weights && is_dense && cluster == 1 && !uneven;
+            let is_plain = cluster == 1 && !uneven && schedule.hints.hold.is_empty();
+            *early = is_named && tensor.access == Access::Weights && is_dense && is_plain;
             variant.plan.pipeline.preloads |= *early;
         }
     }
@@ -88,7 +90,7 @@ fn balanced_axis(kernel: &Kernel, variant: &Variant, name: &Ident, cluster: u32)
 
 /// The producer's warpgroup gives up most of its registers, if the consumers can use them.
 fn registers(consumers: u32, occupancy: u32, cap: Option<u32>) -> Option<(u32, u32)> {
-    let most = cap.unwrap_or(232).min(232) / 8 * 8;
+    let most = cap.unwrap_or(232).min(240) / 8 * 8;
     let at_launch = 512 / ((consumers + 1) * occupancy) / 8 * 8;
     let left = |producer: u32| ((at_launch * (consumers + 1)).saturating_sub(producer) / consumers / 8 * 8).min(most);
     let producer = [40, 32, 24].into_iter().find(|&producer| left(producer) == left(24))?;
@@ -97,10 +99,10 @@ fn registers(consumers: u32, occupancy: u32, cap: Option<u32>) -> Option<(u32, u
 
 /// Picks a parameter's path, and gives it a tensor map if the copy engine moves it.
 fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) -> Result<()> {
-    let (tiled, size, map) = (kernel.tiled(&tensor.axes), variant.size(place), variant.plan.pipeline.maps);
+    variant.vectors[place] = variant.vector_axis(kernel, place, tensor);
+    let (tiled, size, map) = (variant.boxed_axes(kernel, place), variant.size(place), variant.plan.pipeline.maps);
     let ([rows, columns], cluster, indexing) =
         (variant.plane(kernel), variant.plan.pipeline.cluster, kernel.indexing(tensor));
-    variant.vectors[place] = variant.vector_axis(kernel, place, tensor);
     let fills_boxes = |axis: usize| (variant.tiles[axis] * size).is_multiple_of(BOX_WIDTH);
     let boxed = tiled.len() == 2 && variant.vectors[place].is_some_and(fills_boxes);
     let is_result =
@@ -108,7 +110,9 @@ fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) 
     let mut trimmed = false;
     let box_rows = if kernel.products.takes(place) {
         let height = tiled.first().map_or(0, |&axis| variant.tiles[axis]);
-        let multicast = cluster > 1 && kernel.is_looped(tensor) && !tiled.contains(&rows);
+        let held = variant.hints.hold.contains(&kernel.parameters[place].name);
+        let streamed = kernel.is_looped(tensor) && !held;
+        let multicast = cluster > 1 && streamed && !tiled.contains(&rows);
         let share = if multicast { cluster } else { 1 };
         if let Indexing::Paged { size } = indexing
             && (size < 8 || !size.max(height).is_multiple_of(size.min(height)))
@@ -119,27 +123,28 @@ fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) 
                  these have {size}, and the tile {height}"
             );
         }
-        if !boxed || size > 2 || !height.is_multiple_of(8 * share) || height > 256 {
-            let sizes = tiled.iter().map(|&axis| format!("{} = {}", kernel.axes[axis].name, variant.tiles[axis]));
-            refuse!(
-                kernel.parameters[place].name,
-                "a product's view has 8 or 16 bits. This one's tile is ({}), and needs a multiple of {} columns, \
-                 and up to 256 rows in multiples of {}",
-                sizes.collect::<Vec<_>>().join(", "),
-                BOX_WIDTH / size.min(2),
-                8 * share
-            );
-        }
+        variant.check_operand(kernel, place, 8 * share)?;
         let outer = &kernel.axes[tiled[0]];
-        trimmed = outer.coverage == Coverage::Grid && !outer.is_placed() && !multicast;
-        variant.paths[place] = if kernel.is_looped(tensor) {
+        if height > 256 {
+            refuse!(kernel.parameters[place].name, "the copy engine takes up to 256 of `{}`, not {height}", outer.name);
+        }
+        // `add_product` may sum along any axis, and what a box leaves out could be NaN.
+        trimmed =
+            outer.coverage == Coverage::Grid && !outer.is_placed() && !multicast && kernel.products.totals.is_empty();
+        variant.paths[place] = if streamed {
             Path::Streamed { map, multicast, trimmed, early: false }
         } else {
             variant.plan.pipeline.residents += 1;
-            Path::Resident { map, offset: 0, slot: variant.plan.pipeline.residents - 1, trimmed }
+            Path::Resident { map, offset: 0, slot: variant.plan.pipeline.residents - 1, trimmed, held }
         };
         indexing.box_rows(height) / share
-    } else if is_result && size > 1 && tensor.access == Access::Out && !kernel.is_looped(tensor) {
+    } else if boxed && kernel.products.totals.contains(&place)
+        || is_result
+            && size > 1
+            && tensor.access == Access::Out
+            && !kernel.is_looped(tensor)
+            && !kernel.lacks_members(tensor)
+    {
         variant.paths[place] = Path::TmaStore { map };
         STORE_ROWS
     } else {
@@ -163,7 +168,7 @@ fn joins_dual(kernel: &Kernel, schedule: &Schedule, variant: &Variant, views: &[
 }
 
 /// The pipeline gets as many stages as fit beside two outgoing boxes a warp, and up to two more boxes take what is
-/// left.
+/// left. If fewer than two stages would, the operands that stay for a whole tile give up their second buffers.
 fn allot_shared_memory(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Result<()> {
     let mut pipeline = variant.plan.pipeline;
     let streamed = |&&place: &&usize| matches!(variant.paths[place], Path::Streamed { .. });
@@ -171,23 +176,36 @@ fn allot_shared_memory(kernel: &Kernel, schedule: &Schedule, variant: &mut Varia
         |factors: &Vec<usize>| factors.iter().filter(streamed).map(|&place| variant.tile_bytes(kernel, place)).sum();
     let duals = Vec::from_iter(kernel.duals().filter(|views| joins_dual(kernel, schedule, variant, views)));
     pipeline.stage_bytes = kernel.products.factors.iter().chain(&duals).map(stage).max().unwrap_or(0);
-    let is_resident = |&place: &usize| matches!(variant.paths[place], Path::Resident { .. });
-    let residents =
-        (0..variant.paths.len()).filter(is_resident).map(|place| (place, 2 * variant.tile_bytes(kernel, place)));
-    let residents = Vec::from_iter(residents);
+    if pipeline.residents as usize > MAX_RESIDENTS {
+        refuse!(schedule.clause, "at most {MAX_RESIDENTS} of the products' views may be held, or have no looped axis");
+    }
     let has_epilogue = variant.paths.iter().any(|path| matches!(path, Path::TmaStore { .. }));
     let boxes = if has_epilogue { variant.plan.layout.row_warps * STORE_BOX_BYTES } else { 0 };
     let queue = if kernel.segment_axis().is_some() { QUEUE_BYTES } else { 0 };
 
     // The driver keeps 1 KiB of a multiprocessor's shared memory for each block.
     let budget = ((MAX_SHARED_BYTES + 1024) / schedule.hints.occupancy.unwrap_or(1)).saturating_sub(1024);
-    let fixed =
-        residents.iter().map(|(_, bytes)| bytes).sum::<u32>() + BARRIER_BYTES + queue + split::shared_bytes(schedule);
+    let others = BARRIER_BYTES + queue + split::shared_bytes(schedule) + 2 * variant.buffer_bytes(kernel);
     let spare = budget.saturating_sub(scratch::least_bytes(kernel, variant));
-    let fitting = spare.saturating_sub(fixed + 2 * boxes) / pipeline.stage_bytes.max(1);
-    pipeline.stages = schedule.hints.stages.unwrap_or(fitting).clamp(2, MAX_STAGES);
+    let mut residents = Vec::new();
+    for (place, path) in variant.paths.iter().enumerate() {
+        if let Path::Resident { slot, held, .. } = *path {
+            residents.push((place, 2 * variant.tile_bytes(kernel, place), (!held).then_some(slot)));
+        }
+    }
+    let least = schedule.hints.stages.unwrap_or(2).clamp(2, MAX_STAGES) * pipeline.stage_bytes + others + boxes;
+    if least + residents.iter().map(|(_, bytes, _)| bytes).sum::<u32>() > budget {
+        for (_, bytes, slot) in &mut residents {
+            (*bytes, pipeline.single) =
+                slot.map_or((*bytes, pipeline.single), |slot| (*bytes / 2, pipeline.single | 1 << slot));
+        }
+    }
+    let fixed = residents.iter().map(|(_, bytes, _)| bytes).sum::<u32>() + others;
+    let fitting = spare.saturating_sub(fixed + 2 * boxes).checked_div(pipeline.stage_bytes).unwrap_or(0);
+    let most = MAX_STAGES.min(BARRIER_BYTES / BARRIER_PAIR_BYTES - 2 * pipeline.residents);
+    pipeline.stages = schedule.hints.stages.unwrap_or(fitting).clamp(2, most);
     let needed = pipeline.stages * pipeline.stage_bytes + fixed + boxes;
-    if needed > budget || BARRIER_PAIR_BYTES * pipeline.buffers() > BARRIER_BYTES {
+    if needed > budget {
         refuse!(schedule.clause, "these tiles need {needed} bytes of shared memory, and a block has {budget}");
     }
     // A block that shares its tile has no next one whose products its stores could overlap.
@@ -195,12 +213,13 @@ fn allot_shared_memory(kernel: &Kernel, schedule: &Schedule, variant: &mut Varia
     pipeline.epilogue_stages = depths.iter().copied().find(|depth| needed + (depth - 1) * boxes <= spare).unwrap_or(1);
 
     variant.reserve(pipeline.stages * pipeline.stage_bytes);
-    for (place, bytes) in residents {
+    for (place, bytes, _) in residents {
         let reserved = variant.reserve(bytes);
         if let Path::Resident { offset, .. } = &mut variant.paths[place] {
             *offset = reserved;
         }
     }
+    variant.reserve_buffers(kernel, 2);
     pipeline.epilogue = variant.reserve(pipeline.epilogue_stages * boxes);
     pipeline.barriers = variant.reserve(BARRIER_BYTES);
     pipeline.queue = variant.reserve(queue);

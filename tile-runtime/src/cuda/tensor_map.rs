@@ -31,10 +31,10 @@ pub struct Descriptor([u64; 16]);
 pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor> {
     let call = &launch.call;
     let element = launch.variant.elements[map.parameter].ok_or(Error::Signature { kernel: call.kernel.name })?;
-    let (data_type, element_bytes) = (data_type(element), element.size());
+    let is_output = call.kernel.parameters[map.parameter].access == Access::Write;
+    let (data_type, element_bytes) = (data_type(element, is_output), element.size());
 
     // The driver refuses a length of zero, so a tensor with no elements becomes a single one, in the placeholder.
-    let is_output = call.kernel.parameters[map.parameter].access == Access::Write;
     let placeholder = gpu.placeholder.address + if is_output { BOX_BYTES as u64 } else { 0 };
     let tensor = call.tensor(map.parameter).filter(|view| !view.layout.is_empty());
     let address = tensor.map_or(placeholder, |view| view.address());
@@ -82,11 +82,13 @@ pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor>
     check("cuTensorMapEncodeTiled", code).map(|()| descriptor)
 }
 
-/// `CUtensorMapDataType`. Only the types that the copy engine adds up need more than their size.
-fn data_type(element: ElementType) -> u32 {
+/// `CUtensorMapDataType`. Only the types that the copy engine adds up or rounds need more than their size. It rounds
+/// an operand of `f32` to TF32, which the tensor cores would cut off.
+fn data_type(element: ElementType, is_output: bool) -> u32 {
     match element {
         ElementType::F16 => 6,
-        ElementType::F32 => 7,
+        ElementType::F32 if is_output => 7,
+        ElementType::F32 => 11,
         ElementType::Bf16 => 9,
         _ => element.size().ilog2(),
     }

@@ -3,6 +3,7 @@
 mod call;
 mod cost;
 mod grid;
+pub mod repack;
 #[cfg(test)]
 mod tests;
 mod variant;

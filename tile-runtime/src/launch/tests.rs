@@ -34,6 +34,7 @@ const VECTORS: &[Option<usize>] = &[Some(2), Some(2), Some(2), None];
 /// `scale(y: (B, Row, C), x: (B, Row, C), gain: C ?, factor)`.
 static SCALE: Kernel = Kernel {
     name: "scale",
+    repack: None,
     axes: &[
         Axis { name: "B", coverage: Coverage::Grid },
         Axis { name: "Row", coverage: Coverage::Grid },
@@ -77,6 +78,7 @@ const fn tensor_cores(entry: &'static str, cluster: u32) -> Code {
 /// `product(y: (M, N), x: (M, K))`.
 static PRODUCT: Kernel = Kernel {
     name: "product",
+    repack: None,
     axes: &[
         Axis { name: "M", coverage: Coverage::Grid },
         Axis { name: "N", coverage: Coverage::Grid },

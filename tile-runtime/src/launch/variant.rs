@@ -3,10 +3,11 @@
 use tile_dsl::{
     ElementType,
     launch::{Architecture, Code, Coverage, GpuCode, Variant},
+    lowering::{MAX_LENGTH, groups_in_tile},
 };
 
 use super::{Call, cost};
-use crate::{Error, Result, tensor::VECTOR_BYTES};
+use crate::{Error, Result, code, tensor::VECTOR_BYTES};
 
 /// What the choice needs to know of a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,13 +117,15 @@ fn element_error(call: &Call, variants: &[&Variant]) -> Error {
     Error::ElementTypes { kernel: call.kernel.name, given, compiled }
 }
 
+/// The axis along which some variant for the call would move a parameter in 16-byte units, but cannot.
+pub fn misaligned_axis(call: &Call, parameter: usize, target: Target) -> Option<usize> {
+    let mut variants = compiled(call, target).into_iter().filter(|variant| takes_elements(call, variant));
+    variants.find_map(|variant| misaligned(call, variant).find(|&(place, _)| place == parameter)).map(|(_, axis)| axis)
+}
+
 /// The first tensor that `variant` would move in 16-byte units, but cannot.
 fn misalignment(call: &Call, variant: &Variant) -> Option<Error> {
-    let Code::Gpu(code) = &variant.code else { return None };
-    let vectors = code.vector_axes.iter().enumerate().filter_map(|(parameter, &axis)| Some((parameter, axis?)));
-    let maps = code.persistent.iter().flat_map(|persistent| persistent.maps).map(|map| (map.parameter, map.axes[0]));
-    let (parameter, axis) = vectors.chain(maps).find(|&(parameter, axis)| !is_aligned(call, parameter, axis))?;
-    let kernel = call.kernel;
+    let ((parameter, axis), kernel) = (misaligned(call, variant).next()?, call.kernel);
     Some(Error::Misaligned {
         kernel: kernel.name,
         parameter: kernel.parameters[parameter].name,
@@ -130,11 +133,28 @@ fn misalignment(call: &Call, variant: &Variant) -> Option<Error> {
     })
 }
 
-fn is_aligned(call: &Call, parameter: usize, vector_axis: usize) -> bool {
+/// All such tensors, each with its axis.
+fn misaligned(call: &Call, variant: &Variant) -> impl Iterator<Item = (usize, usize)> {
+    let axes = code::gpu(variant).map_or(&[][..], |code| code.vector_axes);
+    let vectors = axes.iter().enumerate().filter_map(|(parameter, &axis)| Some((parameter, axis?)));
+    let maps =
+        code::persistent(variant).into_iter().flat_map(|blocks| blocks.maps).map(|map| (map.parameter, map.axes[0]));
+    vectors.chain(maps).filter(|&(parameter, axis)| !is_aligned(call, parameter, axis, variant.tiles[axis]))
+}
+
+fn is_aligned(call: &Call, parameter: usize, vector_axis: usize, tile: u32) -> bool {
     let Some(view) = call.tensor(parameter) else { return true };
     let lanes = VECTOR_BYTES / view.element.size();
-    let fits = |axis, stride: usize| if axis == vector_axis { stride == 1 } else { stride.is_multiple_of(lanes) };
+    let members = call.axes(Coverage::Member { of: vector_axis }).next();
+    let size = members.map_or(1, |axis| call.lengths[axis]);
+    let fits = |axis, stride: usize| match axis {
+        _ if axis == vector_axis => stride == size,
+        _ if Some(axis) == members => stride == 1,
+        _ => stride.is_multiple_of(lanes),
+    };
+    let (length, step) = (call.lengths[vector_axis] * size, groups_in_tile(tile, size as u32) as usize * size);
     let mut axes = call.kernel.parameters[parameter].axes.iter();
     view.layout.offset().is_multiple_of(lanes)
+        && (members.is_none() || length <= MAX_LENGTH && (length <= step || step.is_multiple_of(lanes)))
         && axes.all(|&axis| call.stride(parameter, axis).is_none_or(|stride| fits(axis, stride)))
 }

@@ -5,6 +5,7 @@ mod borrowed;
 mod buffer;
 mod layout;
 mod pending;
+mod repacked;
 mod rows;
 mod sparse;
 mod view;

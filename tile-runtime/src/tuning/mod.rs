@@ -4,7 +4,10 @@ mod attribute;
 
 use std::{fmt, ptr, time::Duration};
 
-use tile_dsl::{launch::Access, listing::LISTINGS};
+use tile_dsl::{
+    launch::{Access, Coverage},
+    listing::LISTINGS,
+};
 
 use crate::{Device, Error, Graph, Result, Variant, launch::Launch};
 
@@ -43,7 +46,8 @@ impl fmt::Display for Tuning {
 }
 
 impl Device {
-    /// Times every schedule that can serve the one launch that `launch` makes. List the candidates in the attribute.
+    /// Times every schedule that can serve the one launch that `launch` makes. List the candidates in the attribute,
+    /// or add the clause `tune` to have some proposed.
     ///
     /// Each runs many times on the same tensors, so inputs that fit the cache come from there, and an output that is
     /// updated in place drifts meanwhile. Afterwards, every output holds what it did before the call.
@@ -61,7 +65,9 @@ impl Device {
     /// # Ok::<(), tile_runtime::Error>(())
     /// ```
     pub fn tune(&self, launch: impl FnOnce() -> Result<()>) -> Result<Tuning> {
-        let launches = self.0.captures.collect(launch)?;
+        let mut launches = self.0.captures.collect(launch)?;
+        let copies = Vec::from_iter(launches.iter().filter_map(|launch| launch.call.kernel.repack));
+        launches.retain(|launch| !copies.iter().any(|&copy| ptr::eq(copy, launch.call.kernel)));
         let [launch] = &launches[..] else { return Err(Error::TuningLaunches { count: launches.len() }) };
         let kernel = launch.call.kernel;
         let listing = LISTINGS.iter().find(|listing| ptr::eq(listing.kernel, kernel));
@@ -82,9 +88,19 @@ impl Device {
         let times = self.race(&candidates);
         let restored = outputs().zip(&saved).try_for_each(|(output, bytes)| output.write(bytes));
         let times = times.and_then(|times| restored.map(|()| times))?;
-        let [_, slower @ ..] = &times[..] else { return Err(Error::NoCode { kernel: kernel.name }) };
+        let [(fastest, _), slower @ ..] = &times[..] else { return Err(Error::NoCode { kernel: kernel.name }) };
+        // Of the author's own schedules, the tuner's choice replaces only those whose calls it can take.
+        let is_proposal = variants.iter().any(|variant| variant.source.proposed);
+        let holds_more = |variant: &Variant| {
+            let [own, best] = [variant, fastest].map(|it| it.compiled.tiles);
+            launch.call.axes(Coverage::Whole).any(|axis| own[axis] > best[axis])
+        };
+        let slower = slower.iter().map(|(variant, _)| variant);
+        let replaced = slower.filter(|it| !(is_proposal && (holds_more(it) || fastest.compiled.few.is_some())));
+        let is_kept = |it: &Variant| !it.source.proposed || it.schedule() == fastest.schedule();
+        let kept = Vec::from_iter(variants.iter().copied().filter(is_kept));
         let facts = listing.map_or(&[][..], |listing| listing.facts);
-        let attribute = attribute::without(facts, &variants, slower.iter().map(|(variant, _)| variant));
+        let attribute = attribute::without(facts, &kept, replaced.filter(|it| !it.source.proposed));
         Ok(Tuning { times, attribute })
     }
 
@@ -92,7 +108,11 @@ impl Device {
     fn race(&self, candidates: &[(Variant, &Launch)]) -> Result<Vec<(Variant, Duration)>> {
         let mut bursts = Vec::new();
         for &(variant, launch) in candidates {
-            let once = Graph::new(self, vec![launch.clone()])?;
+            let once = match Graph::new(self, vec![launch.clone()]) {
+                // Only the assembler finds that a body's tiles need more registers together than a schedule leaves.
+                Err(Error::Compile { .. }) if variant.source.proposed => continue,
+                graph => graph?,
+            };
             once.replay()?;
             let repeats = (BURST.as_nanos() / once.time()?.as_nanos().max(1)).clamp(1, MAX_REPEATS) as u32;
             bursts.push((variant, Graph::new(self, vec![launch.clone(); repeats as usize])?, repeats, Vec::new()));

@@ -19,6 +19,7 @@ static ROTATE: Kernel = Kernel {
         Parameter { name: "x", access: Access::Read, axes: &[0] },
     ],
     variants: &[Variant { elements: &[Some(I32), Some(I32)], tiles: &[1], few: None, code: Code::Cpu(rotate_block) }],
+    repack: None,
 };
 
 /// `y[i] = x[i + 1] + 1`, wrapping around, so that each block needs another block of the launch before.

@@ -80,3 +80,23 @@ fn a_comparison_says_where_results_differ() -> Result<()> {
     assert_eq!(outcome(&[0.0; 2], &[0.0; 4]).unwrap_err(), "the result has shape [2, 1] on cpu but [2, 2] on cpu");
     Ok(())
 }
+
+#[kernel(tune)]
+fn centre(y: tile_dsl::Out<f32, (Row, C)>, x: In<f32, (Row, C)>) {
+    y.store(x.load() - x.load().mean(C));
+}
+
+#[test]
+fn the_tuner_keeps_one_proposal_and_every_length_that_the_defaults_held() -> Result<()> {
+    let device = Device::cpu()?;
+    let (mut y, x) = (device.zeros(&[40, 700])?, device.zeros(&[40, 700])?);
+    let tuning = device.tune(|| centre(&device, &mut y, &x))?;
+    let (attribute, best) = (tuning.attribute(), tuning.times()[0].0.schedule());
+    assert!(tuning.times().len() >= 6, "{tuning}");
+    assert!(
+        attribute.contains(best) && attribute.contains("C <= 512)") && attribute.contains("C <= 16384)"),
+        "{attribute}"
+    );
+    assert!(attribute.matches("cpu(").count() <= 4 && !attribute.contains("tune"), "{attribute}");
+    Ok(())
+}

@@ -33,6 +33,7 @@ const S: usize = 4;
 
 static ATTENTION: Kernel = Kernel {
     name: "handwritten::attention",
+    repack: None,
     axes: &[axis("B", Grid), axis("H", Grid), axis("Q", Grid), axis("D", Whole), axis("S", Looped)],
     parameters: &[
         parameter("out", Write, &[B, H, Q, D]),

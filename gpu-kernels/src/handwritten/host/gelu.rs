@@ -19,6 +19,7 @@ const C: usize = 1;
 
 static GELU: Kernel = Kernel {
     name: "handwritten::gelu",
+    repack: None,
     axes: &[axis("Row", Grid), axis("C", Grid)],
     parameters: &[parameter("y", Write, &[ROW, C]), parameter("x", Read, &[ROW, C])],
     variants: &[variant(entry!("gelu"), &[Some(C); 2]), variant(entry!("gelu_strided"), &[None; 2])],

@@ -46,6 +46,7 @@ macro_rules! variant {
 
 static LINEAR: Kernel = Kernel {
     name: "handwritten::linear",
+    repack: None,
     axes: &[axis("B", Grid), axis("M", Grid), axis("N", Grid), axis("K", Looped)],
     parameters: &[
         parameter("y", Write, &[B, M, N]),

@@ -29,6 +29,7 @@ const K: usize = 2;
 
 static MATVEC: Kernel = Kernel {
     name: "handwritten::matvec",
+    repack: None,
     axes: &[axis("B", Grid), axis("N", Grid), axis("K", Whole)],
     parameters: &[
         parameter("y", Write, &[B, N]),

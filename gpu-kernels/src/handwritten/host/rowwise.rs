@@ -36,6 +36,7 @@ static LAYER_NORM: Kernel = {
     let elements = &[BF16, BF16, F32, F32, None];
     Kernel {
         name: "handwritten::layer_norm",
+        repack: None,
         axes: AXES,
         parameters: &[
             parameter("y", Write, &[ROW, C]),
@@ -57,6 +58,7 @@ static SOFTMAX: Kernel = {
     let elements = &[BF16, BF16];
     Kernel {
         name: "handwritten::softmax",
+        repack: None,
         axes: AXES,
         parameters: &[parameter("y", Write, &[ROW, C]), parameter("x", Read, &[ROW, C])],
         variants: &[

@@ -4,6 +4,7 @@
 //! would hold as many as the others. Instead of running ahead through the body, each product guesses that its operands'
 //! next tiles are the next to be wanted, and starts `cp.async` copies of those.
 
+mod atomic_product;
 mod operand;
 mod product;
 mod stages;
@@ -14,6 +15,7 @@ mod transfer;
 use super::{items, ptx};
 use crate::lowering::{Body, Grid, Lowering, Place};
 
+pub(super) use atomic_product::add_product;
 pub(super) use product::{multiply_tile, multiply_views};
 pub(super) use stages::State;
 pub(super) use store::{store_units, stores_units};

@@ -2,7 +2,7 @@
 
 use super::stages::{Found, Window};
 use super::transfer::Transfer;
-use crate::lowering::{BOX_WIDTH, Indexing, Interval, Path, Stages};
+use crate::lowering::{BOX_WIDTH, Indexing, Interval, Path, Stages, boxed_bytes};
 use crate::target::layout::swizzle;
 use crate::target::product::{index_bytes, is_transposed};
 use crate::target::{fragments, ptx};
@@ -26,8 +26,8 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     const BOX_BYTES: u32 = BOX_WIDTH * Self::ROWS;
     const STAGES: Stages = match P::PATH {
         Path::Multistage(stages) => stages,
-        // `assert_planned` refuses the product.
-        _ => Stages { slot: 0, offset: 0, count: 1, along: None, backwards: false },
+        // It is buffered, or else `assert_planned` refuses the product.
+        _ => Stages { slot: 0, offset: P::PLAN.buffer.offset, count: 1, along: None, backwards: false },
     };
     /// Whether a tile's rows are evenly spaced in memory.
     const EVEN: bool = match P::INDEXING {
@@ -43,6 +43,9 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     pub(super) fn new(view: &View<'block, P, A, K>, follows: bool) -> Self {
         let view =
             if Self::TRANSPOSED { view.with(view.columns, view.rows) } else { view.with(view.rows, view.columns) };
+        if const { matches!(P::PATH, Path::Buffered) } {
+            return Self { view, stage: 0, found: Found::Current, axes: PhantomData };
+        }
         let window = |view: &View<'_, P, (), ()>| Window::new(view.rows, view.columns);
         let (wanted, guess) = (window(&view), window(&Self::ahead(&view, 1)));
         let (Stages { slot, count: stages, along, backwards, .. }, state) = (Self::STAGES, &view.block.ampere);
@@ -144,7 +147,7 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
 
     #[inline(always)]
     fn address(stage: u32) -> u32 {
-        ptx::shared() + Self::STAGES.offset + stage * (index_bytes::<P>() * A::TILE * K::TILE)
+        ptx::shared() + Self::STAGES.offset + stage * boxed_bytes(Self::ROWS, index_bytes::<P>() * Self::COLUMNS)
     }
 
     #[inline(always)]
@@ -183,7 +186,8 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
         let in_tensor = |(a, k)| if Self::TRANSPOSED { (k, a) } else { (a, k) };
         let ((row, column), (rows, columns)) = (in_tensor(own), in_tensor(common));
         // In this form the addresses of a tile take four registers, and the rest is constant offsets.
-        let first = Self::address(self.stage) + (swizzle(row + ptx::thread() % 8, 2 * column) ^ (columns % 64 * 2));
+        let start = Self::address(self.stage) + column / 64 * Self::BOX_BYTES;
+        let first = start + (swizzle(row + ptx::thread() % 8, column % 64 * 2) ^ (columns % 64 * 2));
         // SAFETY: the caller's promise.
         unsafe { ptx::mma::load_matrices(first + columns / 64 * Self::BOX_BYTES + 128 * rows, Self::TRANSPOSED) }
     }

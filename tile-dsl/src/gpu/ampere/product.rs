@@ -95,7 +95,7 @@ unsafe fn load_step<A: Parameter<Element: Float>, B: Parameter<Element: Float>, 
 
 /// Tile `number` of both operands, with their copies started.
 #[inline(always)]
-fn request<'a, 'b, A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
+pub(super) fn request<'a, 'b, A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>(
     a: &View<'a, A, M, K>,
     b: &View<'b, B, K, N>,
     number: u32,
@@ -171,12 +171,12 @@ const fn lead(plan: Plan) -> u32 {
 ///
 /// ptxas keeps the order of accesses to shared memory, so copies that started any sooner would hold up that step.
 #[inline(always)]
-fn on_arrival<M: Axis, N: Axis, const COPIES: usize>(
+pub(super) fn on_arrival<First, const COPIES: usize>(
     plan: Plan,
     later: [Transfer; COPIES],
     gather: impl FnOnce(),
-    load: impl FnOnce() -> Step<M, N>,
-) -> Step<M, N> {
+    load: impl FnOnce() -> First,
+) -> First {
     memory::await_earlier_copies(lead(plan) - 1);
     synchronize(plan);
     for transfer in &later {

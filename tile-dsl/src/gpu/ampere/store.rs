@@ -11,7 +11,7 @@ use crate::{Dim, Parameter, Tile, View};
 /// Whether [`store_units`] suits the view, given that all its columns are live.
 pub(in crate::target) const fn stores_units<P: Parameter, R: Dim, C: Dim>() -> bool {
     let on_sm_80 = matches!(P::PLAN.lowering, Lowering::MmaSync);
-    let paired = size_of::<P::Element>() == 2 && run::<P, C>() == 2;
+    let paired = !P::LACKS_MEMBERS && size_of::<P::Element>() == 2 && run::<P, C>() == 2;
     on_sm_80 && paired && matches!(R::SIDE, Side::Rows) && C::TILE.is_multiple_of(32 * P::PLAN.layout.column_warps)
 }
 

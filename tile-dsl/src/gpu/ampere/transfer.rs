@@ -78,12 +78,13 @@ impl Transfer {
     /// As for [`Self::start`].
     #[inline(always)]
     pub(super) unsafe fn start_if_whole(&self) {
-        let (pass, (row, _), mut from) = (self.threads / 8, Self::own(), self.from);
+        let (pass, (row, column), mut from) = (self.threads / 8, Self::own(), self.from);
+        let live = if self.size.1.is_multiple_of(128) { self.size.1 } else { self.size.1.saturating_sub(column) };
         let whole = self.wanted & (self.live == self.size);
         for turn in 0..self.size.0.div_ceil(pass) {
             let wanted = whole & (self.size.0.is_multiple_of(pass) || row + turn * pass < self.size.0);
             // SAFETY: all of the tile is live.
-            unsafe { self.start_row(self.to + 128 * turn * pass, from, self.size.1, wanted) };
+            unsafe { self.start_row(self.to + 128 * turn * pass, from, live, wanted) };
             from = from.wrapping_add(pass as usize * self.stride);
         }
     }
@@ -100,7 +101,7 @@ impl Transfer {
     /// If `wanted`, `to` must be in the first box, and the live bytes in the tensor.
     #[inline(always)]
     unsafe fn start_row(&self, to: u32, from: *const u8, live: u32, wanted: bool) {
-        for number in 0..self.size.1 / 128 {
+        for number in 0..self.size.1.div_ceil(128) {
             let (from, bytes) = (from.wrapping_add(128 * number as usize), live.saturating_sub(128 * number).min(16));
             // SAFETY: the caller's promise.
             unsafe { copy_async(to + number * 128 * self.size.0, from, 16, bytes, wanted) };

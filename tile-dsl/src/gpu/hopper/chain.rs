@@ -5,16 +5,20 @@
 use super::accumulator::Accumulator;
 use super::operand::Operand;
 use super::{State, left, pipeline};
-use crate::lowering::{Lowering, Path, Plan};
-use crate::target::product::assert_planned;
+use crate::lowering::{Path, Plan};
+use crate::target::product::{assert_planned, is_transposed};
 use crate::target::ptx::{sync, wgmma};
 use crate::view::Input;
 use crate::{All, Axis, Float, One, Parameter, Span, Tile, View};
 
-/// Whether [`multiply_chain`] suits a chain that starts with these views. It holds two stages while it waits for a
+/// Whether [`multiply_chain`] suits a chain of these views. It holds two stages while it waits for a
 /// third.
-pub(crate) const fn overlaps_chain<A: Parameter, B: Parameter>() -> bool {
-    matches!((B::PLAN.lowering, A::PATH), (Lowering::Wgmma, Path::Resident { .. })) && B::PLAN.pipeline.stages > 2
+pub(crate) const fn overlaps_chain<A: Parameter, B: Parameter, C: Parameter, K: Axis>() -> bool {
+    matches!(
+        (A::PATH, B::PATH, C::PATH),
+        (Path::Resident { held: false, .. }, Path::Streamed { .. }, Path::Streamed { .. })
+    ) && !is_transposed::<A, K>()
+        && B::PLAN.pipeline.stages > 2
 }
 
 #[inline(always)]

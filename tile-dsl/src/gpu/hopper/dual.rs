@@ -38,6 +38,7 @@ impl<A: Parameter, B: Parameter<Element: Float>, C: Parameter, M: Axis, K: Axis,
     type Element = B::Element;
     // The instruction's width is checked even where it is not issued.
     const COLUMNS: u32 = if Self::IS_PLANNED { 2 * N::TILE } else { N::TILE };
+    const AXIS: &'static str = N::NAME;
     const TRANSPOSED: bool = false;
 }
 

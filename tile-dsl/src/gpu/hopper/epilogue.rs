@@ -20,12 +20,9 @@ pub(in crate::target) fn store<P: Parameter, R: Dim, C: Dim>(
     if const { matches!(R::SIDE, Side::Rows) } {
         for band in 0..R::SLOTS / 2 {
             for number in 0..C::TILE / across {
-                let (buffer, slots) = (next_buffer::<P>(state), (across / 4 * number) as usize);
-                ptx::sync::warp_barrier();
-                fill::<P>(buffer, |row, column| tile.slot(2 * band + row, slots + column));
-                ptx::sync::fence_async();
-                ptx::sync::warp_barrier();
-                send(view, buffer, 16 * state.warp + band_start(band), across * number, write);
+                let (corner, slots) =
+                    ([16 * state.warp + band_start(band), across * number], (across / 4 * number) as usize);
+                store_box(view, corner, write, |row, column| tile.slot(2 * band + row, slots + column));
             }
         }
         return;
@@ -46,6 +43,22 @@ pub(in crate::target) fn store<P: Parameter, R: Dim, C: Dim>(
             send(view, buffer, across * number + member / side_by_side * 16, column, write);
         }
     }
+}
+
+/// Has this warp write the box at a `corner` of the view. `value` counts this thread's slots from there.
+#[inline(always)]
+pub(super) fn store_box<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    [row, column]: [u32; 2],
+    write: Write,
+    value: impl Fn(usize, usize) -> ValueOf<P>,
+) {
+    let buffer = next_buffer::<P>(&view.block.hopper);
+    ptx::sync::warp_barrier();
+    fill::<P>(buffer, value);
+    ptx::sync::fence_async();
+    ptx::sync::warp_barrier();
+    send(view, buffer, row, column, write);
 }
 
 /// This warp's next buffer, once the copy engine has done with it.

@@ -54,7 +54,6 @@ pub(super) unsafe fn widened<T: Float, P: Parameter<Element: Float>, M: Axis, K:
 
 #[inline(always)]
 fn descriptor<P: Parameter, M: Axis, K: Axis>(a: &Operand<'_, P, M, K>, band: usize, step: usize) -> Descriptor {
-    const { assert!(!Operand::<P, M, K>::TRANSPOSED, "a product's left view cannot be transposed") };
     let first = 64 * a.warpgroup() + 16 * P::PLAN.layout.row_warps * band as u32;
     a.descriptor(first, Operand::<P, M, K>::DEPTH * step as u32)
 }

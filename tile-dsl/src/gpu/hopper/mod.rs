@@ -5,6 +5,7 @@
 //! so the copies for the next tile overlap this one's epilogue.
 
 mod accumulator;
+mod atomic_product;
 mod chain;
 mod dual;
 mod epilogue;
@@ -18,9 +19,10 @@ mod scheduler;
 use super::layout::swizzle;
 use super::{Block, ptx};
 use crate::Parameter;
-use crate::lowering::{Body, Indexing, Lowering};
+use crate::lowering::{Body, Indexing, Lowering, Plan};
 use core::cell::Cell;
 
+pub(super) use atomic_product::add_product;
 pub(crate) use chain::{multiply_chain, overlaps_chain};
 pub(super) use dual::{Dual, multiply_dual};
 pub(super) use epilogue::store;
@@ -35,13 +37,33 @@ pub(super) struct State {
     pipeline: pipeline::PipelineState,
     /// The warp's next box for an output.
     epilogue_stage: Cell<u32>,
+    /// How far the buffer that a tile went to last lies from the first.
+    buffer: Cell<u32>,
 }
 
 impl State {
     #[inline(always)]
     pub(super) fn new(maps: u64) -> Self {
         let warp = if maps == 0 { 0 } else { ptx::sync::uniform(ptx::thread() / 32) };
-        Self { maps, warp, pipeline: pipeline::PipelineState::default(), epilogue_stage: Cell::new(0) }
+        Self {
+            maps,
+            warp,
+            pipeline: pipeline::PipelineState::default(),
+            epilogue_stage: Cell::new(0),
+            buffer: Cell::new(0),
+        }
+    }
+
+    /// Moves on to the other buffer for a tile, and gives its address.
+    #[inline(always)]
+    pub(super) fn next_buffer(&self, plan: Plan) -> u32 {
+        self.buffer.set(plan.buffer.bytes - self.buffer.get());
+        self.buffer(plan)
+    }
+
+    #[inline(always)]
+    fn buffer(&self, plan: Plan) -> u32 {
+        ptx::shared() + plan.buffer.offset + self.buffer.get()
     }
 
     /// A barrier for this thread's warpgroup.

@@ -1,7 +1,8 @@
 //! A product's operand in shared memory: boxes 128 bytes wide, side by side, with rows and columns as in the tensor.
 
 use super::{corner, swizzle};
-use crate::lowering::{BOX_WIDTH, Indexing, Path, groups_in_tile, trimmed_rows};
+use crate::lowering::{BOX_WIDTH, Indexing, Interval, Path, boxed_bytes, groups_in_tile, trimmed_rows};
+use crate::refusal::require;
 use crate::target::product::{index_bytes, is_transposed};
 use crate::target::ptx::wgmma::{Descriptor, Right};
 use crate::target::ptx::{self, sync::Mbarrier};
@@ -23,18 +24,25 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     pub(super) const DEPTH: u32 = 32 / index_bytes::<P>();
     const ROWS: u32 = if Self::TRANSPOSED { K::TILE } else { A::TILE };
     const BOX_BYTES: u32 = BOX_WIDTH * Self::ROWS;
-    const BYTES: u32 = index_bytes::<P>() * A::TILE * K::TILE;
+    const BYTES: u32 = boxed_bytes(Self::ROWS, index_bytes::<P>() * A::TILE * K::TILE / Self::ROWS);
     /// What the operand takes of a stage of the pipeline.
     pub(super) const STAGE_BYTES: u32 = if matches!(P::PATH, Path::Streamed { .. }) { Self::BYTES } else { 0 };
 
     pub(super) const EARLY: bool = matches!(P::PATH, Path::Streamed { early: true, .. });
+    pub(super) const HELD: bool = matches!(P::PATH, Path::Resident { held: true, .. });
 
-    /// `place` is where the operand goes if it is streamed.
+    /// `place` is where the operand goes if it is streamed. If it is held, its last tile's products must have ended.
     #[inline(always)]
     pub(super) fn new(view: &View<'block, P, A, K>, place: u32) -> Self {
         const {
             let fits = Self::STAGE_BYTES <= P::PLAN.pipeline.stage_bytes;
-            assert!(fits, "the pipeline's stages were not planned for this view");
+            require(fits, &["the pipeline's stages have no room for `", P::NAME, "`: list it in `operands(..)`"]);
+        }
+        if let Path::Resident { slot, held: true, .. } = P::PATH {
+            let part = |is_whole, interval: Interval| if is_whole { (0, 0) } else { (interval.start, interval.live) };
+            let (kept, summed) = (part(A::WHOLE, view.rows), part(K::WHOLE, view.columns));
+            let (outer, inner) = if Self::TRANSPOSED { (summed, kept) } else { (kept, summed) };
+            view.block.hopper.pipeline.turn_to(P::PLAN, slot, [outer.0, outer.1, inner.0, inner.1]);
         }
         let view =
             if Self::TRANSPOSED { view.with(view.columns, view.rows) } else { view.with(view.rows, view.columns) };
@@ -42,6 +50,7 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
             Path::Resident { offset, slot, .. } => {
                 ptx::shared() + offset + view.block.hopper.pipeline.half(slot) * Self::BYTES
             }
+            Path::Buffered => view.block.hopper.buffer(P::PLAN),
             _ => place,
         };
         Self { view, address, axes: PhantomData }
@@ -127,7 +136,7 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     #[inline(always)]
     pub(super) fn clear_dead(&self) {
         let depth = if Self::TRANSPOSED { self.view.rows } else { self.view.columns };
-        if !K::CUT || depth.live == K::TILE || depth.reaches_the_end() {
+        if !K::CUT || P::PATH == Path::Buffered || depth.live == K::TILE || depth.reaches_the_end() {
             return;
         }
         // A dead row of the tensor is cleared in 16-byte units, and a dead column by elements.
@@ -154,13 +163,26 @@ impl<'block, P: Parameter, A: Axis, K: Axis> Operand<'block, P, A, K> {
     /// The operand from index `first` along `A`, and from `k` along `K`.
     #[inline(always)]
     pub(super) fn descriptor(&self, first: u32, k: u32) -> Descriptor {
-        let (whole, byte) = (Descriptor::new(self.address + 128 * first, Self::BOX_BYTES), k * index_bytes::<P>());
-        whole.advanced(if Self::TRANSPOSED { 128 * k } else { byte / 128 * Self::BOX_BYTES + byte % 128 })
+        let across = |index: u32| index * index_bytes::<P>() / 128 * Self::BOX_BYTES + index * index_bytes::<P>() % 128;
+        let (start, further) = if Self::TRANSPOSED { (across(first), 128 * k) } else { (128 * first, across(k)) };
+        Descriptor::new(self.address + start, Self::BOX_BYTES).advanced(further)
     }
 }
 
 impl<P: Parameter<Element: Float>, A: Axis, K: Axis> Right for Operand<'_, P, A, K> {
     type Element = P::Element;
     const COLUMNS: u32 = A::TILE;
+    const AXIS: &'static str = A::NAME;
     const TRANSPOSED: bool = is_transposed::<P, K>();
+}
+
+/// A right side `R` whose left side is parameter `L`, summed along `K`.
+pub(super) struct Beside<R, L, K>(PhantomData<(R, L, K)>);
+
+impl<R: Right, L: Parameter, K: Axis> Right for Beside<R, L, K> {
+    type Element = R::Element;
+    const COLUMNS: u32 = R::COLUMNS;
+    const AXIS: &'static str = R::AXIS;
+    const TRANSPOSED: bool = R::TRANSPOSED;
+    const LEFT_TRANSPOSED: bool = is_transposed::<L, K>();
 }

@@ -1,11 +1,11 @@
 //! Who may use which buffer of shared memory. Each has a `full` barrier that its copies complete, and an `empty` one at
 //! which the consumers arrive. They and the producer make the same calls in the same order, so they agree on phases.
 
-use crate::lowering::{BARRIER_PAIR_BYTES, Plan};
+use crate::lowering::{BARRIER_PAIR_BYTES, MAX_RESIDENTS, Plan};
 use crate::target::ptx::{self, sync::Mbarrier, wgmma};
 use core::cell::Cell;
 
-/// The stages come first among the barriers, then the resident operands' slots. A slot has two halves, so
+/// The stages come first among the barriers, then the resident operands' slots. Most slots have two halves, so
 /// that the next tile's operand can arrive while this tile's is in use.
 #[inline(always)]
 fn barriers(plan: Plan, buffer: u32) -> (Mbarrier, Mbarrier) {
@@ -36,6 +36,8 @@ pub(super) struct PipelineState {
     taken: Cell<u32>,
     halves: Cell<u32>,
     slot_phases: Cell<u32>,
+    /// Which tile of its tensor each held operand has.
+    windows: [Cell<[u32; 4]>; MAX_RESIDENTS],
     /// The stage of a product that a chain has left in flight, while the function between its products runs.
     pub(super) in_flight: Cell<Option<u32>>,
 }
@@ -123,18 +125,32 @@ impl PipelineState {
         ))
     }
 
+    /// Frees a held operand's slot, unless it has this tile of the tensor. No product of it may be under way.
+    #[inline(always)]
+    pub(super) fn turn_to(&self, plan: Plan, slot: u32, window: [u32; 4]) {
+        let [a, b, c, d] = self.windows[slot as usize].replace(window);
+        let differs = (a != window[0]) | (b != window[1]) | (c != window[2]) | (d != window[3]);
+        self.free(plan, slot, differs);
+    }
+
     /// Frees the resident slots that this tile took.
     #[inline(always)]
     pub(super) fn end_tile(&self, plan: Plan) {
-        let taken = self.taken.replace(0);
-        if !plan.is_producer() {
-            for slot in 0..plan.pipeline.residents {
-                let wanted = (taken >> slot & 1 == 1) & ptx::thread().is_multiple_of(128);
-                barriers(plan, plan.pipeline.stages + 2 * slot + self.half(slot)).1.arrive(wanted);
-            }
+        for slot in 0..plan.pipeline.residents {
+            self.free(plan, slot, true);
         }
-        self.slot_phases.set(self.slot_phases.get() ^ (taken & self.halves.get()));
-        self.halves.set(self.halves.get() ^ taken);
+    }
+
+    #[inline(always)]
+    fn free(&self, plan: Plan, slot: u32, wanted: bool) {
+        let (freed, single) = (self.taken.get() & u32::from(wanted) << slot, plan.pipeline.single);
+        if !plan.is_producer() {
+            let empty = barriers(plan, plan.pipeline.stages + 2 * slot + self.half(slot)).1;
+            empty.arrive((freed != 0) & ptx::thread().is_multiple_of(128));
+        }
+        self.taken.set(self.taken.get() ^ freed);
+        self.slot_phases.set(self.slot_phases.get() ^ (freed & (self.halves.get() | single)));
+        self.halves.set(self.halves.get() ^ (freed & !single));
     }
 
     /// Keeps the block, and so its barriers, alive until the rest of its cluster has made its last arrivals at them.

@@ -2,8 +2,9 @@
 //! result, another has the cores.
 
 use super::accumulator::Accumulator;
-use super::operand::Operand;
+use super::operand::{Beside, Operand};
 use super::{left, pipeline};
+use crate::refusal::require;
 use crate::target::fragments::GroupPositions;
 use crate::target::ptx::{self, wgmma};
 use crate::{Axis, Float, Parameter, Tile, Value, View};
@@ -21,14 +22,11 @@ where
     B: Parameter<Element: Float>,
 {
     let (plan, state) = (B::PLAN, &b.block.hopper);
-    let bytes = const {
-        let bytes = Operand::<A, M, K>::STAGE_BYTES + Operand::<B, N, K>::STAGE_BYTES;
-        assert!(bytes <= B::PLAN.pipeline.stage_bytes, "the pipeline's stages were not planned for this pair of views");
-        bytes
-    };
+    let bytes = const { stage_bytes::<A, B, M, K, N>() };
     state.pipeline.retire(plan);
-    // A tile's product stays in flight during the next, unless that would refill registers which it reads.
-    let overlaps = const { !A::SPARSE && size_of::<A::Element>() == size_of::<B::Element>() };
+    // A tile's product stays in flight during the next, unless that would refill what it reads.
+    let is_held = const { Operand::<A, M, K>::HELD || Operand::<B, N, K>::HELD };
+    let overlaps = !is_held && const { !A::SPARSE && size_of::<A::Element>() == size_of::<B::Element>() };
     let (mut accumulator, mut stage, mut tile) = (Accumulator::new(sum), 0, 0);
     let (mut positions, preloaded) = (GroupPositions::load(a, 0), preload(a, b, tiles));
     loop {
@@ -65,6 +63,15 @@ where
             return finish::<B, M, N, Sum>(accumulator, (bytes > 0 && overlaps).then_some(stage));
         }
     }
+}
+
+/// What two operands take of a stage.
+pub(super) const fn stage_bytes<A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>() -> u32 {
+    let bytes = Operand::<A, M, K>::STAGE_BYTES + Operand::<B, N, K>::STAGE_BYTES;
+    let words =
+        ["the pipeline's stages have no room for `", A::NAME, "` beside `", B::NAME, "`: list both in `operands(..)`"];
+    require(bytes <= B::PLAN.pipeline.stage_bytes, &words);
+    bytes
 }
 
 /// One tile along `K` of both views, in the stage at `place`.
@@ -132,7 +139,7 @@ unsafe fn start<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: A
         } else if const { size_of::<A::Element>() < size_of::<B::Element>() } {
             accumulator.add(left::registers::<B::Element, M, K>(&left::widened::<B::Element, A, M, K>(a)), depth, b);
         } else {
-            accumulator.add(left::shared(a), depth, b);
+            accumulator.add_as::<Beside<Operand<'_, B, N, K>, A, K>, B, K>(left::shared(a), depth, b);
         }
     }
 }

@@ -68,6 +68,14 @@ pub fn round<T: Float>(value: f32) -> u16 {
     if T::TYPE == ElementType::F16 { (value as f16).to_bits() } else { pack::<T>(value, value) as u16 }
 }
 
+/// Rounds an `f32` to the 10 bits of fraction that the tensor cores read. They would cut off the rest.
+#[inline(always)]
+pub fn to_tf32(mut word: u32) -> u32 {
+    // SAFETY: registers only.
+    unsafe { asm!("cvt.rna.tf32.f32 {0}, {0};", inout(reg32) word, options(pure, nomem)) };
+    word
+}
+
 /// The word of two halves, in the form that ptxas fuses with their rounding.
 #[inline(always)]
 pub fn join(low: u16, high: u16) -> u32 {

@@ -33,6 +33,32 @@ pub unsafe fn load<T>(address: *const T, bytes: usize, cache: Cache, wanted: boo
     [a, b, c, d]
 }
 
+/// [`load`] for memory that does not change after the [`landmark`](super::sync::landmark) `ready`. The compiler may
+/// merge two such loads, or drop one.
+#[inline(always)]
+pub unsafe fn load_settled<T>(address: *const T, bytes: usize, wanted: bool, ready: u32) -> [u32; 4] {
+    let [mut a, mut b, mut c, mut d] = [0; 4];
+    macro_rules! load {
+        ($form:literal, $($word:ident),+) => {
+            predicated!(
+                wanted, "ld.global" $form ", [{address}] /* {ready} */", $(inout(reg32) $word,)+
+                options(pure, nomem), address = in(reg64) address, ready = in(reg32) ready
+            )
+        };
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            1 => load!(".u8 {}", a),
+            2 => load!(".u16 {}", a),
+            4 => load!(".b32 {}", a),
+            8 => load!(".v2.b32 {{{}, {}}}", a, b),
+            _ => load!(".v4.b32 {{{}, {}, {}, {}}}", a, b, c, d),
+        }
+    }
+    [a, b, c, d]
+}
+
 #[inline(always)]
 pub unsafe fn store<T>(address: *mut T, bytes: usize, [a, b, c, d]: [u32; 4], cache: Cache, wanted: bool) {
     // SAFETY: the caller's promise.

@@ -2,13 +2,17 @@
 //!
 //! A lane's part of the sum is two adjacent columns of its upper row, then of its lower.
 
-use super::convert::widen_four;
+use super::convert::{to_tf32, widen_four};
 use crate::{ElementType, Float, e4m3, f16};
 use core::arch::asm;
 
 /// `sum + a * b`, along 32 bytes of each side.
 #[inline(always)]
 pub fn multiply<T: Float>(a: [u32; 4], b: [u32; 2], sum: [u32; 4]) -> [u32; 4] {
+    if T::TYPE == ElementType::F32 {
+        let (a, b) = ([to_tf32(a[0]), to_tf32(a[1]), to_tf32(a[2]), to_tf32(a[3])], [to_tf32(b[0]), to_tf32(b[1])]);
+        return multiply_natively::<T>(a, b, sum);
+    }
     if T::TYPE != ElementType::E4m3 {
         return multiply_natively::<T>(a, b, sum);
     }
@@ -40,6 +44,7 @@ fn multiply_natively<T: Float>(a: [u32; 4], b: [u32; 2], mut sum: [u32; 4]) -> [
         match T::TYPE {
             ElementType::F16 => instruction!("m16n8k16.row.col.f32.f16.f16.f32"),
             ElementType::Bf16 => instruction!("m16n8k16.row.col.f32.bf16.bf16.f32"),
+            ElementType::F32 => instruction!("m16n8k8.row.col.f32.tf32.tf32.f32"),
             _ => instruction!("m16n8k32.row.col.s32.s8.s8.s32"),
         }
     }

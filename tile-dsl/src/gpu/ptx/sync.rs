@@ -73,6 +73,15 @@ pub fn await_launch_before() {
     unsafe { asm!("griddepcontrol.wait; //sm_80:") };
 }
 
+/// A word of no particular value. The compiler cannot move what takes it to before this point.
+#[inline(always)]
+pub fn landmark() -> u32 {
+    let word;
+    // SAFETY: no instruction.
+    unsafe { asm!("// {}", out(reg32) word) };
+    word
+}
+
 /// Orders this thread's accesses to shared memory before those of the copy engine and the tensor cores.
 #[inline(always)]
 pub fn fence_async() {

@@ -2,6 +2,7 @@
 //! function.
 
 use super::mma::Positions;
+use crate::refusal::require;
 use crate::{ElementType, Float, Storage};
 use core::arch::asm;
 use core::mem::MaybeUninit;
@@ -71,8 +72,12 @@ pub enum Left {
 pub trait Right {
     type Element: Float;
     const COLUMNS: u32;
+    /// The name of the columns' axis.
+    const AXIS: &'static str;
     /// Whether its rows in shared memory run across the summed axis, not along it. Only 16-bit ones may.
     const TRANSPOSED: bool;
+    /// The same of the left side, if that is dense and in shared memory.
+    const LEFT_TRANSPOSED: bool = false;
 }
 
 /// One instruction, given its form, and the text and operands that stand before and after `b` and after `add`.
@@ -99,8 +104,8 @@ macro_rules! wide {
     ($n:literal $last:literal $types:literal, $sum:ident $a:ident $b:ident $add:ident) => {
         match $a {
             Left::Shared(a) => instruction!(
-                $n $last, $sum $b $add, "" "k16" $types, "{a}" "" ", 1, 1, 0, {t}"
-                a = in(reg64) a.0, t = const B::TRANSPOSED as u8
+                $n $last, $sum $b $add, "" "k16" $types, "{a}" "" ", 1, 1, {l}, {t}"
+                a = in(reg64) a.0, l = const B::LEFT_TRANSPOSED as u8, t = const B::TRANSPOSED as u8
             ),
             Left::Registers([w, x, y, z]) => instruction!(
                 $n $last, $sum $b $add, "" "k16" $types, "{{{w}, {x}, {y}, {z}}}" "" ", 1, 1, {t}"
@@ -118,13 +123,13 @@ macro_rules! wide {
     };
 }
 
-/// The instruction for each left side of 8 bits.
-macro_rules! narrow {
-    ($n:literal $last:literal $types:literal $flags:literal, $sum:ident $a:ident $b:ident $add:ident) => {
+/// The instruction for each left side of 8 or 32 bits, which are never transposed.
+macro_rules! plain {
+    ($n:literal $last:literal $form:literal $flags:literal, $sum:ident $a:ident $b:ident $add:ident) => {
         match $a {
-            Left::Shared(a) => instruction!($n $last, $sum $b $add, "" "k32" $types, "{a}" "" $flags a = in(reg64) a.0),
+            Left::Shared(a) => instruction!($n $last, $sum $b $add, "" $form, "{a}" "" $flags a = in(reg64) a.0),
             Left::Registers([w, x, y, z]) => instruction!(
-                $n $last, $sum $b $add, "" "k32" $types, "{{{w}, {x}, {y}, {z}}}" "" $flags
+                $n $last, $sum $b $add, "" $form, "{{{w}, {x}, {y}, {z}}}" "" $flags
                 w = in(reg32) w, x = in(reg32) x, y = in(reg32) y, z = in(reg32) z
             ),
             Left::Sparse(..) => unreachable!(),
@@ -142,11 +147,14 @@ macro_rules! widths {
         /// Starts `sum = a * b + sum`, or `sum = a * b` unless `add`, on the first `B::COLUMNS / 2` words of `sum`.
         ///
         /// # Safety
-        /// The descriptors must cover whole operands, of which `a` is not transposed. A [`fence`] must come first,
-        /// and nothing may touch `sum` or the operands before [`finish`].
+        /// The descriptors must cover whole operands. A [`fence`] must come first, and nothing
+        /// may touch `sum` or the operands before [`finish`].
         #[inline(always)]
         pub unsafe fn multiply<B: Right>(sum: &mut [Word; 128], a: Left, b: Descriptor, add: bool) {
-            const { assert!(has_width(B::COLUMNS), concat!("a product's columns must number one of:", $(" ", $n),*)) };
+            const {
+                let widths = concat!("` is a product's columns, so give it a tile of one of:", $(" ", $n),*);
+                require(has_width(B::COLUMNS), &["`", B::AXIS, widths]);
+            }
             // SAFETY: the caller's promise.
             unsafe {$(
                 if const { B::COLUMNS == $n && matches!(B::Element::TYPE, ElementType::F16) } {
@@ -154,9 +162,11 @@ macro_rules! widths {
                 } else if const { B::COLUMNS == $n && matches!(B::Element::TYPE, ElementType::Bf16) } {
                     wide!($n $last ".f32.bf16.bf16", sum a b add);
                 } else if const { B::COLUMNS == $n && matches!(B::Element::TYPE, ElementType::E4m3) } {
-                    narrow!($n $last ".f32.e4m3.e4m3" ", 1, 1", sum a b add);
+                    plain!($n $last "k32.f32.e4m3.e4m3" ", 1, 1", sum a b add);
+                } else if const { B::COLUMNS == $n && matches!(B::Element::TYPE, ElementType::F32) } {
+                    plain!($n $last "k8.f32.tf32.tf32" ", 1, 1", sum a b add);
                 } else if const { B::COLUMNS == $n } {
-                    narrow!($n $last ".s32.s8.s8" "", sum a b add);
+                    plain!($n $last "k32.s32.s8.s8" "", sum a b add);
                 }
             )*}
         }

@@ -1,12 +1,14 @@
 //! A softmax over rows that arrive a tile at a time.
 
+use crate::{Axis, Dim, Join, One, Reducible, Span, Tile, math};
 use core::f32::consts::{LN_2, LOG2_E};
-use tile_dsl::{Axis, Dim, Join, One, Reducible, Span, Tile, math};
 
-/// Each row's highest score so far, and its total weight against that peak.
+/// A softmax over rows that arrive a tile at a time, as in attention. It holds each row's highest score so far, and its
+/// total weight against that peak.
 ///
 /// It works in powers of 2, so that scaling a score and subtracting the peak are one instruction. The peak's rounding
 /// is common to a row and divides out, as long as scaled scores stay under about 10^8.
+#[derive(Clone, Copy)]
 pub struct OnlineSoftmax<R: Dim> {
     scale: f32,
     peak: Tile<R, One>,
@@ -43,7 +45,7 @@ impl<R: Dim> OnlineSoftmax<R> {
         sum * self.total.map(inverse)
     }
 
-    /// [`Self::normalise`], beside what [`merge`] needs to join it with that of other scores.
+    /// [`Self::normalise`], beside what [`Self::merge`] needs to join it with that of other scores.
     #[inline(always)]
     pub fn weighted_mean<C: Axis>(self, sum: Tile<R, C>) -> (Tile<R, C>, Tile<R, One, Weight>) {
         let weight = self.peak.zip(self.total, |peak, total| (peak, total));
@@ -54,6 +56,15 @@ impl<R: Dim> OnlineSoftmax<R> {
     #[inline(always)]
     pub fn log_total(self) -> Tile<R, One> {
         self.peak * LN_2 + self.total.ln()
+    }
+
+    /// The weighted mean over two sets of scores, given that over each. It suits [`split`](crate::split()).
+    #[inline(always)]
+    pub fn merge((a, (a_peak, a_total)): (f32, Weight), (b, (b_peak, b_total)): (f32, Weight)) -> (f32, Weight) {
+        let peak = a_peak.max(b_peak);
+        let (a_weight, b_weight) = (a_total * math::exp2(a_peak - peak), b_total * math::exp2(b_peak - peak));
+        let scale = math::recip((a_weight + b_weight).max(f32::MIN_POSITIVE));
+        (a * (a_weight * scale) + b * (b_weight * scale), (peak, a_weight + b_weight))
     }
 
     #[inline(always)]
@@ -69,16 +80,7 @@ impl<R: Dim> OnlineSoftmax<R> {
 }
 
 /// The peak of some scores, and their total weight against it.
-pub type Weight = (f32, f32);
-
-/// The weighted mean over two sets of scores, given that over each.
-#[inline(always)]
-pub fn merge((a, (a_peak, a_total)): (f32, Weight), (b, (b_peak, b_total)): (f32, Weight)) -> (f32, Weight) {
-    let peak = a_peak.max(b_peak);
-    let (a_weight, b_weight) = (a_total * math::exp2(a_peak - peak), b_total * math::exp2(b_peak - peak));
-    let scale = math::recip((a_weight + b_weight).max(f32::MIN_POSITIVE));
-    (a * (a_weight * scale) + b * (b_weight * scale), (peak, a_weight + b_weight))
-}
+type Weight = (f32, f32);
 
 #[inline(always)]
 fn inverse(total: f32) -> f32 {
