@@ -1,8 +1,10 @@
 //! What an author sees of a mistake: each file in `mistakes/` is built as a kernel crate, with its build script.
 //!
 //! A comment `//~ words` says that its line has an error whose headline or label holds those words. There must be no
-//! other errors, and none twice, although every kernel has several variants. `//~? words` is for an assertion deep
-//! in the DSL, which cannot be traced to the line that fails it.
+//! other errors, and none twice, although every kernel has several variants, and each names its kernel.
+//!
+//! A comment `//= code` mends its line as the error advises. The file with those lines replaced must build. The macro's
+//! own refusals are mended in its tests.
 
 use std::path::Path;
 use std::process::Command;
@@ -63,17 +65,37 @@ fn facts_that_the_macro_cannot_see() -> io::Result<()> {
     check("hidden_facts")
 }
 
+#[test]
+fn axes_that_lie_the_wrong_way() -> io::Result<()> {
+    check("sides")
+}
+
+#[test]
+fn products_that_the_tensor_cores_cannot_take() -> io::Result<()> {
+    check("products")
+}
+
+#[test]
+fn operations_that_a_schedule_rules_out() -> io::Result<()> {
+    check("schedules")
+}
+
 fn check(case: &str) -> io::Result<()> {
     let source = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/mistakes/{case}.rs")))?;
     let output = build(case, &source)?;
-    let numbered = source.lines().zip(1..);
-    let comments = numbered.filter_map(|(line, number)| Some((number, line.split_once("//~")?.1.split_once(' ')?)));
-    let expected: Vec<_> =
-        comments.map(|(number, (mark, words))| (if mark == "?" { 0 } else { number }, words)).collect();
+    let words = |line: &'_ str| Some(line.split_once("//~ ")?.1.split(" //=").next()?.to_owned());
+    let expected = Vec::from_iter(source.lines().zip(1..).filter_map(|(line, number)| Some((number, words(line)?))));
     let found = errors(&output);
     assert!(found.iter().map(|error| error.0).eq(expected.iter().map(|error| error.0)), "{output}");
     for ((_, error), (number, words)) in found.iter().zip(expected) {
-        assert!(error.contains(words), "line {number} lacks \"{words}\":\n{output}");
+        assert!(error.contains(&words), "line {number} lacks \"{words}\":\n{output}");
+        let kernel = error.split_once("in kernel `").and_then(|(_, rest)| rest.split_once('`'));
+        assert!(kernel.is_some_and(|(name, _)| source.contains(&format!("fn {name}"))), "no kernel is named:\n{error}");
+    }
+    if source.contains("//=") {
+        let mended = source.lines().map(|line| line.split_once("//=").map_or(line, |(_, code)| code));
+        let output = build(case, &mended.collect::<Vec<_>>().join("\n"))?;
+        assert!(output.contains("Finished"), "{output}");
     }
     Ok(())
 }

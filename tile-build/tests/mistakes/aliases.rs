@@ -1,5 +1,5 @@
 #![no_std]
-use tile_dsl::{InOut as In, Out, kernel};
+use tile_dsl::{InOut as In, Out, kernel}; //= use tile_dsl::{In, Out, kernel};
 
 #[kernel(tile(R = 1, C = 64))]
 pub fn writes_its_input(

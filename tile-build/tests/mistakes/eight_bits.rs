@@ -15,11 +15,11 @@ pub fn sum_is_whole(y: Out<f32, (M, N)>, x: In<i8, (M, K)>, w: In<i8, (N, K)>) {
     y.store(matmul(x, w.t())); //~ expected `Tile<M, N>`, found `Tile<M, N, i32>`
 }
 
-#[kernel(tile(M = 64, N = 64, K = 64))]
+#[kernel(tile(M = 64, N = 64, K = 24))]
 pub fn shallow_tile(
     y: Out<f32, (M, N)>,
     x: In<f16, (M, K)>,
-    w: In<i8, (N, K)>, //~ a multiple of 128 columns
+    w: In<i8, (N, K)>, //~ `K` needs a multiple of 16, not 24
 ) {
     y.store(matmul(x, w.t()));
 }
