@@ -2,13 +2,15 @@
 
 use tile_dsl::{In, Out, kernel};
 
-/// A scan that composes the maps `v -> x v + 1`, which do not commute, and the chosen reduction.
+/// A scan that composes the maps `v -> x v + 1`, which do not commute, and the chosen reduction. Choice 7 scans back.
 macro_rules! fold {
     ($x:ident, $axis:ident, $choice:ident) => {{
         let compose = |(a, b): (i32, i32), (c, d): (i32, i32)| (a.wrapping_mul(c), b.wrapping_mul(c).wrapping_add(d));
-        let (maps, whole) = $x.map(|x| (x, 1)).scan($axis, (1, 0), compose);
+        let maps = $x.map(|x| (x, 1));
+        let (maps, whole) =
+            if $choice == 7 { maps.scan_back($axis, (1, 0), compose) } else { maps.scan($axis, (1, 0), compose) };
         let reduced = match $choice {
-            0 => whole.map(|(_, shift)| shift),
+            0 | 7 => whole.map(|(_, shift)| shift),
             1 => $x.sum($axis),
             2 => $x.max($axis),
             3 => $x.min($axis),

@@ -20,6 +20,7 @@ mod indirect;
 mod matmuls;
 mod normalisation;
 mod operands;
+mod other_products;
 mod packing;
 mod pages;
 mod picks;
@@ -27,7 +28,9 @@ mod products;
 mod reductions;
 mod scatters;
 mod segments;
+mod shifts;
 mod splits;
+mod training;
 mod views;
 
 use rig::Rig;
@@ -91,8 +94,19 @@ test_rig::table! {
         rows_of_f16 = scatters<f16>: store_rows;
         rows_of_i8 = scatters<i8>: store_rows;
         rows_of_i32 = scatters<i32>: store_rows;
-        groups: in_groups, a_group_must_fit_a_tile;
+        groups: in_groups, a_group_must_fit_a_tile, within_rows, quantise_groups;
+        groups_of_bf16 = groups<bf16>: group_norm;
+        groups_of_f32 = groups<f32>: group_norm;
         splits: split_argmax;
+
+        shifts: moved_in_segments, moved_in_pages, stencil, depthwise_convolution;
+        shifts_of_f32 = shifts<f32>: moved, causal_convolution;
+        shifts_of_bf16 = shifts<bf16>: causal_convolution;
+        shifts_of_f16 = shifts<f16>: moved;
+        shifts_of_i8 = shifts<i8>: moved;
+        training: attention_backward, discounted_return, updates_in_place, unscheduled_rows;
+        other_products: tf32_matmul, tf32_products, narrow_tiles, lora, transposed_left_sides, unscheduled_matmul;
+        other_products: add_transposed_product, add_both_ways, rows_across, k_means;
 
         indirect: product_in_chain, renamed_operands, renamed_product, stated_product;
         indirect: dot_beside_product, sums_beside_product, transposed_weights, first_heads;

@@ -3,7 +3,7 @@
 use example_kernels::operations::product;
 use test_rig::{Bound, Number, Placement, dot, exactly};
 use tile_dsl::{bf16, f16};
-use tile_runtime::{Error, Result};
+use tile_runtime::Result;
 
 use crate::rig::{CASES, Rig, UNIT};
 
@@ -87,14 +87,10 @@ pub fn product_tile_sizes(rig: &mut Rig) -> Result<()> {
     y.equals(|i| dot(&x.values, w.row(i % 50)).0)
 }
 
-/// The GPU may refuse a view, but must not get it wrong.
 pub fn product_of_any_view(rig: &mut Rig) -> Result<()> {
     for placement in [Placement::Columns { start: 1, pitch: 512 }].into_iter().chain([Placement::Scattered(0); CASES]) {
         rig.placement = placement;
-        match multiply(rig, [9, 20, 511]) {
-            Err(Error::Misaligned { .. }) if rig.device.is_gpu() => {}
-            result => result?,
-        }
+        multiply(rig, [9, 20, 511])?;
     }
     Ok(())
 }

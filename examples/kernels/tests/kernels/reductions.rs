@@ -6,16 +6,21 @@ use tile_runtime::Result;
 
 use crate::rig::Rig;
 
-const CHOICES: i32 = 7;
+const CHOICES: i32 = 8;
 
 fn scanned(line: &[i32]) -> i32 {
     line.iter().fold(0, |value: i32, &x| value.wrapping_mul(x).wrapping_add(1))
 }
 
+/// The part of a line that its scan has combined at one place.
+fn up_to(line: &[i32], place: usize, choice: i32) -> &[i32] {
+    if choice == 7 { &line[place..] } else { &line[..=place] }
+}
+
 fn reduced(line: &[i32], choice: i32) -> i32 {
     let (lowest, highest) = line.iter().fold((i32::MAX, i32::MIN), |(low, high), &x| (low.min(x), high.max(x)));
     match choice {
-        0 => scanned(line),
+        0 | 7 => scanned(line),
         1 => line.iter().sum(),
         2 => highest,
         3 | 5 => lowest,
@@ -37,7 +42,7 @@ pub fn along_columns(rig: &mut Rig) -> Result<()> {
         let (x, mut prefixes, mut results) = (input(rig, shape, round)?, rig.output(&shape)?, rig.output(&[rows])?);
         operations::along_columns(&rig.device, &mut prefixes.tensor, &mut results.tensor, &x.tensor, round / 3)?;
         let lines: Vec<Vec<i32>> = (0..rows).map(|row| x.row(row).iter().map(|&x| x as i32).collect()).collect();
-        prefixes.equals(|i| scanned(&lines[i / columns][..=i % columns]).into())?;
+        prefixes.equals(|i| scanned(up_to(&lines[i / columns], i % columns, round / 3)).into())?;
         results.equals(|row| reduced(&lines[row], round / 3).into())?;
     }
     Ok(())
@@ -49,7 +54,7 @@ pub fn along_rows(rig: &mut Rig) -> Result<()> {
         let (x, mut prefixes, mut results) = (input(rig, shape, round)?, rig.output(&shape)?, rig.output(&[columns])?);
         operations::along_rows(&rig.device, &mut prefixes.tensor, &mut results.tensor, &x.tensor, round / 3)?;
         let line = |column: usize| (0..rows).map(|row| x.row(row)[column] as i32).collect::<Vec<_>>();
-        prefixes.equals(|i| scanned(&line(i % columns)[..=i / columns]).into())?;
+        prefixes.equals(|i| scanned(up_to(&line(i % columns), i / columns, round / 3)).into())?;
         results.equals(|column| reduced(&line(column), round / 3).into())?;
     }
     Ok(())

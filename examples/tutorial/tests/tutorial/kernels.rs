@@ -2,7 +2,9 @@
 
 use tile_dsl::f16;
 use tile_runtime::{Device, Result};
-use tutorial::{add, attention, matmul_relu, quantise, quantised_linear, softmax};
+use tutorial::{
+    add, attention, matmul_relu, matmul_relu_backward, packed_attention, quantise, quantised_linear, softmax,
+};
 
 use crate::eighths;
 
@@ -31,7 +33,16 @@ macro_rules! on_both_devices {
     )+};
 }
 
-on_both_devices!(adds, normalises_rows, normalises_halves, multiplies, multiplies_by_bytes, attends);
+on_both_devices!(
+    adds,
+    normalises_rows,
+    normalises_halves,
+    multiplies,
+    multiplies_by_bytes,
+    attends,
+    attends_in_pages,
+    differentiates
+);
 
 fn adds(device: Device) -> Result<()> {
     let a = device.tensor(&[3], &[1.0, 2.0, 3.0])?;
@@ -126,6 +137,54 @@ fn attends(device: Device) -> Result<()> {
             // The weights and the result are each rounded to `f16`, and no value is over 1.
             assert!((found.to_f64() - expected).abs() <= f16::EPSILON.to_f64(), "{found} is not {expected}");
         }
+    }
+    Ok(())
+}
+
+fn attends_in_pages(device: Device) -> Result<()> {
+    let [q, k, v] = [(21, 0), (64, 7), (64, 19)].map(|(rows, seed)| eighths(rows * 8, seed));
+    let (mut out, tensor) = (device.zeros(&[21, 8])?, |values: &[f16]| device.tensor(&[values.len() / 8, 8], values));
+    let (packed, keys, values) = (tensor(&q)?, tensor(&k)?, tensor(&v)?);
+    // A prompt of 20 tokens, and one token on top of 5 earlier ones.
+    let queries = device.tensor(&[2], &[20, 1])?;
+    let cache = device.tensor(&[2, 2], &[3, 0, 2, -1])?;
+    let past = device.tensor(&[2], &[0, 5])?;
+    packed_attention(&device, &mut out, &packed, &keys, &values, &queries, &cache, &past, 0.25)?;
+
+    let at = |values: &[f16], row: usize, column: usize| values[row * 8 + column].to_f64();
+    for (query, row) in out.to_vec()?.chunks(8).enumerate() {
+        let slots: Vec<usize> =
+            if query < 20 { (48..64).chain(0..16).take(query + 1).collect() } else { (32..38).collect() };
+        let scores = slots.iter().map(|&slot| (0..8).map(|d| at(&q, query, d) * at(&k, slot, d) * 0.25).sum());
+        for (d, found) in row.iter().enumerate() {
+            let expected: f64 =
+                plain_softmax(scores.clone()).zip(&slots).map(|(weight, &slot)| weight * at(&v, slot, d)).sum();
+            assert!((found.to_f64() - expected).abs() <= f16::EPSILON.to_f64(), "{found} is not {expected}");
+        }
+    }
+    Ok(())
+}
+
+fn differentiates(device: Device) -> Result<()> {
+    let (m, n, k) = (150, 130, 100);
+    let (a, b, dc) = (eighths(m * k, 0), eighths(k * n, 7), eighths(m * n, 19));
+    let (mut da, mut db) = (device.zeros(&[m, k])?, device.zeros(&[k, n])?);
+    let given = [device.tensor(&[m, n], &dc)?, device.tensor(&[m, k], &a)?, device.tensor(&[k, n], &b)?];
+    matmul_relu_backward(&device, &mut da, &mut db, &given[0], &given[1], &given[2])?;
+
+    let [a, b, dc] = [a, b, dc].map(|values| Vec::from_iter(values.into_iter().map(f16::to_f32)));
+    let passes = |place: usize| (0..k).map(|i| a[place / n * k + i] * b[i * n + place % n]).sum::<f32>() > 0.0;
+    let dproduct = Vec::from_iter((0..m * n).map(|place| if passes(place) { dc[place] } else { 0.0 }));
+    for (place, found) in da.to_vec()?.into_iter().enumerate() {
+        let sum = (0..n).map(|j| dproduct[place / k * n + j] * b[place % k * n + j]).sum();
+        assert_eq!(found, f16::from_f32(sum), "da at {place}");
+    }
+    for (place, found) in db.to_vec()?.into_iter().enumerate() {
+        assert_eq!(
+            found,
+            (0..m).map(|i| a[i * k + place / n] * dproduct[i * n + place % n]).sum::<f32>(),
+            "db at {place}"
+        );
     }
     Ok(())
 }
