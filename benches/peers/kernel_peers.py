@@ -97,6 +97,17 @@ def linear_sparse(m: int, n: int, k: int) -> Contest:
     return {"cublas": linear(m, n, k)["cublas"]}
 
 
+def linear_tf32(m: int, n: int, k: int) -> Contest:
+    def product(x: Tensor, w: Tensor) -> Tensor:
+        torch.set_float32_matmul_precision("high")
+        y = F.linear(x, w)
+        torch.set_float32_matmul_precision("highest")
+        return y
+
+    # Like ours, the values are those of bf16.
+    return contest([normal(m, k).float(), normal(n, k, deviation=k**-0.5).float()], cublas=product)
+
+
 def linear_grouped(rows: list[int], n: int, k: int) -> Contest:
     ends = torch.tensor(list(accumulate(rows)), dtype=torch.int32)
 
@@ -129,6 +140,26 @@ def attention(batch: int, heads: int, length: int, width: int) -> Contest:
     )
 
 
+def attention_backward(batch: int, heads: int, length: int, width: int) -> Contest:
+    """Each backend's backward node is called by itself, since autograd's engine would leave the capturing stream."""
+
+    def prepare(attend: Operation, method: Method) -> Launch:
+        sets = [[normal(batch, heads, length, width) for _ in range(4)] for _ in range(method.sets)]
+        with torch.enable_grad():
+            passes = [(attend(*(each.requires_grad_() for each in inputs)), dout) for *inputs, dout in sets]
+        gradients: dict[int, tuple[Tensor, ...]] = {}
+
+        def launch(turn: int) -> None:
+            out, dout = passes[turn % method.sets]
+            gradients.pop(turn % method.sets, None)
+            gradients[turn % method.sets] = out.grad_fn(dout)
+            assert len(gradients[turn % method.sets]) >= 3, f"{out.grad_fn} is not attention's"
+
+        return launch
+
+    return {peer: partial(prepare, attend) for peer, attend in fused_attention(is_causal=True).items()}
+
+
 def attention_paged(batch: int, heads: int, length: int, width: int) -> Contest:
     """The same sequences in dense tensors."""
     return contest([normal(batch, heads, length, width) for _ in range(3)], **fused_attention(is_causal=True))
@@ -158,6 +189,25 @@ def layer_norm(rows: int, columns: int) -> Contest:
         lambda x, gain, bias: F.layer_norm(x, gain.shape, gain, bias),
         triton=imported("triton_kernels", "layer_norm"),
     )
+
+
+def group_norm(batch: int, side: int, channels: int, groups: int) -> Contest:
+    return row_contest(
+        [normal(batch, side, side, channels).permute(0, 3, 1, 2), normal(channels), normal(channels)],
+        lambda x, gain, bias: F.group_norm(x, groups, gain, bias),
+    )
+
+
+def stencil(rows: int, columns: int) -> Contest:
+    def shifted(x: Tensor, weights: Tensor) -> Tensor:
+        padded = F.pad(x, (1, 1, 1, 1))
+        first, *rest = [padded[i : i + rows, j : j + columns] * weights[i, j] for i in range(3) for j in range(3)]
+        return sum(rest, first)
+
+    def convolved(x: Tensor, weights: Tensor) -> Tensor:
+        return F.conv2d(x[None, None], weights[None, None], padding=1)[0, 0]
+
+    return row_contest([normal(rows, columns).float(), normal(3, 3).float()], shifted, cudnn=convolved)
 
 
 def gelu(rows: int, columns: int) -> Contest:
@@ -233,12 +283,16 @@ CONTESTS: dict[str, Callable[..., Contest]] = {
         linear_fp8,
         linear_int8,
         linear_sparse,
+        linear_tf32,
         linear_grouped,
         attention,
+        attention_backward,
         attention_paged,
         attention_step,
         attention_sparse,
         layer_norm,
+        group_norm,
+        stencil,
         gelu,
         softmax,
         matvec,

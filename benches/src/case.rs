@@ -3,7 +3,7 @@
 use tilegpt::Dtype;
 
 use crate::work::{
-    Family, FirstToken, Groups, Heads, KernelWork, Model, ModelWork, Pass, Product, Requests, Rows, Step, Work,
+    Family, FirstToken, Groups, Heads, Images, KernelWork, Model, ModelWork, Pass, Product, Requests, Rows, Step, Work,
 };
 
 /// A named piece of work.
@@ -84,6 +84,15 @@ pub fn gpu_cases() -> Vec<Case> {
         KernelWork::Gather(tall),
         KernelWork::CrossEntropy(Rows { rows: 8192, columns: 50_257 }),
     ]);
+    kernels.extend([batched, long].map(KernelWork::AttentionBackward));
+    kernels.extend([
+        KernelWork::Stencil(Rows { rows: 8192, columns: 8192 }),
+        KernelWork::GroupNorm(Images { batch: 32, side: 64, channels: 256, groups: 32 }),
+        KernelWork::LinearTf32(large),
+        KernelWork::PlainLinear(large),
+        KernelWork::PlainGelu(short),
+        KernelWork::PlainSoftmax(short),
+    ]);
     cases.extend(kernels.into_iter().map(kernel));
     cases.extend([KernelWork::Linear(large), KernelWork::Attention(batched)].map(kernel).map(on_sm_80));
     cases
@@ -146,6 +155,15 @@ fn kernel(work: KernelWork) -> Case {
         KernelWork::AttentionStep(Step { batch, heads, key_heads, context, width }) => {
             format!("attention-step-{batch}x{heads}x{key_heads}x{context}x{width}")
         }
+        KernelWork::AttentionBackward(sizes) => heads("attention-backward", sizes),
+        KernelWork::LinearTf32(sizes) => product("linear-tf32", sizes),
+        KernelWork::Stencil(sizes) => rows("stencil", sizes),
+        KernelWork::GroupNorm(Images { batch, side, channels, .. }) => {
+            format!("groupnorm-{batch}x{side}x{side}x{channels}")
+        }
+        KernelWork::PlainLinear(sizes) => product("unscheduled-linear", sizes),
+        KernelWork::PlainGelu(sizes) => rows("unscheduled-gelu", sizes),
+        KernelWork::PlainSoftmax(sizes) => rows("unscheduled-softmax", sizes),
         KernelWork::LayerNorm(sizes) => rows("layernorm", sizes),
         KernelWork::Gelu(sizes) => rows("gelu", sizes),
         KernelWork::Softmax(sizes) => rows("softmax", sizes),

@@ -65,7 +65,9 @@ impl Ceilings {
     /// The longer of the time that `work`'s bytes take at the copy ceiling, and its arithmetic at its type's ceiling.
     pub fn floor_us(&self, work: &Work) -> Option<f64> {
         let (cost, arithmetic) = (work.cost(), if work.multiplies_bytes() { self.byte_matmul } else { self.matmul });
-        Some(f64::max(cost.bytes as f64 / self.copy?, cost.operations as f64 / arithmetic?))
+        // The tensor cores take TF32 at half the rate of 16 bits.
+        let share = if matches!(work, Work::Kernel(KernelWork::LinearTf32(_))) { 0.5 } else { 1.0 };
+        Some(f64::max(cost.bytes as f64 / self.copy?, cost.operations as f64 / (share * arithmetic?)))
     }
 }
 

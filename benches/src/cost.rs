@@ -37,13 +37,20 @@ impl KernelWork {
             Self::Linear(product)
             | Self::LinearFewRows(product)
             | Self::LinearGelu(product)
+            | Self::PlainLinear(product)
             | Self::Matvec(product) => product.cost([16, 16, 16]),
+            Self::LinearTf32(product) => product.cost([32, 32, 32]),
             Self::LinearFp8(product) => product.cost([8, 8, 16]),
             Self::LinearInt8(product) => product.cost([8, 8, 32]),
             // Four weights take two values and four bits of positions.
             Self::LinearSparse(product) => Cost { operations: product.count(), ..product.cost([16, 9, 16]) },
             Self::LinearGrouped(groups) => groups.product().cost([16, 16 * groups.rows.len(), 16]),
             Self::Attention(heads) | Self::AttentionPaged(heads) => heads.cost(causal_pairs(heads.length)),
+            // Five products for the forward pass's two, and eight tensors for its four.
+            Self::AttentionBackward(heads) => {
+                let Cost { bytes, operations } = heads.cost(causal_pairs(heads.length));
+                Cost { bytes: 2 * bytes, operations: operations / 2 * 5 }
+            }
             // The heads that share keys and values need to read them only once.
             Self::AttentionStep(Step { batch, heads, key_heads, context, width }) => Cost {
                 bytes: 2 * 2 * batch * (key_heads * context + heads) * width,
@@ -57,10 +64,12 @@ impl KernelWork {
             }
             // Sum, centre, square, sum, scale, gain and bias.
             Self::LayerNorm(rows) => rows.cost(7),
+            Self::GroupNorm(images) => images.matrix().cost(7),
+            Self::Stencil(rows) => Cost { bytes: 2 * rows.cost(0).bytes, ..rows.cost(17) },
             // Four for the cubic, the tanh, and three for what follows it.
-            Self::Gelu(rows) => rows.cost(8),
+            Self::Gelu(rows) | Self::PlainGelu(rows) => rows.cost(8),
             // Peak, shift, exponential, sum and division.
-            Self::Softmax(rows) => rows.cost(5),
+            Self::Softmax(rows) | Self::PlainSoftmax(rows) => rows.cost(5),
             // Softmax without its division, and one result for each row.
             Self::CrossEntropy(Rows { rows, columns }) => {
                 Cost { bytes: 2 * (rows * columns + rows), operations: 4 * rows * columns }

@@ -30,6 +30,8 @@ pub enum KernelWork {
     /// Two of every four weights are zero.
     LinearSparse(Product),
     LinearGrouped(Groups),
+    /// On f32 tensors.
+    LinearTf32(Product),
     Matvec(Product),
     Attention(Heads),
     /// Of the causal blocks, only every fourth diagonal.
@@ -38,12 +40,21 @@ pub enum KernelWork {
     AttentionPaged(Heads),
     /// One query for each sequence, over shuffled pages.
     AttentionStep(Step),
+    /// All three gradients, in three launches.
+    AttentionBackward(Heads),
     LayerNorm(Rows),
+    GroupNorm(Images),
+    /// 3 x 3, on f32 tensors.
+    Stencil(Rows),
     Gelu(Rows),
     Softmax(Rows),
     Transpose(Rows),
     Gather(Rows),
     CrossEntropy(Rows),
+    /// These are the kernels with no schedule.
+    PlainLinear(Product),
+    PlainGelu(Rows),
+    PlainSoftmax(Rows),
 }
 
 /// `m` inputs of width `k`, times `n` rows of weights.
@@ -84,6 +95,15 @@ pub struct Step {
 pub struct Rows {
     pub rows: usize,
     pub columns: usize,
+}
+
+/// Square images, with the channels last.
+#[derive(Clone, Copy, Serialize)]
+pub struct Images {
+    pub batch: usize,
+    pub side: usize,
+    pub channels: usize,
+    pub groups: usize,
 }
 
 /// One pass through a model with random weights.
@@ -161,8 +181,8 @@ pub struct FirstToken {
 }
 
 impl Work {
-    /// If this saves bytes or arithmetic, reads through pages or has constraints, our own work that does not, and its
-    /// name.
+    /// If this saves bytes or arithmetic, reads through pages, has constraints or lacks a schedule, our own work that
+    /// does not, and its name.
     pub fn baseline(self) -> Option<(&'static str, Self)> {
         use KernelWork::{Attention, AttentionPaged, AttentionSparse, Linear, LinearFp8, LinearInt8, LinearSparse};
         match self {
@@ -171,6 +191,9 @@ impl Work {
             Self::Kernel(AttentionSparse(heads) | AttentionPaged(heads)) => {
                 Some(("dense", Self::Kernel(Attention(heads))))
             }
+            Self::Kernel(KernelWork::PlainLinear(product)) => Some(("tuned", Self::Kernel(Linear(product)))),
+            Self::Kernel(KernelWork::PlainGelu(rows)) => Some(("tuned", Self::Kernel(KernelWork::Gelu(rows)))),
+            Self::Kernel(KernelWork::PlainSoftmax(rows)) => Some(("tuned", Self::Kernel(KernelWork::Softmax(rows)))),
             Self::Model(work) if work.is_quantised() => {
                 Some(("f16", Self::Model(ModelWork { dtype: Dtype::F16, ..work })))
             }
@@ -188,9 +211,13 @@ impl Work {
         }
     }
 
-    /// The peers have no quantised models, and no constraints.
+    /// The peers have no quantised models, and no constraints. A kernel with no schedule is set beside our own.
     pub fn has_peers(&self) -> bool {
-        !matches!(self, Self::Model(work) if work.is_quantised() || work.constrained)
+        match self {
+            Self::Model(work) => !work.is_quantised() && !work.constrained,
+            Self::Kernel(KernelWork::PlainLinear(_) | KernelWork::PlainGelu(_) | KernelWork::PlainSoftmax(_)) => false,
+            _ => true,
+        }
     }
 }
 
@@ -239,6 +266,13 @@ impl FirstToken {
 impl Product {
     pub const fn cube(side: usize) -> Self {
         Self { m: side, n: side, k: side }
+    }
+}
+
+impl Images {
+    /// With a row for each pixel.
+    pub fn matrix(self) -> Rows {
+        Rows { rows: self.batch * self.side.pow(2), columns: self.channels }
     }
 }
 

@@ -21,6 +21,7 @@ const UNWRITTEN: i32 = i32::MIN;
 /// A matrix of results.
 pub enum Output {
     Rounded(Tensor<bf16>),
+    Single(Tensor<f32>),
     Exact(Tensor<i32>),
 }
 
@@ -52,6 +53,7 @@ impl Output {
     fn poison(&self, band: Range<usize>, count: usize) -> Result<(), Error> {
         match self {
             Self::Rounded(matrix) => matrix.slice(0, band)?.write(&vec![bf16::NAN; count]),
+            Self::Single(matrix) => matrix.slice(0, band)?.write(&vec![f32::NAN; count]),
             Self::Exact(matrix) => matrix.slice(0, band)?.write(&vec![UNWRITTEN; count]),
         }
     }
@@ -61,6 +63,7 @@ impl Output {
         let number = |sum: i32| if sum == UNWRITTEN { f64::NAN } else { sum.into() };
         Ok(match self {
             Self::Rounded(matrix) => matrix.slice(0, band)?.to_vec()?.into_iter().map(bf16::to_f64).collect(),
+            Self::Single(matrix) => matrix.slice(0, band)?.to_vec()?.into_iter().map(f64::from).collect(),
             Self::Exact(matrix) => matrix.slice(0, band)?.to_vec()?.into_iter().map(number).collect(),
         })
     }
@@ -69,6 +72,12 @@ impl Output {
 impl From<Tensor<bf16>> for Output {
     fn from(matrix: Tensor<bf16>) -> Self {
         Self::Rounded(matrix)
+    }
+}
+
+impl From<Tensor<f32>> for Output {
+    fn from(matrix: Tensor<f32>) -> Self {
+        Self::Single(matrix)
     }
 }
 

@@ -6,7 +6,7 @@ use tile_runtime::{Device, Error, Tensor};
 use super::indices::{self, Indices};
 use super::paged::Paged;
 use crate::random::{Matrix, normal};
-use crate::work::{KernelWork, Product, Rows};
+use crate::work::{Images, KernelWork, Product, Rows};
 
 pub const EPSILON: f32 = 1e-5;
 
@@ -26,6 +26,8 @@ impl Problem {
         let parameters = match work {
             KernelWork::LinearGelu(Product { n, .. }) => vec![normal(n, 1.0)],
             KernelWork::LayerNorm(Rows { columns, .. }) => vec![normal(columns, 1.0), normal(columns, 1.0)],
+            KernelWork::GroupNorm(Images { channels, .. }) => vec![normal(channels, 1.0), normal(channels, 1.0)],
+            KernelWork::Stencil(_) => vec![normal(9, 1.0)],
             _ => Vec::new(),
         };
         Self { work, inputs, parameters, indices: indices::of(work), output_shape }
@@ -46,6 +48,8 @@ fn inputs(work: KernelWork) -> (Vec<Matrix>, [usize; 2]) {
         KernelWork::Linear(Product { m, n, k })
         | KernelWork::LinearFewRows(Product { m, n, k })
         | KernelWork::LinearGelu(Product { m, n, k })
+        | KernelWork::LinearTf32(Product { m, n, k })
+        | KernelWork::PlainLinear(Product { m, n, k })
         | KernelWork::Matvec(Product { m, n, k }) => (vec![unit([m, k]), weights(n, k)], [m, n]),
         KernelWork::LinearSparse(Product { m, n, k }) => (vec![unit([m, k]), weights(n, k).pruned()], [m, n]),
         KernelWork::LinearGrouped(groups) => {
@@ -62,11 +66,20 @@ fn inputs(work: KernelWork) -> (Vec<Matrix>, [usize; 2]) {
             let shape = [sizes.batch * sizes.heads * sizes.length, sizes.width];
             ([shape; 3].map(unit).into(), shape)
         }
+        // The fourth is the output's gradient, and the result that is checked the queries'.
+        KernelWork::AttentionBackward(sizes) => {
+            let shape = [sizes.batch * sizes.heads * sizes.length, sizes.width];
+            ([shape; 4].map(unit).into(), shape)
+        }
+        KernelWork::GroupNorm(images) => inputs(KernelWork::LayerNorm(images.matrix())),
         KernelWork::AttentionPaged(sizes) => paged(sizes.into()),
         KernelWork::AttentionStep(sizes) => paged(sizes.into()),
         KernelWork::LayerNorm(Rows { rows, columns })
         | KernelWork::Gelu(Rows { rows, columns })
         | KernelWork::Softmax(Rows { rows, columns })
+        | KernelWork::Stencil(Rows { rows, columns })
+        | KernelWork::PlainGelu(Rows { rows, columns })
+        | KernelWork::PlainSoftmax(Rows { rows, columns })
         | KernelWork::Gather(Rows { rows, columns }) => (vec![unit([rows, columns])], [rows, columns]),
         KernelWork::Transpose(Rows { rows, columns }) => (vec![unit([rows, columns])], [columns, rows]),
         KernelWork::CrossEntropy(Rows { rows, columns }) => (vec![unit([rows, columns])], [1, rows]),

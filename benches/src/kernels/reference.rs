@@ -2,7 +2,7 @@
 
 use super::paged::Paged;
 use super::problem::{EPSILON, Problem};
-use crate::work::{BLOCK, Groups, Heads, KernelWork, Rows, blocks_meet};
+use crate::work::{BLOCK, Groups, Heads, Images, KernelWork, Rows, blocks_meet};
 
 impl Problem {
     pub fn expected(&self, row: usize, column: usize) -> f64 {
@@ -31,6 +31,8 @@ impl Problem {
             | KernelWork::LinearFp8(_)
             | KernelWork::LinearInt8(_)
             | KernelWork::LinearSparse(_)
+            | KernelWork::LinearTf32(_)
+            | KernelWork::PlainLinear(_)
             | KernelWork::Matvec(_) => product(column),
             KernelWork::LinearGelu(_) => gelu(product(column) + parameter(0)),
             KernelWork::LinearGrouped(Groups { rows, n, .. }) => {
@@ -41,13 +43,34 @@ impl Problem {
             KernelWork::AttentionSparse(heads) => dense(heads, blocks_meet),
             KernelWork::AttentionPaged(sizes) => paged(sizes.into()),
             KernelWork::AttentionStep(sizes) => paged(sizes.into()),
-            KernelWork::LayerNorm(Rows { columns, .. }) => {
-                let mean = values(0, row).sum::<f64>() / columns as f64;
-                let variance = values(0, row).map(|value| (value - mean).powi(2)).sum::<f64>() / columns as f64;
-                (at(0, row, column) - mean) / (variance + f64::from(EPSILON)).sqrt() * parameter(0) + parameter(1)
+            KernelWork::AttentionBackward(Heads { length, width, .. }) => {
+                let (keys, scale) = (row - row % length..=row, (width as f64).sqrt().recip());
+                let dweight = |key| values(3, row).zip(values(2, key)).map(|(a, b)| a * b).sum::<f64>();
+                let terms =
+                    Vec::from_iter(keys.map(|key| ((product(key) * scale).exp(), dweight(key), at(1, key, column))));
+                let total: f64 = terms.iter().map(|(weight, ..)| weight).sum();
+                let delta: f64 = terms.iter().map(|(weight, dweight, _)| weight / total * dweight).sum();
+                terms.iter().map(|(weight, dweight, key)| weight / total * (dweight - delta) * key * scale).sum()
             }
-            KernelWork::Gelu(_) => gelu(at(0, row, column)),
-            KernelWork::Softmax(_) => at(0, row, column).exp() / values(0, row).map(f64::exp).sum::<f64>(),
+            KernelWork::GroupNorm(Images { side, channels, groups, .. }) => {
+                let (pixels, size) = (side * side, channels / groups);
+                let rows = (0..pixels).map(|pixel| self.inputs[0].row(row - row % pixels + pixel));
+                let group =
+                    Vec::from_iter(rows.flat_map(|row| &row[column - column % size..][..size]).map(|it| it.to_f64()));
+                normalised(at(0, row, column), &group) * parameter(0) + parameter(1)
+            }
+            KernelWork::Stencil(Rows { rows, columns }) => {
+                let near = |index: usize, tap: usize, length| (index + tap).checked_sub(1).filter(|&it| it < length);
+                let value = |tap| Some(at(0, near(row, tap / 3, rows)?, near(column, tap % 3, columns)?));
+                (0..9).filter_map(|tap| Some(value(tap)? * f64::from(self.parameters[0][tap]))).sum()
+            }
+            KernelWork::LayerNorm(_) => {
+                normalised(at(0, row, column), &Vec::from_iter(values(0, row))) * parameter(0) + parameter(1)
+            }
+            KernelWork::Gelu(_) | KernelWork::PlainGelu(_) => gelu(at(0, row, column)),
+            KernelWork::Softmax(_) | KernelWork::PlainSoftmax(_) => {
+                at(0, row, column).exp() / values(0, row).map(f64::exp).sum::<f64>()
+            }
             KernelWork::Transpose(_) => at(0, column, row),
             KernelWork::Gather(_) => at(0, index(row), column),
             KernelWork::CrossEntropy(_) => {
@@ -55,6 +78,12 @@ impl Problem {
             }
         }
     }
+}
+
+fn normalised(x: f64, among: &[f64]) -> f64 {
+    let mean = among.iter().sum::<f64>() / among.len() as f64;
+    let variance = among.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / among.len() as f64;
+    (x - mean) / (variance + f64::from(EPSILON)).sqrt()
 }
 
 fn gelu(x: f64) -> f64 {

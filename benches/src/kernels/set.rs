@@ -8,7 +8,7 @@ use super::output::Output;
 use super::paged::Paged;
 use super::problem::{EPSILON, Problem};
 use crate::subject::Side;
-use crate::work::{Groups, Heads, KernelWork};
+use crate::work::{Groups, Heads, Images, KernelWork};
 
 pub struct Set {
     pub output: Output,
@@ -86,6 +86,23 @@ impl Set {
                 Side::Dsl => gpu_kernels::softmax(device, y, x),
                 Side::Twin => handwritten::softmax(device, y, x),
             }),
+            KernelWork::AttentionBackward(sizes) => set.attention_backward(sizes),
+            KernelWork::LinearTf32(_) => {
+                set.of(problem.upload(device)?, |device, _, y, [x, w]| example_kernels::tf32_matmul(device, y, x, w))
+            }
+            KernelWork::Stencil(_) => set.of(problem.upload(device)?, {
+                let weights = device.tensor(&[3, 3], &problem.parameters[0])?;
+                move |device, _, y, [x]| example_kernels::stencil(device, y, x, &weights)
+            }),
+            KernelWork::GroupNorm(Images { batch, side, channels, groups }) => set.bf16(move |device, _, y, [x]| {
+                let sizes = [groups, channels / groups];
+                let split = |matrix: &Tensor<bf16>| matrix.split(1, sizes)?.split(0, [batch, side * side]);
+                let (gain, bias) = (parameters[0].split(0, sizes)?, parameters[1].split(0, sizes)?);
+                example_kernels::group_norm(device, &mut split(y)?, &split(x)?, &gain, &bias, EPSILON)
+            }),
+            KernelWork::PlainLinear(_) => set.bf16(|device, _, y, [x, w]| tuning::plain_matmul(device, y, x, w)),
+            KernelWork::PlainGelu(_) => set.bf16(|device, _, y, [x]| tuning::plain_gelu(device, y, x)),
+            KernelWork::PlainSoftmax(_) => set.bf16(|device, _, y, [x]| tuning::plain_softmax(device, y, x)),
             KernelWork::Transpose(_) => set.bf16(|device, _, y, [x]| example_kernels::transpose(device, y, x)),
             KernelWork::Gather(_) => {
                 set.bf16(move |device, _, y, [table]| example_kernels::gather_rows(device, y, table, &indices[0]))
@@ -133,6 +150,35 @@ impl Builder<'_> {
         let split = move |matrix: &Tensor<bf16>| matrix.split(0, [batch * heads, length])?.split(0, [batch, heads]);
         self.bf16(move |device, side, y, [q, k, v]| {
             call(device, side, &mut split(y)?, [&split(q)?, &split(k)?, &split(v)?], (width as f32).sqrt().recip())
+        })
+    }
+
+    /// The forward pass runs once, beforehand.
+    fn attention_backward(self, Heads { batch, heads, length, width }: Heads) -> Result<Set, Error> {
+        let (device, shape, scale) = (self.device, [batch, heads, length, width], (width as f32).sqrt().recip());
+        let split = move |matrix: &Tensor<bf16>| matrix.split(0, [batch * heads, length])?.split(0, [batch, heads]);
+        let [q, k, v, dout] = self.problem.upload::<bf16, 4>(device)?.each_ref().map(split);
+        let (q, k, v, dout) = (q?, k?, v?, dout?);
+        let (mut out, mut log_totals) = (device.zeros(&shape)?, device.zeros(&shape[..3])?);
+        example_kernels::attention_forward(device, &mut out, &mut log_totals, &q, &k, &v, scale)?;
+        let results = (device.zeros(&shape)?, device.zeros(&shape)?, device.zeros(&shape)?, device.zeros(&shape[..3])?);
+        self.of(results, move |device, _, dq, results| {
+            let (mut dk, mut dv, mut sums, mut deltas) = results.clone();
+            example_kernels::begin_attention_backward(device, &mut sums, &mut deltas, &dout, &out)?;
+            example_kernels::attention_backward(
+                device,
+                &mut dk,
+                &mut dv,
+                &mut sums,
+                &dout,
+                &q,
+                &k,
+                &v,
+                &log_totals,
+                &deltas,
+                scale,
+            )?;
+            example_kernels::end_attention_backward(device, &mut split(dq)?, &sums, scale)
         })
     }
 
