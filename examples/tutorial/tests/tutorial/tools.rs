@@ -1,4 +1,4 @@
-//! Comparing, listing and tuning.
+//! Comparing, listing, timing and tuning.
 
 use tile_dsl::f16;
 use tile_runtime::{Device, Result, compare, variants};
@@ -37,6 +37,19 @@ fn a_cache_hint_reaches_only_the_variant_that_asks() {
         let evicts = variant.ptx().is_some_and(|ptx| ptx.contains("L2::evict_first") && ptx.contains("L2::cache_hint"));
         assert_eq!(evicts, variant.schedule().contains("stream"), "{variant:?}");
     }
+}
+
+#[test]
+fn a_timed_graph_does_its_work() -> Result<()> {
+    let device = Device::cpu()?;
+    let a = device.tensor(&[4, 4], &[f16::ONE; 16])?;
+    let (b, mut c) = (a.clone(), device.zeros(&[4, 4])?);
+    let graph = device.capture(|| (0..20).try_for_each(|_| matmul_relu(&device, &mut c, &a, &b)))?;
+    graph.replay()?;
+    let each = graph.time()? / 20;
+    assert!(!each.is_zero());
+    assert_eq!(c.to_vec()?, [f16::from_f32(4.0); 16]);
+    Ok(())
 }
 
 fn tune(device: Device, size: usize) -> Result<()> {
