@@ -133,8 +133,10 @@ impl<'a> Compiler<'a> {
             return Artifacts::new(&messages, &self.kernels.folder_name())?.units();
         }
         if diagnostics::has_assertion(&messages) {
-            // rustc names the call that led to a failed assertion only if it has not inlined that call.
-            let output = self.run(&[&flags[..], &["-Zinline-mir=no"]].concat(), true)?;
+            // rustc names the call that led to a failed assertion only if it has not inlined that call, and the
+            // kernel only if it has not shortened the types.
+            let tracing = ["-Zinline-mir=no", "-Zwrite-long-types-to-disk=no"];
+            let output = self.run(&[&flags[..], &tracing].concat(), true)?;
             if !output.status.success() {
                 return self.fail(&output);
             }

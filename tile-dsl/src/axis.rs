@@ -60,7 +60,8 @@ pub trait Axis: Dim {
 /// The plan must have room for reductions along it. Only `#[kernel]` implements this.
 #[diagnostic::on_unimplemented(
     message = "axis `{Self}` is spread over the grid, so a block cannot reduce along it",
-    note = "hold it whole with `{Self} <= size` in the attribute, or loop over `{Self}.tiles()`"
+    note = "hold it whole with `{Self} <= size` in the attribute, or loop over `{Self}.tiles()`",
+    note = "or let each block add its part to an `Atomic`, with `add` or, for a product, `add_product`"
 )]
 pub unsafe trait Reducible: Axis {}
 

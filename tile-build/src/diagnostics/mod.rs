@@ -24,9 +24,12 @@ fn render(messages: &[Value], kernels: &[Kernel], authors: &Path, workspace: &Pa
     let mistakes = Vec::from_iter(places.map(|place| Mistake::new(&messages[place..], kernels, authors)));
     let (mut seen, mut text) = (HashSet::new(), String::new());
     for mistake in &mistakes {
-        let is_traced =
-            |other: &Mistake| other.is_traced && other.assertion == mistake.assertion && other.kernel == mistake.kernel;
-        let is_repeat = !mistake.is_traced && mistakes.iter().any(is_traced);
+        // One wrong call fails in its callees too, and not always in the same words.
+        let is_cause = |other: &Mistake| {
+            let is_alike = mistake.kernel.is_some() || other.assertion == mistake.assertion;
+            other.is_traced && other.kernel == mistake.kernel && is_alike
+        };
+        let is_repeat = !mistake.is_traced && mistakes.iter().any(is_cause);
         if !is_repeat && seen.insert((mistake.assertion, &mistake.identity)) {
             text += &mistake.text;
         }

@@ -14,7 +14,7 @@ pub fn capped<T: Float>(y: Out<T, (Row, C)>, x: In<T, (Row, C)>) {
     y.store(x.load());
 }
 
-#[kernel(gpu(M = 256, N = 256, K = 64))] //~ a tile of (M = 256, N = 256) This schedule would do: `gpu(M = 128, N = 256, K = 64)`
+#[kernel(gpu(M = 256, N = 256, K = 64))] //~ and a thread has 232. This schedule would do: `gpu(M = 128, N = 256, K = 64)`
 pub fn accumulator<T: Float>(y: Out<T, (M, N)>, x: In<T, (M, K)>, w: In<T, (N, K)>) {
     y.store(matmul(x, w.t()));
 }

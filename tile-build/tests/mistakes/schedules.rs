@@ -31,7 +31,7 @@ pub fn splits_too_much(y: Out<f32, R>, x: In<f32, (R, C)>, z: In<f32, (R, C)>) {
 }
 
 #[kernel(group(Q, G), tile(Q = 8, C = 64))] //= #[kernel(tile(Q = 8, C = 64))]
-pub fn blocks_of_groups(y: Out<f32, (Q, G)>, x: In<f32, (Q, G, C)>, table: In<i32, (I, J)>) { //~ drop `group` or `balance` //= pub fn blocks_of_groups(y: Out<f32, Q>, x: In<f32, (Q, C)>, table: In<i32, (I, J)>) {
-    let tiles = C.tiles().in_blocks::<64>(table, Q);
+pub fn blocks_of_groups(y: Out<f32, (Q, G)>, x: In<f32, (Q, G, C)>, table: In<i32, (I, J)>) { //= pub fn blocks_of_groups(y: Out<f32, Q>, x: In<f32, (Q, C)>, table: In<i32, (I, J)>) {
+    let tiles = C.tiles().in_blocks::<64>(table, Q); //~ drop `group` or `balance`
     y.store(tiles.fold(Tile::zero(), |total, c| total + x.at(c).load().sum(c)));
 }

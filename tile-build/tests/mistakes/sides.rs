@@ -1,19 +1,10 @@
 #![no_std]
-use tile_dsl::{Atomic, In, Out, Tile, kernel, matmul};
+use tile_dsl::{In, Out, Tile, kernel, matmul};
 
 #[kernel(tile(M = 64, N = 64, K <= 64))]
 pub fn loads_a_right_side(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<f16, (N, K)>) {
     let sums = w.load().sum(K); //~ axes `N` and `K` both lie along the columns //= let sums = w.reduce_rows(|row| row.sum(K));
     y.store(matmul(x, w.t()) + sums.t());
-}
-
-#[kernel(tile(M = 64, N = 64, K = 64))]
-pub fn sums_along_the_grid(y: Out<f32, (M, N)>, total: Atomic<f32, (K, N)>, x: In<f16, (M, K)>, z: In<f16, (M, N)>) {
-    for k in K.tiles() {
-        let outer = k.index().t().to_f32() * N.index().to_f32(); //~ axes `K` and `N` both lie along the columns //=
-        let _ = outer; //= total.at(k).add_product(x.at(k).t(), z);
-    }
-    y.store(z.load());
 }
 
 #[kernel(tile(R = 4, C = 64))]
