@@ -37,14 +37,12 @@ fn pack<T: Half>(device: &Device, model: &mut Transformer<T>, rule: SparseRule, 
     device.allocated_bytes() - before
 }
 
-/// A graph keeps alive just the tensors that its launches use. This is their size, for a decode step.
+/// A graph keeps alive just the tensors that its launches use. This is the size of the weights that a decode step uses.
 fn bytes_used<T: Half>(device: &Device, model: Transformer<T>, batch: usize) -> usize {
-    let graph = {
-        let spans = vec![Span { tokens: &[1], start: 0, pages: &[0] }; batch];
-        let batches = Inputs::new(device, 1, batch, batch, 1).unwrap().write(&[spans], batch).unwrap();
-        let (cache, mut a) = (KvCache::new(&model, 1).unwrap(), Activations::new(&model, batch).unwrap());
-        device.capture(|| model.forward(&cache, &batches[0], &mut a)).unwrap()
-    };
+    let spans = vec![Span { tokens: &[1], start: 0, pages: &[0] }; batch];
+    let batches = Inputs::new(device, 1, batch, batch, 1).unwrap().write(&[spans], batch).unwrap();
+    let (cache, mut a) = (KvCache::new(&model, 1).unwrap(), Activations::new(&model, batch).unwrap());
+    let graph = device.capture(|| model.forward(&cache, &batches[0], &mut a)).unwrap();
     drop(model);
     let with_graph = device.allocated_bytes();
     drop(graph);

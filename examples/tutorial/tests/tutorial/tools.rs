@@ -59,8 +59,7 @@ fn tune(device: Device, size: usize) -> Result<()> {
     println!("{tuning}");
 
     let target = tuning.times()[0].0.target();
-    let schedules =
-        variants().iter().filter(|each| each.name().starts_with("matmul_relu") && each.target() == target).count();
+    let schedules = variants().iter().filter(|each| each.kernel() == "matmul_relu" && each.target() == target).count();
     assert_eq!(tuning.times().len(), schedules);
     let kept = tuning.times().iter().map(|(variant, _)| tuning.attribute().contains(variant.schedule()));
     assert!(kept.eq((0..schedules).map(|place| place == 0)));
