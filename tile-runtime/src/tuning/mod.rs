@@ -2,7 +2,7 @@
 
 mod attribute;
 
-use std::{fmt, ptr, time::Duration};
+use std::{fmt, ptr, thread, time::Duration};
 
 use tile_dsl::{
     launch::{Access, Coverage},
@@ -14,6 +14,8 @@ use crate::{Device, Error, Graph, Result, Variant, launch::Launch};
 /// A timing repeats a short launch for about this long, so that starting the graph counts for little.
 const BURST: Duration = Duration::from_millis(1);
 const MAX_REPEATS: u128 = 200;
+/// A GPU rests this long before a timing. At its power limit it slows down, the more so the more variants there are.
+const REST: Duration = Duration::from_millis(4);
 /// The variants take turns, so that a change in clock speed favours none.
 const ROUNDS: usize = 9;
 
@@ -119,6 +121,9 @@ impl Device {
         }
         for _ in 0..ROUNDS {
             for (_, graph, repeats, samples) in &mut bursts {
+                if self.is_gpu() {
+                    thread::sleep(REST);
+                }
                 samples.push(graph.time()? / *repeats);
             }
         }
