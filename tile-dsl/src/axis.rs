@@ -42,6 +42,9 @@ pub unsafe trait Dim: Copy + 'static {
     /// Whether one tile holds all of the axis.
     #[doc(hidden)]
     const WHOLE: bool;
+    /// Whether a block goes through the axis tile by tile.
+    #[doc(hidden)]
+    const LOOPED: bool;
     #[doc(hidden)]
     const PLAN: Plan;
 }
@@ -82,6 +85,7 @@ unsafe impl Dim for One {
     const CUT: bool = false;
     const GROUPED: bool = false;
     const WHOLE: bool = true;
+    const LOOPED: bool = false;
     const PLAN: Plan = Plan::SERIAL;
 }
 
@@ -103,6 +107,7 @@ unsafe impl<A: Axis> Dim for Down<A> {
     const CUT: bool = A::CUT;
     const GROUPED: bool = A::GROUPED;
     const WHOLE: bool = A::WHOLE;
+    const LOOPED: bool = A::LOOPED;
     const PLAN: Plan = A::PLAN;
 }
 

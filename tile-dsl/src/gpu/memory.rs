@@ -34,6 +34,9 @@ fn address<P: Parameter, R, C: Dim>(view: &View<'_, P, R, C>, row: u32, slot: us
 
 #[inline(always)]
 pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
+    if const { P::PLAN.is_producer() } {
+        hopper::fetch_ahead(view);
+    }
     if const {
         let is_staged = matches!((P::PATH, P::VECTOR), (Path::Staged { .. }, Some(axis)) if axis == R::ID);
         run::<P, R>() > 1 || transpose::applies::<P, C, R>() || is_staged

@@ -45,7 +45,8 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
     let side = variant.side(kernel, place);
     let orientation = if side == Side::Rows { quote!(AlongRows) } else { quote!(AlongColumns) };
     let (side, whole, grouped) = (constant(side), *coverage == Coverage::Whole, *indexing == Indexing::Grouped);
-    let reducible = matches!(coverage, Coverage::Looped | Coverage::Whole)
+    let looped = *coverage == Coverage::Looped;
+    let reducible = (looped || whole)
         .then(|| quote!(#[diagnostic::do_not_recommend] unsafe impl ::tile_dsl::Reducible for #name {}));
     quote! {
         #[derive(Clone, Copy, Debug)]
@@ -63,6 +64,7 @@ fn axis(kernel: &Kernel, variant: &Variant, role: Role, place: usize) -> TokenSt
             const CUT: bool = #cut;
             const GROUPED: bool = #grouped;
             const WHOLE: bool = #whole;
+            const LOOPED: bool = #looped;
             const PLAN: ::tile_dsl::lowering::Plan = __PLAN;
         }
         impl ::tile_dsl::Axis for #name {

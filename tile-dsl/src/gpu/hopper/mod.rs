@@ -15,6 +15,7 @@ mod pipeline;
 mod product;
 mod queue;
 mod scheduler;
+mod vector;
 
 use super::layout::swizzle;
 use super::{Block, ptx};
@@ -27,6 +28,7 @@ pub(crate) use chain::{multiply_chain, overlaps_chain};
 pub(super) use dual::{Dual, multiply_dual};
 pub(super) use epilogue::store;
 pub(crate) use product::{multiply_tile, multiply_views};
+pub(super) use vector::fetch_ahead;
 
 /// What a thread knows of the copies and the products under way.
 pub(super) struct State {

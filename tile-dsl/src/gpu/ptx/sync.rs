@@ -82,6 +82,13 @@ pub fn landmark() -> u32 {
     word
 }
 
+/// Stops ptxas from dropping what gives `word`. One value in 2³² sleeps for no time, and the others do nothing.
+#[inline(always)]
+pub fn keep(word: u32) {
+    // SAFETY: only waits.
+    unsafe { predicated!(word == 0x9e37_79b9, "nanosleep.u32 0", options(nostack)) };
+}
+
 /// Orders this thread's accesses to shared memory before those of the copy engine and the tensor cores.
 #[inline(always)]
 pub fn fence_async() {
