@@ -42,7 +42,7 @@ pub fn begin_attention_backward<T: Float>(
 /// Stores the gradients of `k` and `v`, and adds to `dq` that of `q`, over `scale`.
 #[kernel(
     types(bf16),
-    gpu(S = 128, Q = 64, D <= 64, hold = [q, dout]),
+    gpu(S = 64, Q = 64, D <= 64, hold = [q, dout], occupancy = 2),
     gpu(S = 128, Q = 64, D <= 128, hold = [q, dout], registers = 240),
     sm_80(S = 64, Q = 64, D <= 64, stages = 2),
     sm_80(S = 64, Q = 16, D <= 128, stages = 2),
