@@ -5,4 +5,4 @@ pub(crate) const fn assert_inert<T>() {}
 pub(crate) const fn assert_columns<C>() {}
 pub(crate) const fn assert_scans<A>() {}
 pub(crate) const fn assert_operand<P>() {}
-pub(crate) const fn assert_takes_products<P, R, C>() {}
+pub(crate) const fn assert_takes_products<P, C>() {}

@@ -10,7 +10,7 @@ use crate::{Axis, Float, In, Parameter, Tile, View};
 use core::marker::PhantomData;
 
 /// What both lowerings rely on of the tensor that a product goes to.
-pub(crate) const fn assert_takes_products<P: Parameter, R: Axis, C: Axis>() {
+pub(crate) const fn assert_takes_products<P: Parameter, C: Axis>() {
     let is_hopper = matches!(P::PLAN.lowering, Lowering::Wgmma);
     require(
         P::PLAN.uses_tensor_cores() && (!is_hopper || matches!(P::PATH, Path::TmaStore { .. })),

@@ -20,7 +20,7 @@ impl<P: Parameter<Access = Atomic, Element = f32>, R: Axis, C: Axis> View<'_, P,
                 size_of::<<(A, B) as Sides<R, C>>::Element>() == 2,
                 &["`add_product` takes views of `f16` or `bf16`: for any other, `add` a `matmul`"],
             );
-            target::assert_takes_products::<P, R, C>();
+            target::assert_takes_products::<P, C>();
         }
         (a, b).add_to(self);
     }

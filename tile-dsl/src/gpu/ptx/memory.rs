@@ -36,6 +36,7 @@ pub unsafe fn load<T>(address: *const T, bytes: usize, cache: Cache, wanted: boo
 /// [`load`] for memory that does not change after the [`landmark`](super::sync::landmark) `ready`. The compiler may
 /// merge two such loads, or drop one.
 #[inline(always)]
+#[expect(clippy::pointers_in_nomem_asm_block, reason = "what is read never changes")]
 pub unsafe fn load_settled<T>(address: *const T, bytes: usize, wanted: bool, ready: u32) -> [u32; 4] {
     let [mut a, mut b, mut c, mut d] = [0; 4];
     macro_rules! load {
