@@ -10,7 +10,7 @@ use tile_dsl::{Float, In, One, Out, Tile, kernel};
     gpu(P = 512, Q = 64, warps = (8, 1), occupancy = 1, max_blocks = 132),
     gpu(P = 256, Q = 64, warps = (8, 1), occupancy = 2),
     gpu(P = 256, Q = 40, warps = (16, 1)),
-    gpu(P = 256, Q = 128, warps = (8, 1), occupancy = 1),
+    gpu(P = 128, Q = 128, warps = (8, 1), occupancy = 1),
     cpu(P = 32, Q = 128),
     types(f32),
     gpu(P = 256, Q = 32, warps = (8, 1), occupancy = 2),

@@ -23,17 +23,19 @@ const fn is_looped_vector<P: Parameter, A: Dim, Other: Dim>() -> bool {
     A::LOOPED && Other::TILE == 1 && is_contiguous && !P::READ_BACK
 }
 
-/// Loads an element of each sector. With `prefetch.global.L1` in place of the loads, most of the wait remains.
+/// Loads an element of each sector. With `prefetch.global.L1` in place of the loads, most of the wait remains. A
+/// partial tile is left to the consumers, since the producer has too few registers to mask it.
 #[inline(always)]
 fn fetch<P: Parameter, R, C: Dim>(view: &View<'_, P, R, C>) {
+    if !view.present || view.rows.live == 0 || view.columns.live < C::TILE {
+        return;
+    }
     view.block.await_launch_before();
     let (bytes, mut words) = (size_of::<P::Element>(), 0);
-    let live = if view.present && view.rows.live > 0 { view.columns.live } else { 0 };
     for sector in 0..(C::TILE as usize * bytes).div_ceil(SECTOR_BYTES) {
-        let column = sector * SECTOR_BYTES / bytes;
-        let address = view.element(0, 0).wrapping_add(column);
-        // SAFETY: only a live element is read.
-        words ^= unsafe { ptx::memory::load(address, bytes, P::CACHE, (column as u32) < live)[0] };
+        let address = view.element(0, 0).wrapping_byte_add(sector * SECTOR_BYTES);
+        // SAFETY: all of the tile is live, and its elements are adjacent.
+        words ^= unsafe { ptx::memory::load(address, bytes, P::CACHE, true)[0] };
     }
     ptx::sync::keep(words);
 }
