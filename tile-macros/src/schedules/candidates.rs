@@ -124,7 +124,7 @@ impl<'a> Candidates<'a> {
         let powers = |low: u32, high: u32| (low.ilog2()..=high.ilog2()).map(|power| 1 << power);
         if let Some(&longest) = whole.iter().max() {
             let shorter = Vec::from_iter(whole.iter().map(|length| (length * 3 / 4).max(1)));
-            let most = if target == Target::Cpu { AREA } else { 2 * AREA };
+            let most = if target == Target::Cpu { 4 * AREA } else { 2 * AREA };
             for other in powers((most / 8 / longest).clamp(1, 16), (most / longest).clamp(1, 128)) {
                 [whole, &shorter].into_iter().for_each(|whole| add([other, other, 0], whole, ""));
             }
