@@ -15,6 +15,10 @@ pub trait Backend: Send + Sync {
     fn available_bytes(&self) -> Result<usize>;
     /// Allocates zeros at a multiple of 64 bytes. `bytes` is not zero.
     fn allocate(self: Arc<Self>, bytes: usize) -> Result<Box<dyn Memory>>;
+    /// The same, for a copy that launches alone use.
+    fn allocate_scratch(self: Arc<Self>, bytes: usize) -> Result<Box<dyn Memory>> {
+        self.allocate(bytes)
+    }
     /// Memory that something else owns, from a multiple of 16 bytes. Dropping it neither waits nor frees.
     fn borrow(self: Arc<Self>, address: u64) -> Box<dyn Memory>;
     fn launch(&self, launch: &Launch) -> Result<()>;

@@ -45,7 +45,7 @@ impl Schedule {
             let start = end;
             end +=
                 u64::from(launch.tiles.min(if launch.call.has_segments() { CPU_SEGMENTED_BLOCKS } else { u32::MAX }));
-            Ok(Grid { code, words: launch.words(), blocks: start..end })
+            Ok(Grid { code, words: launch.words().into_vec(), blocks: start..end })
         });
         grids.collect::<Result<_>>().map(Self)
     }

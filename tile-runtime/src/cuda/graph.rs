@@ -58,7 +58,7 @@ impl Recording for Graph {
 impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: the handle is ours. The driver lets a replay in flight end before it frees the graph.
-        let _ = self.gpu.make_current().and_then(|()| unsafe { call!(cuGraphExecDestroy(self.executable)) });
+        let _ = self.gpu.card.make_current().and_then(|()| unsafe { call!(cuGraphExecDestroy(self.executable)) });
     }
 }
 
@@ -67,11 +67,11 @@ struct Template(sys::CUgraph);
 
 impl Template {
     fn capture(gpu: &Gpu, launches: &[Launch]) -> Result<Self> {
-        let dispatches = launches.iter().map(|launch| Dispatch::new(gpu, launch)).collect::<Result<Vec<_>>>()?;
-        let can_overlap = gpu.driver.version >= OVERLAP_VERSION;
+        let dispatches = launches.iter().map(|launch| Dispatch::new(gpu, launch, false)).collect::<Result<Vec<_>>>()?;
+        let can_overlap = gpu.card.driver.version >= OVERLAP_VERSION;
 
         // A stream of its own keeps other work out of the capture, and the relaxed mode lets other threads allocate.
-        gpu.make_current()?;
+        gpu.card.make_current()?;
         let mut queue = Queue::new(Stream::new()?);
         // SAFETY: the stream is alive, and every path below ends the capture.
         unsafe { call!(cuStreamBeginCapture_v2(queue.interrupt().handle(), CU_STREAM_CAPTURE_MODE_RELAXED))? };

@@ -7,56 +7,69 @@ use tile_dsl::launch::{Architecture, Code, GpuCode};
 
 use super::{
     Gpu, architecture,
+    card::Card,
     driver::check,
+    memory::InStream,
     module::Function,
     stream::Stream,
     tensor_map::{self, Descriptor},
+    workspace::Workspace,
 };
 use crate::{
     Error, Result,
-    launch::{Call, Launch, slots},
+    launch::{Call, Launch, Words, slots},
 };
 
 /// A launch with its module loaded and its parameters encoded, so that issuing it is all that a stream capture sees.
 pub struct Dispatch<'a> {
     pub call: &'a Call,
-    gpu: &'a Gpu,
+    card: &'a Card,
     code: &'static GpuCode,
     function: Function,
     blocks: u32,
     maps: Vec<Descriptor>,
-    words: Vec<u64>,
+    words: Words,
     /// The word that says whether the launch overlaps, which is not known until it is issued.
     overlap_word: Option<usize>,
+    /// A workspace for this launch alone, which is freed once it has been issued.
+    _workspace: Option<InStream>,
 }
 
 impl<'a> Dispatch<'a> {
-    pub fn new(gpu: &'a Gpu, launch: &'a Launch) -> Result<Self> {
-        let Launch { call, variant, tiles, .. } = launch;
+    /// `is_direct` says that it goes to the device's stream, and not into a graph of the device's own. It leaves the
+    /// context current.
+    pub fn new(gpu: &'a Gpu, launch: &'a Launch, is_direct: bool) -> Result<Self> {
+        let (Launch { call, variant, tiles, .. }, card) = (launch, &*gpu.card);
         let Code::Gpu(code) = &variant.code else { return Err(Error::NoCode { kernel: call.kernel.name }) };
-        gpu.make_current()?;
-        let function = gpu.modules.function(gpu, code, *tiles)?;
+        card.make_current()?;
+        let function = card.modules.function(card, code, *tiles)?;
         let maps = code.persistent.iter().flat_map(|persistent| persistent.maps);
-        let maps = maps.map(|map| tensor_map::encode(gpu, launch, map)).collect::<Result<_>>()?;
+        let maps = maps.map(|map| tensor_map::encode(card, launch, map)).collect::<Result<_>>()?;
         let mut words = launch.words();
         let overlap_word = code.persistent.as_ref().is_some_and(|blocks| blocks.preloads).then_some(words.len());
         words.extend(overlap_word.map(|_| 0));
+        let mut _workspace = None;
         if let Some(split) = code.split {
-            let slots = slots(code, gpu.multiprocessors);
-            words.extend([gpu.workspace.address(gpu, slots, split.slot_bytes)?, slots.into()]);
+            let slots = slots(code, card.multiprocessors);
+            let bytes = Workspace::bytes(slots, split.slot_bytes);
+            let address = match is_direct && gpu.queue()?.may_reorder()? {
+                true => _workspace.insert(Workspace::alone(gpu, bytes)?).address,
+                false => gpu.workspace.address(gpu, bytes)?,
+            };
+            words.extend([address, slots.into()]);
         }
-        let blocks = call.blocks(code, *tiles, gpu.multiprocessors).min(function.max_blocks);
-        Ok(Self { call, gpu, code, function, blocks, maps, words, overlap_word })
+        let blocks = call.blocks(code, *tiles, card.multiprocessors).min(function.max_blocks);
+        Ok(Self { call, card, code, function, blocks, maps, words, overlap_word, _workspace })
     }
 
     /// Code for sm_80 has no way to wait for the launch before.
     pub fn can_overlap(&self) -> bool {
-        architecture::of(self.code, self.gpu.architecture) == Architecture::Sm90a
+        architecture::of(self.code, self.card.architecture) == Architecture::Sm90a
     }
 
     /// The context must be current.
     pub fn issue(&self, stream: &Stream, overlaps: bool) -> Result<()> {
-        let mut words = self.words.clone();
+        let mut words = Words::from_slice(&self.words);
         if let Some(place) = self.overlap_word {
             words[place] = overlaps.into();
         }
@@ -65,7 +78,7 @@ impl<'a> Dispatch<'a> {
         let code = Config::with(self.code, self.blocks, stream.handle(), overlaps, |config| {
             // SAFETY: the launch was checked against a truthful kernel, the driver copies the parameters before it
             // returns, and a tensor's memory is not freed until the stream has drained.
-            unsafe { (self.gpu.driver.launch)(config, self.function.handle, parameters.as_mut_ptr(), ptr::null_mut()) }
+            unsafe { (self.card.driver.launch)(config, self.function.handle, parameters.as_mut_ptr(), ptr::null_mut()) }
         });
         check(self.code.entry, code)
     }

@@ -28,13 +28,9 @@ pub struct Region {
 impl Region {
     /// The context must be current.
     pub fn allocate(bytes: usize) -> Result<Self> {
-        const OUT_OF_MEMORY: c_int = sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int;
-        let mut address = 0;
-        // SAFETY: the call only writes `address`.
-        match unsafe { call!(cuMemAlloc_v2(&mut address, bytes)) } {
-            Err(Error::Driver { code: OUT_OF_MEMORY, .. }) => Err(Error::OutOfMemory { memory: "GPU", bytes }),
-            result => result.map(|()| Self { address, bytes }),
-        }
+        // SAFETY: the call only writes the address.
+        allocated(bytes, |address| unsafe { call!(cuMemAlloc_v2(address, bytes)) })
+            .map(|address| Self { address, bytes })
     }
 
     pub fn clear(&self, queue: &mut Queue) -> Result<()> {
@@ -50,23 +46,77 @@ impl Drop for Region {
     }
 }
 
+/// Device memory that is allocated and freed in a stream's order. So neither waits, and both can be captured. Its owner
+/// makes the context current, and keeps the stream alive, until it is dropped.
+pub struct InStream {
+    pub address: u64,
+    stream: sys::CUstream,
+}
+
+// SAFETY: the driver's handles may be used from any thread on which their context is current.
+unsafe impl Send for InStream {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for InStream {}
+
+impl InStream {
+    /// So many `bytes`, of which the first `zeros` are cleared.
+    pub fn allocate(queue: &mut Queue, bytes: usize, zeros: usize) -> Result<Self> {
+        let stream = queue.interrupt().handle();
+        // SAFETY: the stream is alive, and the call only writes the address.
+        let address = allocated(bytes, |address| unsafe { call!(cuMemAllocAsync(address, bytes, stream)) })?;
+        let memory = Self { address, stream };
+        // SAFETY: the range is within the allocation.
+        unsafe { call!(cuMemsetD8Async(address, 0, zeros.min(bytes), stream)) }.map(|()| memory)
+    }
+}
+
+impl Drop for InStream {
+    fn drop(&mut self) {
+        // SAFETY: all that uses it is on the stream by now.
+        let _ = unsafe { call!(cuMemFreeAsync(self.address, self.stream)) };
+    }
+}
+
+/// The address that `allocate` writes.
+fn allocated(bytes: usize, allocate: impl FnOnce(&mut u64) -> Result<()>) -> Result<u64> {
+    const OUT_OF_MEMORY: c_int = sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY as c_int;
+    let mut address = 0;
+    match allocate(&mut address) {
+        Err(Error::Driver { code: OUT_OF_MEMORY, .. }) => Err(Error::OutOfMemory { memory: "GPU", bytes }),
+        result => result.map(|()| address),
+    }
+}
+
 pub struct Allocation {
     address: u64,
-    /// `None` if the memory is borrowed.
-    region: Option<Region>,
+    owner: Owner,
     gpu: Arc<Gpu>,
+}
+
+/// What frees an allocation as it is dropped.
+#[allow(dead_code, reason = "the fields are only dropped")]
+enum Owner {
+    Device(Region),
+    Stream(InStream),
+    /// The memory is borrowed.
+    Other,
 }
 
 impl Allocation {
     pub fn zeros(gpu: Arc<Gpu>, bytes: usize) -> Result<Self> {
-        gpu.make_current()?;
+        gpu.card.make_current()?;
         let region = Region::allocate(bytes)?;
         region.clear(&mut *gpu.queue()?)?;
-        Ok(Self { address: region.address, region: Some(region), gpu })
+        Ok(Self { address: region.address, owner: Owner::Device(region), gpu })
+    }
+
+    pub fn in_stream(gpu: Arc<Gpu>, bytes: usize) -> Result<Self> {
+        let memory = InStream::allocate(&mut *gpu.queue()?, bytes, bytes)?;
+        Ok(Self { address: memory.address, owner: Owner::Stream(memory), gpu })
     }
 
     pub fn borrowed(gpu: Arc<Gpu>, address: u64) -> Self {
-        Self { address, region: None, gpu }
+        Self { address, owner: Owner::Other, gpu }
     }
 
     /// Copies on the stream and waits, even after an error, since the driver may still hold `host`.
@@ -153,7 +203,7 @@ impl Memory for Allocation {
     }
 
     unsafe fn read_later(&self, rows: &Rows) -> Result<Box<dyn Transfer>> {
-        self.gpu.make_current()?;
+        self.gpu.card.make_current()?;
         let block = self.gpu.pinned.take(rows.bytes())?;
         // SAFETY: passed on to the caller.
         unsafe { self.copy_through(rows, &block, Direction::Read)? };
@@ -162,11 +212,11 @@ impl Memory for Allocation {
 
     unsafe fn write(&self, rows: &Rows, host: *const u8) -> Result<()> {
         // Another library may look at borrowed memory from any stream, as soon as this returns.
-        if self.region.is_none() || rows.bytes() > LONGEST_WRITE {
+        if matches!(self.owner, Owner::Other) || rows.bytes() > LONGEST_WRITE {
             // SAFETY: passed on to the caller. In this direction `host` is only read.
             return unsafe { self.copy(rows, host.cast_mut(), Direction::Write) };
         }
-        self.gpu.make_current()?;
+        self.gpu.card.make_current()?;
         let block = self.gpu.pinned.take(rows.bytes())?;
         // SAFETY: the caller's promise, and the block is idle and long enough.
         unsafe {
@@ -188,7 +238,7 @@ struct Download {
 impl Transfer for Download {
     unsafe fn finish(&self, host: *mut u8) -> Result<()> {
         let block = self.block.as_ref().expect("only dropping takes the block");
-        self.gpu.make_current()?;
+        self.gpu.card.make_current()?;
         block.wait()?;
         // SAFETY: the caller's promise, and the copy into the block has ended.
         unsafe { host.copy_from_nonoverlapping(block.start, self.bytes) };
@@ -204,9 +254,11 @@ impl Drop for Download {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // Launches in flight may still use the region, and `cuMemFree` does not promise to wait for them.
-        if self.region.is_some() {
-            let _ = self.gpu.synchronize();
-        }
+        let _ = match self.owner {
+            // Launches in flight may still use the region, and `cuMemFree` does not promise to wait for them.
+            Owner::Device(_) => self.gpu.synchronize(),
+            Owner::Stream(_) => self.gpu.card.make_current(),
+            Owner::Other => Ok(()),
+        };
     }
 }

@@ -1,6 +1,7 @@
 //! An NVIDIA GPU as a device. Its work goes, in order, onto one stream.
 
 mod architecture;
+mod card;
 mod driver;
 mod graph;
 mod launch;
@@ -12,113 +13,61 @@ mod queue;
 mod stream;
 mod symbols;
 mod tensor_map;
+mod visit;
 mod workspace;
 
-use std::{env, ffi::c_int, sync::Arc};
+use std::sync::Arc;
 
-use cust::{
-    context::{Context, CurrentContext},
-    device::{Device, DeviceAttribute},
-    sys,
-};
 use parking_lot::{Mutex, MutexGuard};
-use tile_dsl::launch::Architecture;
 
 use crate::{
-    Error, Result,
+    Result,
     backend::{Backend, Memory, Recording},
     launch::{Launch, Target},
 };
-use driver::{Driver, call, failed};
+use card::Card;
+use driver::call;
 use launch::Dispatch;
-use memory::Region;
-use module::Modules;
 use queue::Queue;
 pub use stream::Stream;
+pub use visit::Visit;
 use workspace::Workspace;
 
 pub struct Gpu {
-    driver: &'static Driver,
-    name: String,
-    multiprocessors: u32,
-    architecture: Architecture,
     queue: Mutex<Queue>,
-    modules: Modules,
     workspace: Workspace,
     pinned: pinned::Pool,
-    /// What tensor maps point at in place of an empty or absent tensor.
-    placeholder: Region,
-    /// Last, because the fields above need it while they are dropped.
-    context: Context,
+    /// Last, because the fields above need its context while they are dropped.
+    card: Arc<Card>,
 }
 
 impl Gpu {
     /// `stream` is called with the context current.
     pub fn open(ordinal: usize, stream: impl FnOnce() -> Result<Stream>) -> Result<Self> {
-        const NO_DEVICE: c_int = sys::CUresult::CUDA_ERROR_NO_DEVICE as c_int;
-        let driver = Driver::load()?;
-        // SAFETY: the driver is bound.
-        let count = match unsafe { call!(cuInit(0)) } {
-            Err(Error::Driver { code: NO_DEVICE, .. }) => 0,
-            started => started.and_then(|()| Device::num_devices().map_err(failed("cuDeviceGetCount")))? as usize,
-        };
-        if ordinal >= count {
-            return Err(Error::NoSuchGpu { ordinal, count });
-        }
-
-        let device = Device::get_device(ordinal as u32).map_err(failed("cuDeviceGet"))?;
-        let name = device.name().map_err(failed("cuDeviceGetName"))?;
-        let attribute = |which| device.get_attribute(which).map_err(failed("cuDeviceGetAttribute"));
-        let major = attribute(DeviceAttribute::ComputeCapabilityMajor)?;
-        let minor = attribute(DeviceAttribute::ComputeCapabilityMinor)?;
-        let forced = env::var_os("TILE_TARGET").unwrap_or_default();
-        let architecture = architecture::choose(&name, (major, minor), &forced.to_string_lossy())?;
-        let multiprocessors = attribute(DeviceAttribute::MultiprocessorCount)? as u32;
-
-        // This also makes the context current.
-        let context = Context::new(device).map_err(failed("cuDevicePrimaryCtxRetain"))?;
-        let mut queue = Queue::new(stream()?);
-        let placeholder = Region::allocate(tensor_map::PLACEHOLDER_BYTES)?;
-        placeholder.clear(&mut queue)?;
-        let (queue, modules, workspace) = (Mutex::new(queue), Modules::default(), Workspace::default());
-        let pinned = pinned::Pool::default();
-        Ok(Self {
-            driver,
-            name,
-            multiprocessors,
-            architecture,
-            queue,
-            modules,
-            workspace,
-            pinned,
-            placeholder,
-            context,
-        })
-    }
-
-    /// The current context belongs to a thread, and any thread may use or drop a device.
-    fn make_current(&self) -> Result<()> {
-        CurrentContext::set_current(&self.context).map_err(failed("cuCtxSetCurrent"))
+        let card = Card::open(ordinal)?;
+        card.make_current()?;
+        let queue = Mutex::new(Queue::new(stream()?));
+        Ok(Self { queue, workspace: Workspace::default(), pinned: pinned::Pool::default(), card })
     }
 
     /// Takes the stream, with the context current.
     fn queue(&self) -> Result<MutexGuard<'_, Queue>> {
-        self.make_current()?;
+        self.card.make_current()?;
         Ok(self.queue.lock())
     }
 }
 
 impl Backend for Gpu {
     fn name(&self) -> &str {
-        &self.name
+        &self.card.name
     }
 
     fn target(&self) -> Target {
-        Target::Gpu { multiprocessors: self.multiprocessors, architecture: self.architecture }
+        Target::Gpu { multiprocessors: self.card.multiprocessors, architecture: self.card.architecture }
     }
 
     fn available_bytes(&self) -> Result<usize> {
-        self.make_current()?;
+        self.card.make_current()?;
         let (mut free, mut total) = (0, 0);
         // SAFETY: the call only writes the two numbers.
         unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }.map(|()| free)
@@ -128,13 +77,18 @@ impl Backend for Gpu {
         Ok(Box::new(memory::Allocation::zeros(self, bytes)?))
     }
 
+    fn allocate_scratch(self: Arc<Self>, bytes: usize) -> Result<Box<dyn Memory>> {
+        let is_borrowed = self.queue.lock().is_borrowed();
+        if is_borrowed { Ok(Box::new(memory::Allocation::in_stream(self, bytes)?)) } else { self.allocate(bytes) }
+    }
+
     fn borrow(self: Arc<Self>, address: u64) -> Box<dyn Memory> {
         Box::new(memory::Allocation::borrowed(self, address))
     }
 
     fn launch(&self, launch: &Launch) -> Result<()> {
-        let dispatch = Dispatch::new(self, launch)?;
-        self.queue()?.launch(&dispatch, launch.overlap)
+        let dispatch = Dispatch::new(self, launch, true)?;
+        self.queue.lock().launch(&dispatch, launch.overlap)
     }
 
     fn record(self: Arc<Self>, launches: &[Launch]) -> Result<Box<dyn Recording>> {

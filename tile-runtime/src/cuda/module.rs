@@ -12,7 +12,8 @@ use parking_lot::Mutex;
 use tile_dsl::launch::GpuCode;
 
 use super::{
-    Gpu, architecture,
+    architecture,
+    card::Card,
     driver::{call, check, error_name},
     launch::Config,
 };
@@ -33,16 +34,16 @@ type Slot = Mutex<Option<(Module, Function)>>;
 
 impl Modules {
     /// The context must be current. The function lives as long as `self`.
-    pub fn function(&self, gpu: &Gpu, code: &'static GpuCode, tiles: u32) -> Result<Function> {
+    pub fn function(&self, card: &Card, code: &'static GpuCode, tiles: u32) -> Result<Function> {
         let long = if code.shared_bytes == 0 { LONG_PLAIN_GRID } else { LONG_GRID };
-        let keeps_l1 = code.persistent.is_none() && tiles > long * gpu.multiprocessors;
+        let keeps_l1 = code.persistent.is_none() && tiles > long * card.multiprocessors;
         let slot = self.0.lock().entry((ptr::from_ref(code).addr(), keeps_l1)).or_default().clone();
         let mut slot = slot.lock();
         if let Some((_, function)) = *slot {
             return Ok(function);
         }
-        let module = Module::compile(gpu, code)?;
-        let function = module.function(gpu, code, keeps_l1)?;
+        let module = Module::compile(card, code)?;
+        let function = module.function(card, code, keeps_l1)?;
         *slot = Some((module, function));
         Ok(function)
     }
@@ -65,9 +66,9 @@ struct Module(sys::CUmodule);
 unsafe impl Send for Module {}
 
 impl Module {
-    fn compile(gpu: &Gpu, code: &GpuCode) -> Result<Self> {
+    fn compile(card: &Card, code: &GpuCode) -> Result<Self> {
         let ptx = code::ptx(code).unwrap_or_default();
-        let ptx = terminated(architecture::fit(&ptx, architecture::of(code, gpu.architecture)));
+        let ptx = terminated(architecture::fit(&ptx, architecture::of(code, card.architecture)));
         let mut log = vec![0_u8; LOG_BYTES];
         let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(LOG_BYTES - 1)];
@@ -83,7 +84,7 @@ impl Module {
         Err(Error::Compile { entry: code.entry, code: status, name: error_name(status), log })
     }
 
-    fn function(&self, gpu: &Gpu, code: &GpuCode, keeps_l1: bool) -> Result<Function> {
+    fn function(&self, card: &Card, code: &GpuCode, keeps_l1: bool) -> Result<Function> {
         let mut handle = ptr::null_mut();
         let shared_bytes = code.shared_bytes as c_int;
         // SAFETY: the module is loaded, and the name ends in a zero.
@@ -96,13 +97,15 @@ impl Module {
             }
         }
         let Some(persistent) = &code.persistent else { return Ok(Function { handle, max_blocks: u32::MAX }) };
-        let mut clusters = gpu.multiprocessors * persistent.occupancy / persistent.cluster;
+        let mut clusters = card.multiprocessors * persistent.occupancy / persistent.cluster;
         if persistent.cluster > 1 {
             // A cluster lies within one group of multiprocessors, so each group may leave some over.
             let mut fit = 0;
             Config::with(code, persistent.cluster, ptr::null_mut(), false, |config| {
                 // SAFETY: the function is loaded, and the call only writes `fit`.
-                check("cuOccupancyMaxActiveClusters", unsafe { (gpu.driver.active_clusters)(&mut fit, handle, config) })
+                check("cuOccupancyMaxActiveClusters", unsafe {
+                    (card.driver.active_clusters)(&mut fit, handle, config)
+                })
             })?;
             clusters = clusters.min(fit as u32);
         }
@@ -112,7 +115,7 @@ impl Module {
 
 impl Drop for Module {
     fn drop(&mut self) {
-        // SAFETY: either nothing was launched from it, or the device is being dropped and has drained its stream.
+        // SAFETY: either nothing was launched from it, or each of the card's devices has drained its stream.
         let _ = unsafe { call!(cuModuleUnload(self.0)) };
     }
 }

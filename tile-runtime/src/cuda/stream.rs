@@ -2,7 +2,7 @@
 
 use std::{ptr, time::Duration};
 
-use cust::sys::{self, CUevent_flags::*};
+use cust::sys::{self, CUevent_flags::*, CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE};
 
 use super::driver::call;
 use crate::Result;
@@ -33,6 +33,18 @@ impl Stream {
 
     pub fn handle(&self) -> sys::CUstream {
         self.handle
+    }
+
+    /// Whether this is `CU_STREAM_PER_THREAD`, which names another stream on each thread.
+    pub fn is_per_thread(&self) -> bool {
+        self.handle.addr() == 2
+    }
+
+    pub fn is_capturing(&self) -> Result<bool> {
+        let mut status = CU_STREAM_CAPTURE_STATUS_NONE;
+        // SAFETY: the stream is alive, and the call only writes `status`.
+        unsafe { call!(cuStreamIsCapturing(self.handle, &mut status))? };
+        Ok(status != CU_STREAM_CAPTURE_STATUS_NONE)
     }
 
     pub fn synchronize(&self) -> Result<()> {

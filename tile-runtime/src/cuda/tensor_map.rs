@@ -6,7 +6,7 @@ use tile_dsl::{
     lowering::{BOX_WIDTH, groups_in_tile, trimmed_rows},
 };
 
-use super::{Gpu, driver::check};
+use super::{card::Card, driver::check};
 use crate::{
     Error, Result,
     launch::{Launch, tile_length},
@@ -28,14 +28,14 @@ const FILL_WITH_ZEROS: u32 = 0;
 pub struct Descriptor([u64; 16]);
 
 /// The context must be current.
-pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor> {
+pub fn encode(card: &Card, launch: &Launch, map: &TensorMap) -> Result<Descriptor> {
     let call = &launch.call;
     let element = launch.variant.elements[map.parameter].ok_or(Error::Signature { kernel: call.kernel.name })?;
     let is_output = call.kernel.parameters[map.parameter].access == Access::Write;
     let (data_type, element_bytes) = (data_type(element, is_output), element.size());
 
     // The driver refuses a length of zero, so a tensor with no elements becomes a single one, in the placeholder.
-    let placeholder = gpu.placeholder.address + if is_output { BOX_BYTES as u64 } else { 0 };
+    let placeholder = card.placeholder.address + if is_output { BOX_BYTES as u64 } else { 0 };
     let tensor = call.tensor(map.parameter).filter(|view| !view.layout.is_empty());
     let address = tensor.map_or(placeholder, |view| view.address());
 
@@ -64,7 +64,7 @@ pub fn encode(gpu: &Gpu, launch: &Launch, map: &TensorMap) -> Result<Descriptor>
     let mut descriptor = Descriptor([0; 16]);
     // SAFETY: each array covers the rank. The innermost stride is implied, so the driver takes those after it.
     let code = unsafe {
-        (gpu.driver.encode_tiled)(
+        (card.driver.encode_tiled)(
             &mut descriptor,
             data_type,
             map.axes.len() as u32,

@@ -6,7 +6,10 @@
 use parking_lot::Mutex;
 use tile_dsl::lowering::WORKSPACE_COUNTER_BYTES;
 
-use super::{Gpu, memory::Region};
+use super::{
+    Gpu,
+    memory::{InStream, Region},
+};
 use crate::Result;
 
 /// The largest is last. Graphs may hold the addresses of the others, which together are smaller.
@@ -14,10 +17,19 @@ use crate::Result;
 pub struct Workspace(Mutex<Vec<Region>>);
 
 impl Workspace {
-    /// The address of room for so many slots, which lasts as long as `gpu`. The context must be current.
-    pub fn address(&self, gpu: &Gpu, slots: u32, slot_bytes: u32) -> Result<u64> {
+    /// The size of one with so many slots.
+    pub fn bytes(slots: u32, slot_bytes: u32) -> usize {
         assert!(slots <= WORKSPACE_COUNTER_BYTES / 4, "no device runs this many blocks at once");
-        let bytes = WORKSPACE_COUNTER_BYTES as usize + slots as usize * slot_bytes as usize;
+        WORKSPACE_COUNTER_BYTES as usize + slots as usize * slot_bytes as usize
+    }
+
+    /// One for a launch that may run beside the device's others.
+    pub fn alone(gpu: &Gpu, bytes: usize) -> Result<InStream> {
+        InStream::allocate(&mut *gpu.queue()?, bytes, WORKSPACE_COUNTER_BYTES as usize)
+    }
+
+    /// The address of so much room, which lasts as long as `gpu`. The context must be current.
+    pub fn address(&self, gpu: &Gpu, bytes: usize) -> Result<u64> {
         let mut regions = self.0.lock();
         if let Some(region) = regions.last().filter(|region| region.bytes >= bytes) {
             return Ok(region.address);

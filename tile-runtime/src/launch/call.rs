@@ -5,6 +5,7 @@ use std::iter;
 use tile_dsl::launch::{Access, Argument, Coverage, Kernel, Parameter};
 use tile_dsl::lowering::MAX_LENGTH;
 
+use super::Few;
 use crate::{Device, Error, Result, tensor::View};
 
 /// An argument that a launch owns.
@@ -29,10 +30,10 @@ impl Call {
         if arguments.len() != kernel.parameters.len() {
             return Err(Error::Signature { kernel: kernel.name });
         }
-        let operands = iter::zip(kernel.parameters, arguments)
-            .map(|(parameter, argument)| operand(device, kernel, parameter, argument))
-            .collect::<Result<_>>()?;
-        let mut call = Self { kernel, lengths: Vec::new(), operands };
+        let mut call = Self { kernel, lengths: Vec::new(), operands: Vec::with_capacity(arguments.len()) };
+        for (parameter, argument) in iter::zip(kernel.parameters, arguments) {
+            call.operands.push(operand(device, kernel, parameter, argument)?);
+        }
         call.lengths = call.measure_axes()?;
         call.check_outputs()?;
         Ok(call)
@@ -74,7 +75,7 @@ impl Call {
 
     fn measure_axes(&self) -> Result<Vec<usize>> {
         let kernel = self.kernel.name;
-        let mut first_seen = vec![None; self.kernel.axes.len()];
+        let mut first_seen = Few::from_elem(None, self.kernel.axes.len());
         for (_, parameter, view) in self.given() {
             let shape = view.layout.shape();
             let omitted = iter::repeat_n(1, parameter.axes.len() - shape.len());

@@ -10,6 +10,7 @@ mod variant;
 
 use std::{env, sync::atomic::Ordering::Relaxed};
 
+use smallvec::SmallVec;
 use tile_dsl::launch::{Access, Argument, Coverage, Kernel, Variant};
 
 use crate::{Device, Error, Result, code, tensor::View};
@@ -20,6 +21,11 @@ pub use variant::Target;
 
 /// The most tiles in a grid, which is the most blocks that a GPU launches along one side.
 const MAX_TILES: u64 = i32::MAX as u64;
+
+/// One for each of a kernel's axes, parameters or variants. Allocating these would be much of a launch's time on the host.
+type Few<T> = SmallVec<[T; 16]>;
+/// A launch's arguments.
+pub type Words = SmallVec<[u64; 64]>;
 
 /// A checked call and the variant that will run it. It keeps its tensors alive.
 #[derive(Clone)]
@@ -70,8 +76,8 @@ impl Launch {
     }
 
     /// The arguments in the form that every variant takes.
-    pub fn words(&self) -> Vec<u64> {
-        let mut words: Vec<u64> = self.call.lengths.iter().map(|&length| length as u64).collect();
+    pub fn words(&self) -> Words {
+        let mut words: Words = self.call.lengths.iter().map(|&length| length as u64).collect();
         for (index, (parameter, operand)) in self.call.operands().enumerate() {
             match operand {
                 Operand::Scalar(bits) => words.push(*bits),

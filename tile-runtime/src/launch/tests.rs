@@ -135,7 +135,7 @@ fn words_hold_lengths_then_addresses_and_strides() -> Result<()> {
     let device = Device::cpu()?;
     let (y, x) = (device.zeros(&[3, 5])?, device.zeros(&[6, 3])?.slice(0, 1..6)?.permute(&[1, 0])?);
     let launch = scale(&y, &x)?.unwrap();
-    assert_eq!(launch.words(), [1, 3, 5, y.view.allocation(), 0, 8, 1, x.view.allocation() + 16, 0, 1, 4, 0, 0, 7]);
+    assert_eq!(launch.words()[..], [1, 3, 5, y.view.allocation(), 0, 8, 1, x.view.allocation() + 16, 0, 1, 4, 0, 0, 7]);
     assert_eq!(launch.tiles, 3);
     Ok(())
 }

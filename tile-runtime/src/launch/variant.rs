@@ -6,7 +6,7 @@ use tile_dsl::{
     lowering::{MAX_LENGTH, groups_in_tile},
 };
 
-use super::{Call, cost};
+use super::{Call, Few, cost};
 use crate::{Error, Result, code, tensor::VECTOR_BYTES};
 
 /// What the choice needs to know of a device.
@@ -48,14 +48,14 @@ pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static V
 }
 
 /// The variants that give the right answer. The error names the first requirement that none of them meets.
-pub fn eligible(call: &Call, target: Target) -> Result<Vec<&'static Variant>> {
+pub fn eligible(call: &Call, target: Target) -> Result<Few<&'static Variant>> {
     let kernel = call.kernel.name;
     let compiled = compiled(call, target);
     if compiled.is_empty() {
         return Err(Error::NoCode { kernel });
     }
 
-    let mut variants: Vec<_> = compiled.iter().copied().filter(|variant| takes_elements(call, variant)).collect();
+    let mut variants: Few<_> = compiled.iter().copied().filter(|variant| takes_elements(call, variant)).collect();
     if variants.is_empty() {
         return Err(element_error(call, &compiled));
     }
@@ -83,9 +83,9 @@ pub fn eligible(call: &Call, target: Target) -> Result<Vec<&'static Variant>> {
 }
 
 /// The variants for the target. Every GPU can fall back on those for sm_80.
-fn compiled(call: &Call, target: Target) -> Vec<&'static Variant> {
+fn compiled(call: &Call, target: Target) -> Few<&'static Variant> {
     let meant_for =
-        |target: Target| Vec::from_iter(call.kernel.variants.iter().filter(|each| target.is_meant_by(each)));
+        |target: Target| Few::from_iter(call.kernel.variants.iter().filter(|each| target.is_meant_by(each)));
     match (meant_for(target), target) {
         (best, Target::Gpu { multiprocessors, .. }) if best.is_empty() => {
             meant_for(Target::Gpu { multiprocessors, architecture: Architecture::Sm80 })

@@ -13,9 +13,16 @@ pub struct Buffer {
 
 impl Buffer {
     pub fn zeros(device: &Device, bytes: usize) -> Result<Self> {
-        let memory = device.0.backend.clone().allocate(bytes)?;
+        Ok(Self::counted(device, device.0.backend.clone().allocate(bytes)?, bytes))
+    }
+
+    pub fn scratch(device: &Device, bytes: usize) -> Result<Self> {
+        Ok(Self::counted(device, device.0.backend.clone().allocate_scratch(bytes)?, bytes))
+    }
+
+    fn counted(device: &Device, memory: Box<dyn Memory>, bytes: usize) -> Self {
         device.0.allocated_bytes.fetch_add(bytes, Relaxed);
-        Ok(Self { memory, device: device.clone(), bytes })
+        Self { memory, device: device.clone(), bytes }
     }
 
     pub fn borrowed(device: &Device, address: u64) -> Self {

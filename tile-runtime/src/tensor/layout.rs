@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::{Error, Result};
 
 /// The most axes that a tensor map can describe.
@@ -53,7 +55,8 @@ impl Layout {
         // A stride that is never stepped may be anything.
         let axes = shape.iter().zip(strides).map(|(&length, &stride)| (length, if length > 1 { stride } else { 1 }));
         let layout = Self::new(offset, axes);
-        let mut stepped: Vec<_> = layout.axes().filter(|&(length, _)| length > 1 && !layout.is_empty()).collect();
+        let mut stepped: SmallVec<[_; MAX_RANK]> =
+            layout.axes().filter(|&(length, _)| length > 1 && !layout.is_empty()).collect();
         stepped.sort_by_key(|&(_, stride)| stride);
         let mut extent = 1;
         for (length, stride) in stepped {
@@ -150,6 +153,16 @@ impl Layout {
         // The view must be one that could be copied out.
         Self::padded(&axes.clone().map(|(length, _)| length).collect::<Vec<_>>(), element_bytes)?;
         Ok(Self::new(self.offset, axes))
+    }
+
+    /// Broadcasts an axis of length 1.
+    pub fn repeat(&self, axis: usize, length: usize, element_bytes: usize) -> Result<Self> {
+        self.select(axis, 0)?.broadcast(axis, length, element_bytes)
+    }
+
+    /// The same elements, counted from so many before the buffer's start.
+    pub fn moved(&self, elements: usize) -> Self {
+        Self { offset: self.offset + elements, ..*self }
     }
 
     /// Whether two indices name one element.

@@ -31,11 +31,10 @@ impl View {
         let source = distinct.permute(&order)?;
         let (packed, bytes) = Layout::padded(source.shape(), size)?;
         let back = Vec::from_iter((0..rank).filter_map(|axis| order.iter().position(|&it| it == axis)));
-        let repeat =
-            |layout: Layout, &(axis, length): &(usize, usize)| layout.select(axis, 0)?.broadcast(axis, length, size);
+        let repeat = |layout: Layout, &(axis, length): &(usize, usize)| layout.repeat(axis, length, size);
         let whole = repeated.iter().try_fold(packed.permute(&back)?, repeat)?;
 
-        let buffer = Arc::new(Buffer::zeros(self.device(), bytes)?);
+        let buffer = Arc::new(Buffer::scratch(self.device(), bytes)?);
         let element = [ElementType::I8, ElementType::Bf16, ElementType::I32][size.ilog2() as usize];
         Ok(Repacked {
             source: View { layout: source, element, ..self.clone() },

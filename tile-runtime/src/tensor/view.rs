@@ -64,11 +64,11 @@ impl View {
         if self.element.is_sparse() || other.element.is_sparse() {
             return false;
         }
-        if Arc::ptr_eq(&self.buffer, &other.buffer) {
-            return !aliasing::disjoint(&self.layout, &other.layout);
-        }
-        // Two buffers may borrow the same memory.
-        self.address().max(other.address()) < self.end().min(other.end())
+        // Two buffers may borrow the same memory, so both views are counted from address 0.
+        let size = self.element.size();
+        let placed = |view: &Self| view.layout.moved(view.buffer.memory.address() as usize / size);
+        let ranges_meet = self.address().max(other.address()) < self.end().min(other.end());
+        ranges_meet && (size != other.element.size() || !aliasing::disjoint(&placed(self), &placed(other)))
     }
 
     fn rows(&self) -> Rows {

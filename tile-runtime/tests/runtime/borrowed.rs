@@ -35,6 +35,10 @@ fn overlaps_and_bad_descriptions_are_refused() -> Result<()> {
     let aliased = double(&device, &mut y, &borrow(28, &[8], &[1])?);
     assert_eq!(aliased.unwrap_err().to_string(), "double: the output `y` may share memory with `x`");
 
+    double(&device, &mut borrow(0, &[2, 3], &[8, 1])?, &borrow(12, &[2, 3], &[8, 1])?)?;
+    let interleaved = double(&device, &mut borrow(0, &[2, 3], &[8, 1])?, &borrow(8, &[2, 3], &[8, 1])?);
+    assert!(matches!(interleaved, Err(Error::Aliased { .. })));
+
     for strides in [&[3, 1][..], &[0, 1], &[1, 1], &[4]] {
         let refusal = format!("strides {strides:?} do not give each element of shape [2, 4] a place of its own");
         assert_eq!(borrow(0, &[2, 4], strides).unwrap_err().to_string(), refusal);
