@@ -30,6 +30,7 @@ fn write_modules() -> Result<()> {
     let started = SystemTime::now();
     let Expansion { text, sources, context } = compiler.expand()?;
     let entries = expansion::entries(&text, expansion::hash((context, ptx::SOURCE)));
+    write_stub(&out_dir, &expansion::stubs(&text))?;
 
     let folder = out_dir.join("ptx");
     if folder.exists() {
@@ -72,6 +73,17 @@ fn write_module(folder: &Path, name: &str, identity: Option<&str>, module: &Modu
     for (file, bytes) in [(format!("{name}.ptx"), &module.text), (embedded, &module.compressed)] {
         let path = folder.join(file);
         fs::write(&path, bytes).at(&path)?;
+    }
+    Ok(())
+}
+
+/// Writes the types of the crate as a Python package, for maturin to put in its wheel.
+fn write_stub(out_dir: &Path, functions: &[String]) -> Result<()> {
+    const HEADER: &str = "from typing import Any, Protocol\n\n\
+        class Array(Protocol):\n    def __dlpack_device__(self) -> Any: ...\n";
+    for (file, text) in [("__init__.pyi", format!("{HEADER}\n{}", functions.join("\n"))), ("py.typed", String::new())] {
+        let path = out_dir.join(file);
+        fs::write(&path, text).at(&path)?;
     }
     Ok(())
 }

@@ -10,10 +10,27 @@ pub use linkme;
 pub struct Listing {
     /// What its launcher launches.
     pub kernel: &'static Kernel,
+    /// The path of its module, from the crate's name on.
+    pub module: &'static str,
+    /// Its launcher as a Python function, with no body but the docstring.
+    pub stub: &'static str,
+    /// One for each of the kernel's parameters.
+    pub inputs: &'static [Input],
     /// The attribute's clauses that hold for all variants, as in `operands(x, w)`.
     pub facts: &'static [&'static str],
     /// One for each of the kernel's variants.
     pub sources: &'static [Source],
+}
+
+/// What a launcher takes for a parameter.
+#[derive(Clone, Copy, Debug)]
+pub enum Input {
+    /// A tensor.
+    Tensor,
+    /// A tensor, or none.
+    Optional,
+    /// A scalar, with what gives the name of its type.
+    Scalar(fn() -> &'static str),
 }
 
 /// The part of the attribute that made a variant.

@@ -13,7 +13,7 @@ const VIEWS: &[&str] = &["at", "t"];
 /// The methods that give a view at other indices, which can only be loaded.
 const MOVES: &[&str] = &["at", "t", "shift", "flip"];
 /// The methods that take an axis, and do not reduce along it.
-const UNREDUCING: &[&str] = &["up_to", "in_blocks", "shift", "flip", "add", "add_at", "store_at"];
+const UNREDUCING: &[&str] = &["up_to", "within", "in_blocks", "shift", "flip", "add", "add_at", "store_at"];
 
 #[derive(Default)]
 pub struct Usage {

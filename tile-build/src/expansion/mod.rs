@@ -40,6 +40,13 @@ pub(crate) fn entries(source: &str, context: u64) -> Vec<Entry> {
     entries.into_values().collect()
 }
 
+/// The Python declaration of each kernel in `source`.
+pub(crate) fn stubs(source: &str) -> Vec<String> {
+    let tokens = tokens::tokens(source);
+    let marked = tokens.array_windows().filter(|[mark, _, _]| *mark == r#""tile-stub""#);
+    marked.filter_map(|[_, _, text]| syn::parse_str::<syn::LitStr>(text).ok()).map(|text| text.value()).collect()
+}
+
 /// The name of each `#[kernel]` function in source as its author wrote it, and the bytes of the whole item.
 pub(crate) fn kernels(source: &str) -> Vec<(&str, Range<usize>)> {
     let tokens = tokens::tokens(source);
@@ -165,6 +172,13 @@ mod tests {
             let changed = pairs.filter(|(before, after)| before.fingerprint != after.fingerprint);
             assert_eq!(changed.map(|(entry, _)| entry.name).collect::<String>(), expected, "after `{new}`");
         }
+    }
+
+    #[test]
+    fn stubs_are_found_and_change_no_fingerprint() {
+        let source = format!(r#"{SOURCE} const _: [&str; 2] = ["tile-stub", "def a():\n    \"it\'s \u{{e9}}\""];"#);
+        assert_eq!(super::stubs(&source), ["def a():\n    \"it's é\""]);
+        assert_eq!(entries(&source, 0)[0].fingerprint, entries(SOURCE, 0)[0].fingerprint);
     }
 
     #[test]

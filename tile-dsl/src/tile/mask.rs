@@ -3,8 +3,9 @@
 use crate::axis::groups;
 use crate::refusal::require;
 use crate::{Axis, Dim, Span, Tile, target};
+use core::marker::PhantomData;
 
-/// Says which elements of a `Tile<R, C>` to keep: a tile of `bool`, or [`Span::up_to`].
+/// Says which elements of a `Tile<R, C>` to keep: a tile of `bool`, [`Span::up_to`] or [`Span::within`].
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a mask over axes `({R}, {C})`")]
 pub trait Mask<R: Dim, C: Dim> {
     /// True only if the mask is known, alike in all of a block's threads, to keep everything.
@@ -30,7 +31,24 @@ pub struct Triangle<R, C> {
     lead: i32,
     /// The rows that stand for one index.
     members: u32,
-    axes: core::marker::PhantomData<(R, C)>,
+    axes: PhantomData<(R, C)>,
+}
+
+impl<R: Axis, C: Axis> Triangle<R, C> {
+    #[inline(always)]
+    fn new(rows: Span<R>, columns: Span<C>) -> Self {
+        const { require(!C::GROUPED, &["`", C::NAME, "` has groups, so it has no causal mask: compare its `index()`"]) };
+        Self { lead: rows.first().saturating_sub(columns.first()), members: rows.members, axes: PhantomData }
+    }
+
+    /// An element's row index and its column index, less that of the thread's first column. So the second is a constant.
+    #[inline(always)]
+    fn indices(&self, row: usize, column: usize) -> (i32, i32) {
+        let first = target::offset::<C>(0);
+        let below = groups::<R>(target::offset::<R>(row), self.members);
+        let reach = self.lead.wrapping_add_unsigned(below).wrapping_sub_unsigned(first);
+        (reach, (target::offset::<C>(column) - first).cast_signed())
+    }
 }
 
 impl<R: Axis, C: Axis> Mask<R, C> for Triangle<R, C> {
@@ -41,11 +59,27 @@ impl<R: Axis, C: Axis> Mask<R, C> for Triangle<R, C> {
 
     #[inline(always)]
     fn keeps(&self, row: usize, column: usize) -> bool {
-        // With the column's offset split like this, each element costs one comparison with a constant.
-        let first = target::offset::<C>(0);
-        let below = groups::<R>(target::offset::<R>(row), self.members);
-        let reach = self.lead.wrapping_add_unsigned(below).wrapping_sub_unsigned(first);
-        (target::offset::<C>(column) - first).cast_signed() <= reach
+        let (row, column) = self.indices(row, column);
+        column <= row
+    }
+}
+
+/// The elements of a triangle that lie on its first `width` diagonals.
+pub struct Band<R, C> {
+    triangle: Triangle<R, C>,
+    width: i32,
+}
+
+impl<R: Axis, C: Axis> Mask<R, C> for Band<R, C> {
+    #[inline(always)]
+    fn keeps_all(&self) -> bool {
+        self.triangle.keeps_all() & (self.triangle.lead <= self.width - R::TILE.cast_signed())
+    }
+
+    #[inline(always)]
+    fn keeps(&self, row: usize, column: usize) -> bool {
+        let (row, column) = self.triangle.indices(row, column);
+        row.wrapping_sub(column).cast_unsigned() < self.width.cast_unsigned()
     }
 }
 
@@ -54,17 +88,19 @@ impl<C: Axis> Span<C> {
     /// It costs nothing on tiles that lie wholly under the diagonal.
     #[inline(always)]
     pub fn up_to<R: Axis>(self, rows: Span<R>) -> impl Mask<R, C> {
-        const { require(!C::GROUPED, &["`", C::NAME, "` has groups, so `up_to` cannot mask it: compare its `index()`"]) };
-        Triangle {
-            lead: rows.first().saturating_sub(self.first()),
-            members: rows.members,
-            axes: core::marker::PhantomData,
-        }
+        Triangle::new(rows, self)
+    }
+
+    /// The mask of a sliding window: keeps the `window` indices of this axis that end at the index of `rows`.
+    /// It costs nothing on tiles that lie wholly inside.
+    #[inline(always)]
+    pub fn within<R: Axis>(self, window: i32, rows: Span<R>) -> impl Mask<R, C> {
+        Band { triangle: Triangle::new(rows, self), width: window.max(0) }
     }
 }
 
 impl<R: Dim, C: Dim, E: Copy> Tile<R, C, E> {
-    /// Keeps the elements that `mask` picks, a tile of `bool` or [`Span::up_to`], and replaces the rest by `fill`.
+    /// Keeps the elements that `mask` picks, a tile of `bool` or a span's own, and replaces the rest by `fill`.
     #[inline(always)]
     pub fn mask(self, mask: impl Mask<R, C>, fill: E) -> Self {
         if mask.keeps_all() {

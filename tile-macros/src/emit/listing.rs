@@ -1,9 +1,11 @@
 //! The `tile_dsl::listing::Listing` from which tools learn of a kernel.
 
 use super::description::is_compiled;
+use super::stub::stub;
 use crate::facts::Facts;
 use crate::kernel::Kernel;
 use crate::plan::Variant;
+use crate::signature::Kind;
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -14,11 +16,22 @@ pub fn listing(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> TokenStr
         let (schedule, proposed) = (&variant.schedule, variant.is_proposed);
         quote!(::tile_dsl::listing::Source { types: #types, schedule: #schedule, proposed: #proposed })
     });
-    let facts = &facts.written;
+    let inputs = kernel.parameters.iter().map(|parameter| match &parameter.kind {
+        Kind::Scalar(ty) => quote!(Scalar(::core::any::type_name::<#ty>)),
+        Kind::Tensor(tensor) if tensor.optional => quote!(Optional),
+        Kind::Tensor(_) => quote!(Tensor),
+    });
+    let (facts, stub) = (&facts.written, stub(kernel));
     quote! {
         #[::tile_dsl::listing::linkme::distributed_slice(::tile_dsl::listing::LISTINGS)]
         #[linkme(crate = ::tile_dsl::listing::linkme)]
-        static LISTING: ::tile_dsl::listing::Listing =
-            ::tile_dsl::listing::Listing { kernel: &KERNEL, facts: &[#(#facts),*], sources: &[#(#sources),*] };
+        static LISTING: ::tile_dsl::listing::Listing = ::tile_dsl::listing::Listing {
+            kernel: &KERNEL,
+            module: ::core::module_path!(),
+            stub: #stub,
+            inputs: &[#(::tile_dsl::listing::Input::#inputs),*],
+            facts: &[#(#facts),*],
+            sources: &[#(#sources),*],
+        };
     }
 }

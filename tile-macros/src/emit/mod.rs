@@ -10,6 +10,7 @@ mod listing;
 mod loops;
 mod repack;
 mod stores;
+mod stub;
 mod types;
 
 use crate::facts::Facts;
@@ -28,7 +29,7 @@ pub fn kernel(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> syn::Resu
         entries.filter(|(_, variant)| variant.is_for_gpu()).map(|(kernel, variant)| entry::entry(kernel, variant));
     let repack = repack.as_ref().map(|(kernel, variants)| description::kernel(kernel, variants, None));
     let launcher = launcher(kernel, facts, variants, repack);
-    let (visibility, name) = (&kernel.function.vis, &kernel.function.sig.ident);
+    let (visibility, name, stub) = (&kernel.function.vis, &kernel.function.sig.ident, stub::stub(kernel));
     let (spelt, meant): (Vec<_>, Vec<_>) = kernel.tensors().map(|(_, tensor)| (&tensor.marker, tensor.meant())).unzip();
     Ok(quote! {
         const _: () = { #(::tile_dsl::lowering::is::<#spelt, #meant>();)* };
@@ -38,6 +39,9 @@ pub fn kernel(kernel: &Kernel, facts: &Facts, variants: &[Variant]) -> syn::Resu
         #[cfg(target_arch = "nvptx64")]
         #[allow(dead_code)]
         #visibility fn #name() {}
+        // `tile-build` gathers these into the crate's Python stub.
+        #[cfg(target_arch = "nvptx64")]
+        const _: [&str; 2] = ["tile-stub", #stub];
         #(#entries)*
     })
 }
