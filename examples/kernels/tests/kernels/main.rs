@@ -14,6 +14,7 @@ mod debugging;
 mod eight_bit;
 mod elementwise;
 mod examples;
+mod gradients;
 mod groups;
 mod indexed;
 mod indirect;
@@ -104,7 +105,10 @@ test_rig::table! {
         shifts_of_bf16 = shifts<bf16>: causal_convolution;
         shifts_of_f16 = shifts<f16>: moved;
         shifts_of_i8 = shifts<i8>: moved;
-        training: attention_backward, discounted_return, updates_in_place, unscheduled_rows;
+        gradients_of_f16 = gradients<f16>: attention, norms, cross_entropy;
+        gradients_of_bf16 = gradients<bf16>: attention, norms, cross_entropy;
+        gradients_of_f32 = gradients<f32>: norms, cross_entropy;
+        training: uniform_noise, discounted_return, updates_in_place, unscheduled_rows;
         other_products: tf32_matmul, tf32_products, narrow_tiles, lora, transposed_left_sides, unscheduled_matmul;
         other_products: add_transposed_product, add_both_ways, rows_across, k_means;
 

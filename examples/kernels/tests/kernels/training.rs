@@ -1,70 +1,10 @@
-//! Attention's gradients, returns, updates in place, and the kernels with no schedule.
+//! Returns, random weights, updates in place, and the kernels with no schedule.
 
-use test_rig::{Array, Number, dot};
-use tile_dsl::bf16;
+use test_rig::Array;
+use tile_dsl::{bf16, f16};
 use tile_runtime::Result;
 
 use crate::rig::{CASES, Rig, UNIT};
-
-const SCALE: f64 = 0.25;
-
-pub fn attention_backward(rig: &mut Rig) -> Result<()> {
-    for case in 0..CASES {
-        let longest = [2, 2, 330, if case % 2 == 0 { 64 } else { 128 }];
-        let shape @ [batch, heads, length, width] = if case < 2 { longest } else { rig.case(longest) };
-        let mut noise = || rig.uniform::<bf16>(&shape, -1.0..=1.0);
-        let (q, k, v, dout) = (noise()?, noise()?, noise()?, noise()?);
-        let [mut out, mut dq, mut dk, mut dv] = [(); 4].map(|()| rig.output::<bf16>(&shape).unwrap());
-        let [mut logs, mut deltas] = [(); 2].map(|()| rig.output::<f32>(&[batch, heads, length]).unwrap());
-        let (mut sums, device, scale) = (rig.output::<f32>(&shape)?, &rig.device, SCALE as f32);
-        let [queries, keys, values, given] = [&q, &k, &v, &dout].map(|array| &array.tensor);
-        example_kernels::attention_forward(device, &mut out.tensor, &mut logs.tensor, queries, keys, values, scale)?;
-        example_kernels::begin_attention_backward(device, &mut sums.tensor, &mut deltas.tensor, given, &out.tensor)?;
-        let [dk_out, dv_out] = [&mut dk.tensor, &mut dv.tensor];
-        let (logs, deltas) = (&logs.tensor, &deltas.tensor);
-        example_kernels::attention_backward(
-            device,
-            dk_out,
-            dv_out,
-            &mut sums.tensor,
-            given,
-            queries,
-            keys,
-            values,
-            logs,
-            deltas,
-            scale,
-        )?;
-        example_kernels::end_attention_backward(device, &mut dq.tensor, &sums.tensor, scale)?;
-
-        // Each is a sum, beside the sum of its terms' errors. The tensor cores take weights and their gradients rounded.
-        let [mut outs, mut dqs, mut dks, mut dvs] = [(); 4].map(|()| vec![(0.0, 0.0); q.values.len()]);
-        let add = |sums: &mut [(f64, f64)], row: usize, factor: f64, error: f64, terms: &[f64]| {
-            for (sum, term) in sums[row * width..].iter_mut().zip(terms) {
-                *sum = (sum.0 + factor * term, sum.1 + (1.01 * bf16::UNIT * factor.abs() + error) * term.abs());
-            }
-        };
-        let rounded = Array::snapshot(&out.tensor)?;
-        for query in 0..batch * heads * length {
-            let seen = query - query % length..=query;
-            let power = |key| (SCALE * dot(q.row(query), k.row(key)).0).exp();
-            let (total, delta) = (seen.clone().map(power).sum::<f64>(), dot(dout.row(query), rounded.row(query)));
-            for key in seen {
-                let (weight, dweight) = (power(key) / total, dot(dout.row(query), v.row(key)));
-                let dscore = SCALE * weight * (dweight.0 - delta.0);
-                let error = SCALE * weight * 32.0 * UNIT * (dweight.1 + delta.1);
-                add(&mut outs, query, weight, 0.0, v.row(key));
-                add(&mut dvs, key, weight, 0.0, dout.row(query));
-                add(&mut dqs, query, dscore, error, k.row(key));
-                add(&mut dks, key, dscore, error, q.row(query));
-            }
-        }
-        for (result, expected) in [(out, outs), (dv, dvs), (dk, dks), (dq, dqs)] {
-            result.close_to(|i| expected[i])?;
-        }
-    }
-    Ok(())
-}
 
 pub fn discounted_return(rig: &mut Rig) -> Result<()> {
     for _ in 0..CASES {
@@ -113,6 +53,26 @@ pub fn unscheduled_rows(rig: &mut Rig) -> Result<()> {
             tuning::plain_gelu(&rig.device, &mut y.tensor, &x.tensor)?;
             let gelu = |x: f64| 0.5 * x * (1.0 + (0.797_884_560_8 * (x + 0.044_715 * x.powi(3))).tanh());
             y.close_to(|i| (gelu(x.values[i]), x.values[i].abs() / 2048.0))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn uniform_noise(rig: &mut Rig) -> Result<()> {
+    for case in 0..CASES {
+        let shape = rig.case([300, 700]).map(|length| length + 100);
+        let draw = |rig: &mut Rig, seed| {
+            let mut y = rig.output::<f16>(&shape)?;
+            example_kernels::uniform_noise(&rig.device, &mut y.tensor, seed, 3f32.sqrt())?;
+            y.close_to(|_| (0.0, 3f64.sqrt()))?;
+            Ok(Array::snapshot(&y.tensor)?.values)
+        };
+        let [x, again, other] = [draw(rig, case as i32)?, draw(rig, case as i32)?, draw(rig, case as i32 + 1)?];
+        assert_eq!(x, again);
+        // Beside itself, the next column, the next row and the next seed. The limit is five deviations.
+        for (partner, expected) in [(&x[..], 1.0), (&x[1..], 0.0), (&x[shape[1]..], 0.0), (&other, 0.0)] {
+            let moment = test_rig::dot(&x, partner).0 / partner.len() as f64;
+            assert!((moment - expected).abs() < 5.0 / (partner.len() as f64).sqrt(), "{moment}, not {expected}");
         }
     }
     Ok(())

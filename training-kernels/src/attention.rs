@@ -2,11 +2,11 @@
 //! finds of the queries' is a product that sums along the grid.
 
 use core::f32::consts::LOG2_E;
-use tile_dsl::{Atomic, Float, In, OnlineSoftmax, Out, Tile, kernel, matmul, matmul_chain, mma};
+use tile_dsl::{Atomic, Float, In, OnlineSoftmax, Origin, Out, Tile, kernel, matmul, matmul_chain, mma};
 
 /// `softmax(q kᵀ scale) v`, and the logarithm of each softmax's total, which the backward pass needs.
+/// Query `i` sees keys `0..=past + i`, so a `past` of all the keys takes the mask away.
 #[kernel(
-    types(bf16),
     gpu(Q = 64, S = 64, D <= 64, occupancy = 3),
     gpu(Q = 128, S = 128, D <= 128),
     cpu(Q = 64, S = 64, D <= 128),
@@ -17,6 +17,7 @@ pub fn attention_forward<T: Float>(
     q: In<T, (B, H, Q, D)>,
     k: In<T, (B, H, S, D)>,
     v: In<T, (B, H, S, D)>,
+    past: Option<Origin<Q, B>>,
     scale: f32,
 ) {
     let mut softmax = OnlineSoftmax::new(scale);
@@ -28,7 +29,7 @@ pub fn attention_forward<T: Float>(
 }
 
 /// Comes before [`attention_backward`]: finds each query's `dout · out`, and zeroes `dq`.
-#[kernel(types(bf16), gpu(Q = 32, D <= 64), gpu(Q = 16, D <= 128), cpu(Q = 32, D <= 128))]
+#[kernel(types(f16, bf16), gpu(Q = 32, D <= 64), gpu(Q = 16, D <= 128), cpu(Q = 32, D <= 128))]
 pub fn begin_attention_backward<T: Float>(
     dq: Out<f32, (B, H, Q, D)>,
     deltas: Out<f32, (B, H, Q)>,
@@ -39,9 +40,9 @@ pub fn begin_attention_backward<T: Float>(
     dq.store(Tile::zero());
 }
 
-/// Stores the gradients of `k` and `v`, and adds to `dq` that of `q`, over `scale`.
+/// Stores the gradients of `k` and `v`, and adds to `dq` that of `q`, over `scale`. `first_key` is the forward pass's
+/// `past`, negated.
 #[kernel(
-    types(bf16),
     gpu(S = 64, Q = 64, D <= 64, hold = [q, dout], occupancy = 2),
     gpu(S = 128, Q = 64, D <= 128, hold = [q, dout], registers = 240),
     sm_80(S = 64, Q = 64, D <= 64, stages = 2),
@@ -58,6 +59,7 @@ pub fn attention_backward<T: Float>(
     v: In<T, (B, H, S, D)>,
     log_totals: In<f32, (B, H, Q)>,
     deltas: In<f32, (B, H, Q)>,
+    first_key: Option<Origin<S, B>>,
     scale: f32,
 ) {
     let (mut dkeys, mut dvalues) = (Tile::zero(), Tile::zero());
@@ -76,7 +78,7 @@ pub fn attention_backward<T: Float>(
 }
 
 /// Comes after [`attention_backward`]: scales and rounds the `sums` that it added up.
-#[kernel(types(bf16), gpu(Q = 32, D <= 64), gpu(Q = 16, D <= 128), cpu(Q = 32, D <= 128))]
+#[kernel(types(f16, bf16), gpu(Q = 32, D <= 64), gpu(Q = 16, D <= 128), cpu(Q = 32, D <= 128))]
 pub fn end_attention_backward<T: Float>(dq: Out<T, (B, H, Q, D)>, sums: In<f32, (B, H, Q, D)>, scale: f32) {
     dq.store(sums.load() * scale);
 }
