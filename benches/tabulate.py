@@ -74,6 +74,7 @@ COLUMNS: dict[str, Callable[[Row], str]] = {
     "of the roofline": lambda row: f"{row['floor_us'] / row['dsl_us']:.0%}" if row["floor_us"] else "",
     "first token, p99": latency("first_p99_us"),
     "between tokens, p99": latency("between_p99_us"),
+    "experts a layer": lambda row: "; ".join(f"{title(side)} {n:.1f}" for side, n in row.get("experts", {}).items()),
     "overlapped": overlapped("ours"),
     "overlapped, over the peer": overlapped("speed over it"),
     "overlapped, over the baseline": overlapped("over the baseline"),

@@ -94,6 +94,10 @@ pub enum Error {
     /// The model gave logits that are not finite numbers.
     #[error("the model's logits are not finite: its weights are damaged, or overflow f16 and need bf16")]
     NotFinite,
+    /// A signal came, in a program that asked for that to end its waits.
+    #[doc(hidden)]
+    #[error("interrupted")]
+    Interrupted,
     /// The device refused or failed an operation.
     #[error(transparent)]
     Device(#[from] tile_runtime::Error),

@@ -29,10 +29,10 @@ pub use crate::engine::{
 };
 pub use crate::error::inert;
 use crate::families::Family;
-pub use crate::families::{Blueprint, Gpt2Config, LlamaConfig};
+pub use crate::families::{Blueprint, Gpt2Config, LlamaConfig, Stretch};
 use crate::model::verify;
 pub use crate::model::{Activations, Batch, Half, Inputs, KvCache, Span, SparseRule, Transformer, sparse_is_faster};
-use crate::{Device, Dtype, Error, Model};
+use crate::{Device, Dtype, Error, Generation, Model, Options};
 
 /// The commit that this crate was built from, or `unknown`.
 pub const COMMIT: &str = env!("TILEGPT_COMMIT");
@@ -40,10 +40,26 @@ pub const COMMIT: &str = env!("TILEGPT_COMMIT");
 /// A checkpoint's weights alone, with no tokenizer and no engine.
 pub fn load_weights<T: Half>(name: &Path, device: &Device, dtype: Dtype) -> Result<Transformer<T>, Error> {
     let checkpoint = Checkpoint::locate(name)?;
-    let Family { mut blueprint, tensor_prefix, .. } = Family::read(&Settings::read(checkpoint.file(CONFIG)?)?)?;
-    let weights = WeightFiles::open(Shards::find(&checkpoint)?, tensor_prefix)?;
+    let Family { mut blueprint, tensor_prefixes, .. } = Family::read(&Settings::read(checkpoint.file(CONFIG)?)?)?;
+    let weights = WeightFiles::open(Shards::find(&checkpoint)?, tensor_prefixes)?;
     verify(&mut blueprint, dtype, &weights, device)?;
     Transformer::load(device, &blueprint, dtype, &weights)
+}
+
+/// The model that a `config.json` with these contents describes.
+pub fn blueprint_of(config: &serde_json::Value) -> Result<Blueprint, Error> {
+    let settings = Settings::new(CONFIG.into(), config.as_object().cloned().unwrap_or_default());
+    Family::read(&settings).map(|family| family.blueprint)
+}
+
+/// [`Model::generate`] for any kind of prompt.
+pub fn generate<'a>(model: &'a Model, prompt: Prompt<'_>, options: &Options) -> Result<Generation<'a>, Error> {
+    model.continue_from(prompt, options)
+}
+
+/// Has a model's waits ask `interrupted` before each step, and fail once it says so.
+pub fn interrupt_on(model: &mut Model, interrupted: fn() -> bool) {
+    model.engine.interrupt_on(interrupted);
 }
 
 /// The engine behind a model, which takes token ids.

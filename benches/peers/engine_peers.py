@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from functools import cache, partial
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 from method import Contest, Method, Replay
@@ -16,6 +17,8 @@ from method import Contest, Method, Replay
 CACHE_TOKENS = 220_000
 # The tokens of the short run whose time is taken off a decode case's long one.
 SHORT_RUN = 8
+# A prompt of this many tokens is too long for any of vLLM's CUDA graphs.
+UNGRAPHED = 600
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,11 @@ class Shape:
     layers: int
     heads: int
     key_heads: int
+    head_width: int
     width: int
     inner: int
+    experts: int
+    chosen: int
     vocabulary: int
     positions: int
 
@@ -33,12 +39,14 @@ class Shape:
         if self.family == "gpt2":
             sizes = {"n_layer": self.layers, "n_head": self.heads, "n_embd": self.width, "n_positions": self.positions}
             return {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"], "vocab_size": self.vocabulary} | sizes
-        return {
+        experts = {"num_experts": self.experts, "num_experts_per_tok": self.chosen, "norm_topk_prob": True}
+        return (experts | {"moe_intermediate_size": self.inner} if self.experts > 1 else {}) | {
             "model_type": self.family,
-            "architectures": [f"{self.family.title()}ForCausalLM"],
+            "architectures": [f"{self.family.title().replace('_', '')}ForCausalLM"],
             "num_hidden_layers": self.layers,
             "num_attention_heads": self.heads,
             "num_key_value_heads": self.key_heads,
+            "head_dim": self.head_width,
             "hidden_size": self.width,
             "intermediate_size": self.inner,
             "vocab_size": self.vocabulary,
@@ -58,11 +66,25 @@ class RandomWeights:
 
     def fill_weights(self) -> None:
         for name, weights in self.get_model().named_parameters():
-            if weights.dim() == 2:
-                mean, radius = 0.0, (3 / weights.shape[1]) ** 0.5
+            if weights.dim() >= 2:
+                centre, radius = 0.0, (3 / weights.shape[-1]) ** 0.5
             else:
-                mean, radius = float(not name.endswith("bias")), 0.2
-            weights.data.uniform_(mean - radius, mean + radius)
+                centre, radius = float(not name.endswith("bias")), 0.2
+            weights.data.uniform_(centre - radius, centre + radius)
+
+    def watch_experts(self, position: int) -> None:
+        """Notes the experts that each layer picks at this position of a prompt, unless it runs in a CUDA graph."""
+        self.picks: dict[Any, list[Any]] = {}
+        for module in self.get_model().modules():
+            if hasattr(getattr(module, "router", None), "set_capture_fn"):
+                picks = self.picks.setdefault(module.router, [])
+                module.router.set_capture_fn(lambda ids, picks=picks: picks.append(ids[position].clone()))
+
+    def count_experts(self) -> float:
+        """Stops watching, and gives the mean count of distinct experts that a layer picked."""
+        for router in self.picks:
+            router.set_capture_fn(None)
+        return mean(len({expert for ids in picks for expert in ids.tolist()}) for picks in self.picks.values())
 
 
 class Engine:
@@ -83,7 +105,7 @@ class Engine:
         self.shape, folder = shape, Path.home() / ".cache" / "tilegpt-bench" / "-".join(map(str, astuple(shape)))
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "config.json").write_text(json.dumps(shape.config()), encoding="utf-8")
-        token_bytes = 2 * 2 * shape.layers * shape.key_heads * shape.width // shape.heads
+        token_bytes = 2 * 2 * shape.layers * shape.key_heads * shape.head_width
         self.llm = LLM(
             str(folder),
             dtype="float16",
@@ -97,23 +119,36 @@ class Engine:
         )
         self.llm.collective_rpc(RandomWeights.fill_weights.__name__)
 
-    def seconds(self, prompts: list[list[int]], new_tokens: int) -> float:
+    def generate(self, prompts: list[list[int]], new_tokens: int) -> list[Any]:
         from vllm import SamplingParams
 
         options = SamplingParams(temperature=0, max_tokens=new_tokens, ignore_eos=True, detokenize=False)
-        requests = [{"prompt_token_ids": prompt} for prompt in prompts]
+        return list(self.llm.generate([{"prompt_token_ids": prompt} for prompt in prompts], options, use_tqdm=False))
+
+    def seconds(self, prompts: list[list[int]], new_tokens: int) -> float:
         start = time.perf_counter()
-        self.llm.generate(requests, options, use_tqdm=False)
+        self.generate(prompts, new_tokens)
         return time.perf_counter() - start
+
+    def experts(self, prompts: list[list[int]], steps: int) -> float:
+        """The distinct experts of a layer in the step after so many. Each sequence is run again as a prompt, with tokens
+        after it that cannot change it, since a graph shows nobody its routing."""
+        sequences = [each.prompt_token_ids + list(each.outputs[0].token_ids) for each in self.generate(prompts, steps)]
+        self.llm.reset_prefix_cache()
+        self.llm.collective_rpc(RandomWeights.watch_experts.__name__, args=(len(sequences[0]) - 1,))
+        for sequence in sequences:
+            self.generate([sequence + self.shape.prompt(UNGRAPHED)], 1)
+        return float(self.llm.collective_rpc(RandomWeights.count_experts.__name__)[0])
 
 
 def decode(shape: Shape, batch: int, context: int, method: Method) -> Replay:
     """The prompts are in the cache, and a short run's time is taken off, which leaves only steps of the full batch."""
-    prompts = [shape.prompt(context - method.steps // 2 - SHORT_RUN) for _ in range(batch)]
-    seconds = partial(Engine.of(shape).seconds, prompts)
+    engine, prompts = Engine.of(shape), [shape.prompt(context - method.steps // 2 - SHORT_RUN) for _ in range(batch)]
+    experts = engine.experts(prompts, 2 * SHORT_RUN) if shape.experts > 1 and batch > 1 else None
+    seconds = partial(engine.seconds, prompts)
     seconds(SHORT_RUN)
     short = min(seconds(SHORT_RUN) for _ in range(3))
-    return Replay(lambda: (seconds(SHORT_RUN + method.steps) - short) * method.launches / method.steps)
+    return Replay(lambda: (seconds(SHORT_RUN + method.steps) - short) * method.launches / method.steps, experts)
 
 
 def requests(shape: Shape, shared: int, own_lengths: list[int], new_tokens: int, _method: Method) -> Replay:

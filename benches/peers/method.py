@@ -16,6 +16,8 @@ class Replay:
 
     seconds: Callable[[], float]
     """Does a whole replay's work, and says how long that took."""
+    experts: float | None = None
+    """The distinct experts that a layer uses in a step, on average."""
 
 
 @dataclass(frozen=True)

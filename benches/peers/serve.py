@@ -36,7 +36,9 @@ def answer(request: dict[str, Any], only: set[str]) -> list[dict[str, Any]]:
         wanted = not only or library in only or kind in CEILINGS
         if wanted and find_spec(PACKAGES.get(library, "torch")):
             try:
-                answers.append({"peer": peer, "micros": method.time(prepare(method))})
+                work = prepare(method)
+                answers.append({"peer": peer, "micros": method.time(work), "experts": getattr(work, "experts", None)})
+                del work
             except Exception as error:  # noqa: BLE001 - a library may raise anything
                 answers.append({"peer": peer, "error": " ".join(f"{type(error).__name__}: {error}".split())[:300]})
     return answers

@@ -2,8 +2,8 @@
 //!
 //! A [`case`] names some [`work`], whose [`cost`] and the device's [`ceilings`] give its roofline. Our code for it is a
 //! [`subject`], and the [`peers`] are in Python; all follow the method in [`timing`]. A [`row`] goes to the [`table`]
-//! and the [`results`] file as soon as it is complete. Apart from all this, [`serving`] loads whole servers, and
-//! [`profile`] reads the GPU's counters.
+//! and the [`results`] file as soon as it is complete. Apart from all this, [`serving`] loads whole servers,
+//! [`python`] calls our kernels from PyTorch, and [`profile`] reads the GPU's counters.
 
 mod case;
 mod ceilings;
@@ -15,6 +15,7 @@ mod lines;
 mod models;
 mod peers;
 mod profile;
+mod python;
 mod random;
 mod results;
 mod row;
@@ -42,8 +43,8 @@ use crate::work::FirstToken;
 #[derive(Parser)]
 #[command(name = "bench")]
 struct Arguments {
-    /// Run the cases whose names hold any of these [default: the GPU's cases but for `serve`, or with no
-    /// GPU the CPU's]
+    /// Run the cases whose names hold any of these [default: the GPU's cases but for `serve` and `python`,
+    /// or with no GPU the CPU's]
     filters: Vec<String>,
     /// Time only our own code
     #[arg(long, conflicts_with = "peers")]
@@ -87,9 +88,9 @@ impl Arguments {
         self.filters.iter().any(|filter| filter.starts_with("cpu") && case.name.contains(filter))
     }
 
-    /// These start servers, which takes minutes, so they run only for a filter that says `serve`.
-    fn names_for_serving(&self, case: &serving::Case) -> bool {
-        self.filters.iter().any(|filter| filter.starts_with("serve") && case.name.contains(filter))
+    /// The cases of a `kind` that takes minutes to start run only for a filter that says so.
+    fn names(&self, kind: &str, case: &str) -> bool {
+        self.filters.iter().any(|filter| filter.contains(kind) && case.contains(filter))
     }
 
     fn results_folder(&self) -> PathBuf {
@@ -122,13 +123,17 @@ fn run(arguments: &Arguments) -> Result<()> {
     on_gpu.retain(|case| arguments.selects(case));
     on_cpu.retain(|case| arguments.selects(case));
 
-    let served = Vec::from_iter(serving::CASES.iter().filter(|case| arguments.names_for_serving(case)));
+    let served = Vec::from_iter(serving::CASES.iter().filter(|case| arguments.names("serve", case.name)));
     if !served.is_empty() {
         let with_vllm = !arguments.no_peers && (arguments.peers.is_empty() || arguments.peers.contains(&"vllm".into()));
         serving::run(&served, &arguments.python, with_vllm, &arguments.results_folder())?;
-        if on_gpu.is_empty() && on_cpu.is_empty() {
-            return Ok(());
-        }
+    }
+    let called = Vec::from_iter(python::CASES.into_iter().filter(|(case, _)| arguments.names("python", case)));
+    if !called.is_empty() {
+        python::run(&called, &arguments.python, &arguments.results_folder())?;
+    }
+    if on_gpu.is_empty() && on_cpu.is_empty() && served.len() + called.len() > 0 {
+        return Ok(());
     }
 
     let mut suites = Vec::new();

@@ -20,13 +20,22 @@ const SMOLLM2_135M: Model = llama(30, [9, 3], [576, 1536], 49_152);
 const QWEN2_05B: Model = Model { family: Family::Qwen2, ..llama(24, [14, 2], [896, 4864], 151_936) };
 const LLAMA_1B: Model = llama(16, [32, 8], [2048, 8192], 128_256);
 pub const LLAMA_8B: Model = llama(32, [32, 8], [4096, 14_336], 128_256);
+const QWEN3_06B: Model = Model { family: Family::Qwen3, head_width: 128, ..llama(28, [16, 8], [1024, 3072], 151_936) };
+const QWEN3_30B: Model = Model {
+    family: Family::Qwen3Moe,
+    head_width: 128,
+    experts: 128,
+    chosen: 8,
+    ..llama(48, [32, 4], [2048, 768], 151_936)
+};
 
 const fn gpt2(layers: usize, heads: usize, width: usize) -> Model {
     Model { family: Family::Gpt2, positions: 1024, ..llama(layers, [heads; 2], [width, 4 * width], 50_257) }
 }
 
 const fn llama(layers: usize, [heads, key_heads]: [usize; 2], [width, inner]: [usize; 2], vocabulary: usize) -> Model {
-    Model { family: Family::Llama, layers, heads, key_heads, width, inner, vocabulary, positions: 40_960 }
+    let (family, head_width, experts, chosen, positions) = (Family::Llama, width / heads, 1, 1, 40_960);
+    Model { family, layers, heads, key_heads, head_width, width, inner, experts, chosen, vocabulary, positions }
 }
 
 pub fn gpu_cases() -> Vec<Case> {
@@ -48,6 +57,11 @@ pub fn gpu_cases() -> Vec<Case> {
     for (name, shape) in [("qwen2-0.5b", QWEN2_05B), ("llama-1b", LLAMA_1B), ("llama-8b", LLAMA_8B)] {
         cases.extend(engine_cases(name, shape));
     }
+    let only = |name, shape, endings: &'static [&str]| {
+        engine_cases(name, shape).filter(|case| endings.iter().any(|ending| case.name.ends_with(ending)))
+    };
+    cases.extend(only("qwen3-0.6b", QWEN3_06B, &["-b1", "batch-qwen3-0.6b"]));
+    cases.extend(only("qwen3-30b-a3b", QWEN3_30B, &["-b1", "-b8", "-b64", "-1x8192"]));
     let [huge, large] = [8192, 4096].map(Product::cube);
     // GPT-2's projections, over eight sequences and over one.
     let [qkv, up, down, out, short_up] =

@@ -111,13 +111,21 @@ impl Rows {
 impl ModelWork {
     fn cost(&self) -> Cost {
         let Self { kind, model, batch, context, .. } = *self;
-        let Model { family, layers, heads, key_heads, width, inner, vocabulary, .. } = model;
-        let (key_width, mlp_matrices) = (width / heads * key_heads, if family == Family::Gpt2 { 2 } else { 3 });
-        let layer = width * (2 * width + 2 * key_width + mlp_matrices * inner);
-        let (body, head) = (layers * layer, vocabulary * width);
+        let Model { family, layers, heads, key_heads, head_width, width, inner, experts, chosen, vocabulary, .. } =
+            model;
+        let (query_width, key_width) = (heads * head_width, key_heads * head_width);
+        let mlp_matrices = if family == Family::Gpt2 { 2 } else { 3 };
+        let with_experts = |used: f64| {
+            let router = if experts > 1 { experts } else { 0 };
+            width * (2 * query_width + 2 * key_width + router + (used * (mlp_matrices * inner) as f64) as usize)
+        };
+        // A token multiplies by its own experts, and the pass reads all that its tokens reach if they choose at random.
+        let tokens = if kind == Pass::Decode { batch } else { batch * context };
+        let reached = experts as f64 * (1.0 - (1.0 - chosen as f64 / experts as f64).powi(tokens as i32));
+        let (layer, body, head) = (with_experts(chosen as f64), layers * with_experts(reached), vocabulary * width);
         // One layer's products for one sequence: for its last token alone, and for all of its tokens.
-        let step = layer + 2 * context * width;
-        let prompt = context * layer + 2 * causal_pairs(context) * width;
+        let step = layer + 2 * context * query_width;
+        let prompt = context * layer + 2 * causal_pairs(context) * query_width;
         let products = match kind {
             Pass::Decode => layers * step + head,
             // Only the last logits are wanted, so the top layer finds every token's keys and values for the cache, and
@@ -131,7 +139,7 @@ impl ModelWork {
             Pass::Decode | Pass::Prefill => 2 * (2 * layers * context * key_width),
         };
         // A quantised matrix has an f32 scale for each output. It is widened first, so its arithmetic is 16-bit.
-        let outputs = layers * (3 * width + 2 * key_width + (mlp_matrices - 1) * inner);
+        let outputs = layers * (query_width + 2 * width + 2 * key_width + (mlp_matrices - 1) * inner);
         let body_bytes = if self.is_quantised() { body + 4 * outputs } else { 2 * body };
         Cost { bytes: body_bytes + 2 * head + batch * per_sequence, operations: 2 * batch * products }
     }

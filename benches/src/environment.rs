@@ -27,3 +27,9 @@ fn set_variable(name: &str, value: Option<&str>) {
         }
     }
 }
+
+/// A file that was built with the benchmark. The bundle has it beside this executable, and cargo one folder up.
+pub fn beside_this_program(name: &str) -> Option<std::path::PathBuf> {
+    let this = std::env::current_exe().ok()?;
+    this.ancestors().skip(1).take(2).map(|folder| folder.join(name)).find(|path| path.is_file())
+}

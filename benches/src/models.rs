@@ -5,20 +5,34 @@
 mod constrained;
 mod passes;
 mod served;
+mod weights;
+
+use std::fmt;
 
 use anyhow::{Context, Result, ensure};
 use tile_runtime::Device;
-use tilegpt::internals::{
-    Budget, Engine, Event, Gpt2Config, LlamaConfig, RandomWeights, Report, Request, Ticket, Transformer, f16,
-};
+use tilegpt::internals::{Budget, Engine, Event, Report, Request, Ticket, Transformer, f16};
 use tilegpt::{Dtype, Error, Limits};
 
 use crate::subject::{Side, Subject};
 use crate::timing::{Method, Replay};
-use crate::work::{Family, Model, ModelWork, Pass, Requests};
+use crate::work::{Model, ModelWork, Pass, Requests};
 
 /// On the norm of the difference between two passes' logits, over theirs. Each rounds to f16 in every layer.
 const TOLERANCE: f32 = 1e-2;
+/// A token that is near a tie between two experts may get one in each pass, and its logits are then not comparable. So
+/// only half of such a model's rows must agree, and it has this many sets of prompts in which to find those.
+const TRIES_WITH_EXPERTS: usize = 8;
+
+/// The relative distance between two passes' logits that should agree.
+#[derive(Debug)]
+struct Apart(f32);
+
+impl fmt::Display for Apart {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the logits differ from another pass's by {:.1e} of their norm", self.0)
+    }
+}
 
 /// A model on its device, and what is to be done with it.
 pub struct ModelBench<Work> {
@@ -28,19 +42,34 @@ pub struct ModelBench<Work> {
     model: Transformer<f16>,
     engine: Engine,
     weight_bytes: usize,
+    /// The mean count of experts that a layer used in a step that was checked.
+    experts: Option<f64>,
 }
 
 impl Subject for ModelBench<ModelWork> {
     fn replay(&mut self, _: Side) -> Result<Replay> {
-        match self.work.kind {
-            Pass::Decode => self.decode(),
-            Pass::Prefill => self.prefill(),
-            Pass::Forward => self.forward(),
+        let mut tries = 1..if self.work.model.experts > 1 { TRIES_WITH_EXPERTS } else { 1 };
+        loop {
+            let replay = match self.work.kind {
+                Pass::Decode => self.decode(),
+                Pass::Prefill => self.prefill(),
+                Pass::Forward => self.forward(),
+            };
+            match replay {
+                Err(error) if error.is::<Apart>() && tries.next().is_some() => {
+                    eprintln!("{error}; trying other prompts")
+                }
+                _ => return replay,
+            }
         }
     }
 
     fn weight_bytes(&self) -> Option<usize> {
         Some(self.weight_bytes)
+    }
+
+    fn experts(&self) -> Option<f64> {
+        self.experts
     }
 }
 
@@ -52,20 +81,11 @@ impl Subject for ModelBench<Requests> {
 
 impl<Work> ModelBench<Work> {
     pub fn new(device: &Device, model: Model, dtype: Dtype, work: Work, method: Method) -> Result<Self> {
-        let Model { family, layers, heads, key_heads, width, inner, vocabulary, positions: context } = model;
-        let blueprint = match family {
-            Family::Gpt2 => Gpt2Config::new(layers, heads, width, vocabulary, context).blueprint(),
-            Family::Llama | Family::Qwen2 => {
-                let (head_width, qkv_bias) = (width / heads, family == Family::Qwen2);
-                let options = LlamaConfig { head_width, qkv_bias, tied_head: true, ..LlamaConfig::LLAMA };
-                LlamaConfig { layers, heads, key_heads, width, inner, vocabulary, context, ..options }.blueprint()
-            }
-        }?;
         let bytes_before = device.allocated_bytes();
-        let model = Transformer::load(device, &blueprint, dtype, &RandomWeights { seed: rand::random() })?;
+        let model = weights::random_model(device, model, dtype)?;
         let weight_bytes = device.allocated_bytes() - bytes_before;
         let engine = new_engine(&model)?;
-        Ok(Self { device: device.clone(), method, work, model, engine, weight_bytes })
+        Ok(Self { device: device.clone(), method, work, model, engine, weight_bytes, experts: None })
     }
 }
 
@@ -111,11 +131,17 @@ fn prefilled_logits(engine: &Engine, prompts: impl IntoIterator<Item = Vec<u32>>
     Ok(answers(engine, prompts.into_iter().map(request))?.into_iter().flat_map(|answer| answer.logits).collect())
 }
 
-fn agree(logits: &[f32], expected: &[f32]) -> Result<()> {
+fn agree(model: Model, logits: &[f32], expected: &[f32]) -> Result<()> {
     ensure!(logits.len() == expected.len(), "{} logits, not {}", logits.len(), expected.len());
-    let error: f32 = logits.iter().zip(expected).map(|(logit, expected)| (logit - expected).powi(2)).sum();
-    let relative = (error / expected.iter().map(|expected| expected.powi(2)).sum::<f32>()).sqrt();
-    ensure!(relative < TOLERANCE, "the logits differ from another pass's by {relative:.1e} of their norm");
+    let distance = |(logits, expected): (&[f32], &[f32])| {
+        let error: f32 = logits.iter().zip(expected).map(|(logit, expected)| (logit - expected).powi(2)).sum();
+        (error / expected.iter().map(|expected| expected.powi(2)).sum::<f32>()).sqrt()
+    };
+    let part = if model.experts > 1 { model.vocabulary } else { logits.len() };
+    let mut distances = Vec::from_iter(logits.chunks(part).zip(expected.chunks(part)).map(distance));
+    distances.sort_by(f32::total_cmp);
+    let median = distances[distances.len() / 2];
+    ensure!(median < TOLERANCE, Apart(median));
     Ok(())
 }
 

@@ -75,15 +75,15 @@ impl Peers {
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Answer {
-    Timed { peer: String, micros: Vec<f64> },
+    Timed { peer: String, micros: Vec<f64>, experts: Option<f64> },
     Failed { peer: String, error: String },
 }
 
 impl From<Answer> for Entry {
     fn from(answer: Answer) -> Self {
         match answer {
-            Answer::Timed { peer, micros } => Self { name: peer, timing: Ok(Timing::of(micros)) },
-            Answer::Failed { peer, error } => Self { name: peer, timing: Err(anyhow!(error)) },
+            Answer::Timed { peer, micros, experts } => Self { name: peer, timing: Ok(Timing::of(micros)), experts },
+            Answer::Failed { peer, error } => Self { name: peer, timing: Err(anyhow!(error)), experts: None },
         }
     }
 }

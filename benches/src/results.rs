@@ -45,6 +45,9 @@ struct Record {
     /// A serving case's, for `ours` and for each peer.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     latency: BTreeMap<String, Latency>,
+    /// The distinct experts that a layer uses in a step, likewise.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    experts: BTreeMap<String, f64>,
 }
 
 /// What one side of a serving case took.
@@ -121,6 +124,7 @@ impl Results {
             weight_bytes: row.weight_bytes,
             baseline: row.ours.baseline.as_ref().map(BaselineRecord::of),
             latency: BTreeMap::new(),
+            experts: row.experts().map(|(side, experts)| (side.to_owned(), rounded(experts))).collect(),
         })
     }
 
@@ -147,6 +151,13 @@ impl Results {
             latency: [("ours", Some(ours)), ("vllm", vllm)].into_iter().filter_map(latency).collect(),
             ..Record::default()
         })
+    }
+
+    /// The same for a case that Python times, with one peer.
+    pub fn merge_timed(&mut self, case: &str, ours_us: f64, (peer, peer_us): (&str, f64)) -> Result<()> {
+        let (case, commit) = (case.to_owned(), tilegpt::internals::COMMIT.to_owned());
+        let peers = BTreeMap::from([(peer.to_owned(), rounded(peer_us))]);
+        self.save(Record { case, commit, dsl_us: rounded(ours_us), peers, ..Record::default() })
     }
 
     fn save(&mut self, record: Record) -> Result<()> {

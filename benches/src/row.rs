@@ -31,6 +31,7 @@ pub struct Ours {
 pub struct Row<'a> {
     pub case: &'a Case,
     pub weight_bytes: Option<usize>,
+    experts: Option<f64>,
     /// With overlap, unless the run has it off.
     pub ours: Ours,
     /// A GPU kernel's second set of times, since no peer's launches overlap.
@@ -44,7 +45,7 @@ impl<'a> Row<'a> {
         Self::measure_ours(device, case, Method::new(device, &case.work), overlap, variants).unwrap_or_else(|error| {
             let dsl = Err(error.context("setting up"));
             let ours = Ours { dsl, baseline: None, handwritten: None, variants: Vec::new() };
-            Self { case, weight_bytes: None, ours, no_overlap: None, peers: Vec::new() }
+            Self { case, weight_bytes: None, experts: None, ours, no_overlap: None, peers: Vec::new() }
         })
     }
 
@@ -76,7 +77,8 @@ impl<'a> Row<'a> {
         let ours = measure(overlap);
         let both_ways = overlap && device.is_gpu() && matches!(case.work, Work::Kernel(_));
         let no_overlap = both_ways.then(|| measure(false));
-        Ok(Self { case, weight_bytes: subjects.subject.weight_bytes(), ours, no_overlap, peers: Vec::new() })
+        let (weight_bytes, experts) = (subjects.subject.weight_bytes(), subjects.subject.experts());
+        Ok(Self { case, weight_bytes, experts, ours, no_overlap, peers: Vec::new() })
     }
 
     /// The times to set beside the peers': a kernel's without overlap, and a model's as it runs for its users.
@@ -87,6 +89,12 @@ impl<'a> Row<'a> {
     /// The peers that ran, by name.
     pub fn peer_timings(&self) -> impl Iterator<Item = (&str, Timing)> {
         self.peers.iter().filter_map(|peer| Some((peer.name.as_str(), *peer.timing.as_ref().ok()?)))
+    }
+
+    /// The distinct experts that a layer used on each side, in a model that has them.
+    pub fn experts(&self) -> impl Iterator<Item = (&str, f64)> {
+        let peers = self.peers.iter().map(|peer| (peer.name.as_str(), peer.experts));
+        [("ours", self.experts)].into_iter().chain(peers).filter_map(|(side, experts)| Some((side, experts?)))
     }
 
     /// How many of our own measurements failed. A peer's failure is not ours.
@@ -130,7 +138,8 @@ impl Subjects {
         let handwritten = self.has_twin.then(|| measure(Side::Twin));
         let variant = |name: &String| {
             let side = if name.starts_with("handwritten") { Side::Twin } else { Side::Dsl };
-            Entry { name: name.clone(), timing: with_variable(VARIANT, &name.replace('+', ","), || measure(side)) }
+            let timing = with_variable(VARIANT, &name.replace('+', ","), || measure(side));
+            Entry { name: name.clone(), timing, experts: None }
         };
         Ours { dsl, baseline, handwritten, variants: variants.iter().map(variant).collect() }
     }

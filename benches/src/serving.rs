@@ -1,6 +1,6 @@
 //! The cases that go through `tilegpt serve`. One client, in Python, loads our server and vLLM's in turn.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use tile_runtime::Device;
 
 use crate::case::{GPT2_124M, LLAMA_8B};
+use crate::environment::beside_this_program;
 use crate::results::{Results, Served};
 use crate::work::Requests;
 
@@ -46,7 +47,8 @@ pub fn run(cases: &[&Case], python: &Path, with_vllm: bool, results_folder: &Pat
     for (name, text) in SCRIPTS {
         std::fs::write(scripts.path().join(name), text)?;
     }
-    let program = program()?;
+    let program =
+        beside_this_program("tilegpt").context("there is no tilegpt beside the benchmark; run `make build` first")?;
     println!("{} at {}", device.name(), tilegpt::internals::COMMIT);
     for &&Case { name, requests, streams } in cases {
         let measure = |side: &str| -> Result<Served> {
@@ -79,11 +81,4 @@ fn print(case: &str, side: &str, Served { us, latency }: &Served) {
         format!("; 99th percentiles: {first:.1} ms to the first token, {between:.2} ms between tokens")
     });
     println!("{case:<16}{side:<10}{:.3} s{}", us / 1e6, latency.unwrap_or_default());
-}
-
-/// The bundle has it beside this executable, and cargo one folder up.
-fn program() -> Result<PathBuf> {
-    let this = std::env::current_exe()?;
-    let near = this.ancestors().skip(1).take(2).map(|folder| folder.join("tilegpt")).find(|path| path.is_file());
-    near.context("there is no tilegpt beside the benchmark; run `make build` first")
 }

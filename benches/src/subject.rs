@@ -12,6 +12,11 @@ pub trait Subject {
     fn weight_bytes(&self) -> Option<usize> {
         None
     }
+
+    /// The distinct experts that a layer uses in a step, on average, once a replay has been made.
+    fn experts(&self) -> Option<f64> {
+        None
+    }
 }
 
 /// Which of a kernel's two implementations runs. Work that has no twin ignores it.

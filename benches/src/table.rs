@@ -39,6 +39,7 @@ pub fn print_row(row: &Row, floor_us: Option<f64>) {
     if row.no_overlap.is_some() {
         print_ours(row, &row.ours, rivals, ["  overlapped", "", ""]);
     }
+    row.experts().for_each(|(side, experts)| println!("  a layer of {side} uses {experts:.1} experts"));
     print_failures(row.peers.iter().map(|peer| (peer.name.as_str(), &peer.timing)));
 }
 

@@ -119,4 +119,6 @@ impl Timing {
 pub struct Entry {
     pub name: String,
     pub timing: Result<Timing>,
+    /// The distinct experts that a layer used in a step, on average.
+    pub experts: Option<f64>,
 }

@@ -144,8 +144,13 @@ pub struct Model {
     pub layers: usize,
     pub heads: usize,
     pub key_heads: usize,
+    pub head_width: usize,
     pub width: usize,
+    /// The width of an MLP, or of each expert.
     pub inner: usize,
+    /// The experts of a layer, and how many of them each token goes to. Both are 1 in a model that has none.
+    pub experts: usize,
+    pub chosen: usize,
     pub vocabulary: usize,
     /// The longest sequence.
     pub positions: usize,
@@ -158,6 +163,9 @@ pub enum Family {
     Llama,
     /// Llama with biases on its queries, keys and values.
     Qwen2,
+    /// Llama with norms on its heads.
+    Qwen3,
+    Qwen3Moe,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]

@@ -9,7 +9,7 @@ pub fn copy<T: Element>(y: Out<T, (A, B, H, Row, C)>, x: In<T, (A, B, H, Row, C)
 }
 
 /// `y[r] = x[rows[r]]`. A row out of range gives zeros.
-#[kernel(gpu(Row = 4, C = 256), cpu(Row = 4, C = 1024))]
-pub fn take_rows(y: Out<f32, (Row, C)>, x: In<f32, (N, C)>, rows: In<i32, Row>) {
+#[kernel(types(f32, f16, bf16), gpu(Row = 8, C = 256), cpu(Row = 4, C = 1024))]
+pub fn take_rows<T: Element>(y: Out<T, (Row, C)>, x: In<T, (N, C)>, rows: In<i32, Row>) {
     y.store(x.gather(rows.load()));
 }

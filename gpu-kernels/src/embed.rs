@@ -2,8 +2,8 @@
 
 use tile_dsl::{Float, In, Out, Scatter, Tile, Weights, kernel};
 
-/// Adds each token's row of `token_table` to its position's row of `position_table`, if there is one, and notes the
-/// token at its slot of `history`. An index outside its table reads zeros, or writes nothing.
+/// Adds each token's row of `token_table`, times `scale`, to its position's row of `position_table`, if there is one,
+/// and notes the token at its slot of `history`. An index outside its table reads zeros, or writes nothing.
 ///
 /// A negative token stands for `picks[!token]`, so that a step can be launched before the one ahead of it has picked.
 #[kernel(types(f16, bf16), gpu(Row = 4, C = 256, prefetch = [tokens, positions, slots]), cpu(Row = 4, C = 1024))]
@@ -16,9 +16,10 @@ pub fn embed<T: Float>(
     slots: In<i32, Row>,
     token_table: Weights<T, (V, C)>,
     position_table: Option<Weights<T, (P, C)>>,
+    scale: f32,
 ) {
     let (tokens, positions, slots) = (tokens.load(), positions.load(), slots.load());
     let tokens = tokens.lt(0).select(picks.gather(!tokens), tokens);
-    x.store(position_table.map_or(Tile::zero(), |table| table.gather(positions)) + token_table.gather(tokens));
+    x.store(position_table.map_or(Tile::zero(), |table| table.gather(positions)) + token_table.gather(tokens) * scale);
     history.store_at(slots, tokens, Row);
 }

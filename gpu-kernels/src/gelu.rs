@@ -5,6 +5,10 @@ use tile_dsl::{Float, InOut, kernel, math};
 #[cfg(feature = "extra")]
 use tile_dsl::{In, Out};
 
+/// The coefficients of the polynomial inside `tanh`.
+pub const LINEAR: f32 = 0.797_884_6;
+pub const CUBIC: f32 = LINEAR * 0.044_715;
+
 /// `y = x / 2 * (1 + tanh(sqrt(2 / π) * (x + 0.044715 x³)))`.
 #[cfg(feature = "extra")]
 #[kernel(gpu(Row = 8, C = 256), cpu(Row = 8, C = 1024))]
@@ -15,8 +19,7 @@ pub fn gelu<T: Float>(y: Out<T, (Row, C)>, x: In<T, (Row, C)>) {
 /// GELU of one value that will be rounded to `T`. Only `f32` can tell the fast `tanh` from the exact one.
 #[inline(always)]
 pub fn gelu_for<T: Float>(x: f32) -> f32 {
-    const LINEAR: f32 = 0.797_884_6;
-    let inner = x * (LINEAR + LINEAR * 0.044_715 * (x * x));
+    let inner = x * (LINEAR + CUBIC * (x * x));
     if size_of::<T>() == 2 {
         0.5 * x + 0.5 * x * math::tanh(inner)
     } else {

@@ -70,11 +70,17 @@ impl Entry {
     }
 
     fn continuation(&self, model: &Model) -> Result<Continuation> {
-        let prompt = match &self.prompt {
-            EntryPrompt::Text(text) => Prompt::Text(text),
-            EntryPrompt::Conversation(conversation) => Prompt::Conversation(conversation),
-        };
-        Continuation::new(model, prompt, &self.options)
+        Continuation::new(model, self.prompt.borrowed(), &self.options)
+    }
+}
+
+impl EntryPrompt {
+    /// The prompt that this owns.
+    pub fn borrowed(&self) -> Prompt<'_> {
+        match self {
+            Self::Text(text) => Prompt::Text(text),
+            Self::Conversation(conversation) => Prompt::Conversation(conversation),
+        }
     }
 }
 
@@ -138,6 +144,11 @@ impl<Entries: FnMut(bool) -> Option<Entry>> Iterator for Batch<'_, Entries> {
             self.read_ahead();
             if self.open.is_empty() {
                 break;
+            }
+            if self.model.engine.is_interrupted() {
+                self.open.clear();
+                self.failed = true;
+                return Some(Err(Error::Interrupted));
             }
             self.advance();
         }

@@ -36,13 +36,15 @@ impl Model {
         let checkpoint = Checkpoint::locate(name.as_ref())?;
         // The weights come last, so that a model that cannot run is refused before they are downloaded.
         let settings = Settings::read(checkpoint.file(CONFIG)?)?;
-        let Family { mut blueprint, tensor_prefix, usual_start, usual_end, usual_tokenizer } = Family::read(&settings)?;
+        let family = Family::read(&settings)?;
+        let dtype = dtype.resolved(&family);
+        let Family { mut blueprint, tensor_prefixes, usual_start, usual_end, usual_tokenizer, .. } = family;
         let overrides = checkpoint.optional_settings("generation_config.json")?;
         let start_tokens = special_tokens("bos_token_id", overrides.as_ref(), &settings, usual_start)?;
         let end_tokens = special_tokens("eos_token_id", overrides.as_ref(), &settings, usual_end)?;
         let tokenizer_files = TokenizerFiles::find(&checkpoint, usual_tokenizer)?;
         let template = Template::read(&checkpoint, &tokenizer_files.settings)?;
-        let weights = WeightFiles::open(Shards::find(&checkpoint)?, tensor_prefix)?;
+        let weights = WeightFiles::open(Shards::find(&checkpoint)?, tensor_prefixes)?;
         verify(&mut blueprint, dtype, &weights, device)?;
 
         let start = || match dtype.activations() {
@@ -86,8 +88,8 @@ fn start_engine<T: Half>(
 }
 
 /// The tokens that `generation_config.json` names, or else those of `config.json`.
-fn special_tokens(key: &str, overrides: Option<&Settings>, config: &Settings, usual: Option<u32>) -> Result<Vec<u32>> {
-    let configured = config.tokens(key)?.unwrap_or_else(|| usual.into_iter().collect());
+fn special_tokens(key: &str, overrides: Option<&Settings>, config: &Settings, usual: Vec<u32>) -> Result<Vec<u32>> {
+    let configured = config.tokens(key)?.unwrap_or(usual);
     let overriding = overrides.map_or(Ok(None), |overrides| overrides.tokens(key))?;
     Ok(overriding.filter(|tokens| !tokens.is_empty()).unwrap_or(configured))
 }

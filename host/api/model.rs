@@ -36,7 +36,11 @@ impl Model {
     /// If an option is out of range, a constraint cannot be enforced, the prompt is longer than the model's context, or
     /// the device fails.
     pub fn generate(&self, prompt: &str, options: &Options) -> Result<Generation<'_>> {
-        Generation::start(self, Held::Owned(Box::new(Continuation::new(self, Prompt::Text(prompt), options)?)))
+        self.continue_from(Prompt::Text(prompt), options)
+    }
+
+    pub(crate) fn continue_from(&self, prompt: Prompt<'_>, options: &Options) -> Result<Generation<'_>> {
+        Generation::start(self, Held::Owned(Box::new(Continuation::new(self, prompt, options)?)))
     }
 
     /// Continues many prompts at once, and yields a result for each, in order.

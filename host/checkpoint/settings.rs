@@ -25,6 +25,11 @@ impl Settings {
         Ok(Self { path, keys })
     }
 
+    /// Those of a file with this name and these contents.
+    pub fn new(path: PathBuf, keys: Map<String, Value>) -> Self {
+        Self { path, keys }
+    }
+
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.keys.keys().map(String::as_str)
     }
@@ -38,6 +43,21 @@ impl Settings {
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let Some(value) = self.keys.get(key) else { return Ok(None) };
         serde_json::from_value(value.clone()).map_err(|error| self.refuse(format!("{key}: {error}")))
+    }
+
+    /// A key's value, `None` if it is null, or `usual` if it is absent.
+    pub fn nullable<T: DeserializeOwned>(&self, key: &str, usual: Option<T>) -> Result<Option<T>> {
+        if self.has(key) { self.get(key) } else { Ok(usual) }
+    }
+
+    /// Whether a key is there and true.
+    pub fn flag(&self, key: &str) -> Result<bool> {
+        self.get(key).map(Option::unwrap_or_default)
+    }
+
+    /// The keys within a key, of which there are none if it is absent.
+    pub fn nested(&self, key: &str) -> Result<Self> {
+        Ok(Self { path: self.path.clone(), keys: self.get(key)?.unwrap_or_default() })
     }
 
     /// The tokens that a key names, as a number, a list or null, or `None` if it is absent.
@@ -57,6 +77,14 @@ impl Settings {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a key that is present without one of these names for the same thing.
+    pub fn refuse_unless_among(&self, key: &str, names: &[&str]) -> Result<()> {
+        match self.get::<String>(key)?.filter(|name| !names.contains(&name.as_str())) {
+            Some(name) => Err(self.refuse(format!("{key} {name:?} is not supported; {:?} is", names[0]))),
+            None => Ok(()),
+        }
     }
 
     /// An error that blames this file.

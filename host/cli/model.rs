@@ -26,8 +26,9 @@ pub struct ModelArguments {
     #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto")]
     device: DeviceChoice,
 
-    /// The type of the weights on the device; int8 and fp8 quantise the layers' matrices as they load
-    #[arg(long, default_value = "f16")]
+    /// The type of the weights on the device; auto is f16, or bf16 for Gemma; int8 and fp8 quantise the layers' matrices
+    /// as they load
+    #[arg(long, default_value = "auto")]
     dtype: DtypeChoice,
 
     /// The most memory that the KV cache may take, such as 20GB or 512MiB [default: half of what the weights leave]
@@ -41,6 +42,7 @@ pub struct ModelArguments {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum DtypeChoice {
+    Auto,
     F16,
     Bf16,
     Int8,
@@ -67,6 +69,7 @@ impl ModelArguments {
     /// The flags are applied on top of `limits`.
     pub fn load_with(&self, for_chat: bool, limits: Limits) -> Result<Loaded, Failure> {
         let dtype = match self.dtype {
+            DtypeChoice::Auto => Dtype::Auto,
             DtypeChoice::F16 => Dtype::F16,
             DtypeChoice::Bf16 => Dtype::Bf16,
             DtypeChoice::Int8 => Dtype::Int8,

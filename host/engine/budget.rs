@@ -3,6 +3,7 @@
 use gpu_kernels::PAGE_SIZE;
 
 use crate::error::{Error, Result};
+use crate::families::Stretch;
 use crate::model::{Activations, Half, KvCache, MOST_ROWS, Transformer};
 
 /// A GPU's graph holds the steps that read about this many bytes of weights, which takes a few milliseconds. Beside
@@ -70,6 +71,8 @@ pub struct Budget {
     /// Whether a step is launched before the last one's tokens have been read. The CPU runs on its caller's time, so
     /// there this would only delay them.
     pub runs_ahead: bool,
+    /// How the model's keys depend on their sequence's length, if they do.
+    pub stretch: Option<Stretch>,
 }
 
 impl Budget {
@@ -108,6 +111,7 @@ impl Budget {
             sequences,
             burst: if is_gpu { (BURST_BYTES / model.pass_bytes()).clamp(1, LONGEST_BURST) } else { 1 },
             runs_ahead: is_gpu,
+            stretch: model.shape.stretch,
         })
     }
 

@@ -39,39 +39,52 @@ pub use scheduler::Counts;
 
 /// A model with its cache and its requests. A clone is the same engine.
 #[derive(Clone)]
-pub struct Engine(Arc<FairMutex<State>>);
+pub struct Engine {
+    state: Arc<FairMutex<State>>,
+    interrupted: fn() -> bool,
+}
 
 impl Engine {
     /// An engine that takes memory as its requests need it, within `budget`.
     pub fn new<T: Half>(model: &Transformer<T>, budget: Budget) -> tile_runtime::Result<Self> {
         let state = State::new(Box::new(Runner::new(model, budget)?), budget, model.shape.vocabulary);
-        Ok(Self(Arc::new(FairMutex::new(state))))
+        Ok(Self { state: Arc::new(FairMutex::new(state)), interrupted: || false })
+    }
+
+    /// Has whoever waits ask `interrupted` before each step. Once it says so, what they wait for fails.
+    pub fn interrupt_on(&mut self, interrupted: fn() -> bool) {
+        self.interrupted = interrupted;
+    }
+
+    /// Whether this thread is to stop waiting.
+    pub fn is_interrupted(&self) -> bool {
+        (self.interrupted)()
     }
 
     /// Puts a request at the end of the queue. One that the engine cannot run fails at once.
     pub fn submit(&self, request: Request) -> Ticket {
         let (sender, events) = channel();
-        Ticket { id: self.0.lock().submit(request, sender), events, engine: self.clone() }
+        Ticket { id: self.state.lock().submit(request, sender), events, engine: self.clone() }
     }
 
     /// Launches a step if there is any to take, and delivers the events of one.
     pub fn advance(&self) {
-        self.0.lock().advance();
+        self.state.lock().advance();
     }
 
     /// What it may hold and run.
     pub fn budget(&self) -> Budget {
-        self.0.lock().budget
+        self.state.lock().budget
     }
 
     /// How busy it is.
     pub fn counts(&self) -> Counts {
-        self.0.lock().counts()
+        self.state.lock().counts()
     }
 
     /// The latest error of the device that ended every request. Any other failure was a request's own.
     pub fn failure(&self) -> Option<tile_runtime::Error> {
-        self.0.lock().failure.clone()
+        self.state.lock().failure.clone()
     }
 }
 
@@ -95,6 +108,9 @@ impl Iterator for Ticket {
     fn next(&mut self) -> Option<Event> {
         loop {
             match self.poll() {
+                Err(TryRecvError::Empty) if self.engine.is_interrupted() => {
+                    self.engine.state.lock().fail(self.id, Fault::Interrupted);
+                }
                 Err(TryRecvError::Empty) => self.engine.advance(),
                 outcome => return outcome.ok(),
             }
@@ -104,6 +120,6 @@ impl Iterator for Ticket {
 
 impl Drop for Ticket {
     fn drop(&mut self) {
-        self.engine.0.lock().end(self.id);
+        self.engine.state.lock().end(self.id);
     }
 }

@@ -13,9 +13,11 @@ pub(super) type Grow<'a> = &'a mut dyn FnMut(usize) -> usize;
 
 /// What a full page holds. Keys are compared in full, so no two texts can ever share a page by a hash's accident.
 #[derive(PartialEq, Eq, Hash)]
-struct Key {
-    before: Prefix,
-    tokens: [u32; PAGE_SIZE],
+pub(super) struct Key {
+    pub before: Prefix,
+    pub tokens: [u32; PAGE_SIZE],
+    /// Tells apart the frequencies that its keys may have been turned by.
+    pub frequencies: usize,
 }
 
 #[derive(Default)]
@@ -68,9 +70,9 @@ impl Pages {
         page
     }
 
-    /// Holds the published page that has `tokens` after `before`, if there is one. It must not be written.
-    pub fn share(&mut self, before: Prefix, tokens: [u32; PAGE_SIZE]) -> Option<(i32, Prefix)> {
-        let (page, prefix) = *self.index.get(&Key { before, tokens })?;
+    /// Holds the published page with this key, if there is one. It must not be written.
+    pub fn share(&mut self, key: &Key) -> Option<(i32, Prefix)> {
+        let (page, prefix) = *self.index.get(key)?;
         let Page { holders, published } = &mut self.pages[page as usize];
         *holders += 1;
         self.idle.remove(&published.as_ref()?.1);
@@ -78,8 +80,8 @@ impl Pages {
     }
 
     /// Lets others find a full `page`, unless one with the same contents is known already. Returns the prefix it ends.
-    pub fn publish(&mut self, page: i32, before: Prefix, tokens: [u32; PAGE_SIZE]) -> Prefix {
-        let key = Arc::new(Key { before, tokens });
+    pub fn publish(&mut self, page: i32, key: Key) -> Prefix {
+        let key = Arc::new(key);
         let entry = self.index.entry(key.clone()).or_insert_with(|| {
             self.clock += 1;
             self.pages[page as usize].published = Some((key, self.clock));

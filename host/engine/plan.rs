@@ -20,6 +20,8 @@ pub(super) struct Chunk {
     pub tokens: Tokens,
     /// The position of the first token.
     pub start: usize,
+    /// What frequencies that depend on the length follow, until the sequence is longer.
+    pub rope_length: usize,
     pub pages: Vec<i32>,
     /// Whether it ends with the sequence's latest token, so that what is picked after it counts.
     pub picks: bool,

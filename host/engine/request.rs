@@ -121,6 +121,8 @@ pub enum Fault {
     Grammar(String),
     /// The device failed, or has no memory left for it even alone.
     Device(tile_runtime::Error),
+    /// Whoever waited for it was interrupted.
+    Interrupted,
 }
 
 #[doc(hidden)]
@@ -131,6 +133,7 @@ impl From<Fault> for Error {
             Fault::Refused(problem) => Self::InvalidOption { problem },
             Fault::Grammar(problem) => Self::Constraint { problem },
             Fault::Device(error) => Self::Device(error),
+            Fault::Interrupted => Self::Interrupted,
         }
     }
 }

@@ -185,11 +185,13 @@ impl<T: Half> Launcher for Runner<T> {
             Tokens::Known(_) => [0],
         };
         let picked: Vec<_> = plan.chunks.iter().map(picked).collect();
-        let spans = plan.chunks.iter().zip(&picked).map(|(Chunk { tokens, start, pages, .. }, picked)| Span {
-            tokens: if let Tokens::Known(tokens) = tokens { tokens } else { picked },
-            start: *start,
-            pages,
-        });
+        let spans =
+            plan.chunks.iter().zip(&picked).map(|(Chunk { tokens, start, pages, rope_length, .. }, picked)| Span {
+                tokens: if let Tokens::Known(tokens) = tokens { tokens } else { picked },
+                start: *start,
+                pages,
+                rope_length: *rope_length,
+            });
         let spans: Vec<_> = spans.collect();
         let mut scored = match decodes {
             true => self.decode(plan, &spans, rows, stages).map(|()| Vec::new()),

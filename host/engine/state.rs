@@ -181,7 +181,7 @@ impl State {
         }
     }
 
-    fn fail(&mut self, id: Id, fault: Fault) {
+    pub fn fail(&mut self, id: Id, fault: Fault) {
         if let Some(listener) = self.listeners.get(&id) {
             listener.send(Event::Failed(fault));
         }

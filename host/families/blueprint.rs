@@ -2,9 +2,9 @@
 //!
 //! This is all that a family says. The loader follows it, and so does the check of the files' headers.
 
-use std::ops::Range;
+use gpu_kernels::engine::Gating;
 
-use super::Shape;
+use super::{Rope, Shape, StoredNorm, StoredProjection};
 use crate::checkpoint::weights::WeightSource;
 
 /// The head's name in every family.
@@ -14,6 +14,8 @@ pub(crate) const HEAD: &str = "lm_head.weight";
 pub struct Blueprint {
     pub(crate) shape: Shape,
     pub(crate) token_table: &'static str,
+    /// What a token's row of that table is multiplied by.
+    pub(crate) token_scale: f32,
     pub(crate) tied_head: bool,
     pub(crate) positions: Positions,
     pub(crate) activation: Activation,
@@ -25,51 +27,44 @@ pub struct Blueprint {
 pub(crate) enum Positions {
     /// The name of a table with a row for each position, which is added to the token's.
     Learned(&'static str),
-    /// The angle by which each pair of a head's columns turns from one position to the next.
-    Rotary(Vec<f32>),
+    /// Each layer takes one of these. They all turn the same columns.
+    Rotary(Vec<Rope>),
 }
 
-/// What lies between the MLP's two projections.
+/// What lies between an MLP's two projections.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Activation {
     Gelu,
     ExactGelu,
     /// The first projection has twice the outputs: the gates, then what they multiply.
-    SwiGlu,
+    Gated(Gating),
 }
 
 pub(crate) struct StoredLayer {
     pub attention_norm: StoredNorm,
     pub qkv: StoredProjection,
-    pub attention_scale: f32,
+    /// The RMSNorms of each head of queries, and of keys. All layers have them, or none.
+    pub head_norms: Option<[StoredNorm; 2]>,
+    pub reach: Reach,
     pub attention_out: StoredProjection,
     pub mlp_norm: StoredNorm,
+    /// With a router, `up` and `down` hold every expert's, one below another.
+    pub router: Option<StoredProjection>,
     pub up: StoredProjection,
     pub down: StoredProjection,
+    /// The RMSNorms of attention's output and of the MLP's, on their way into the residual stream.
+    pub output_norms: Option<[StoredNorm; 2]>,
 }
 
-pub(crate) struct StoredNorm {
-    /// Its tensors are `MODULE.weight` and `MODULE.bias`.
-    pub module: String,
-    pub has_bias: bool,
-    pub epsilon: f32,
-}
-
-/// Linear layers with the same input, which become one matrix, each below the one before.
-pub(crate) struct StoredProjection {
-    pub parts: Vec<Part>,
-    pub inputs: usize,
-    pub has_bias: bool,
-    /// Whether the matrices are stored as (inputs, outputs).
-    pub transposed: bool,
-}
-
-pub(crate) struct Part {
-    /// Its tensors are `MODULE.weight` and `MODULE.bias`.
-    pub module: String,
-    pub outputs: usize,
-    /// Whether rotary positions turn its outputs.
-    pub rotated: bool,
+/// How a layer's queries meet its keys.
+#[derive(Clone, Copy)]
+pub(crate) struct Reach {
+    /// What their products are multiplied by.
+    pub scale: f32,
+    /// Which of the model's ropes turns them.
+    pub rope: usize,
+    /// The most keys that a query sees, its own among them.
+    pub window: Option<usize>,
 }
 
 impl Blueprint {
@@ -80,16 +75,9 @@ impl Blueprint {
     }
 }
 
-impl StoredProjection {
-    pub fn outputs(&self) -> usize {
-        self.parts.iter().map(|part| part.outputs).sum()
-    }
-
-    /// Each part, with the outputs that are its own.
-    pub fn placed_parts(&self) -> impl Iterator<Item = (&Part, Range<usize>)> {
-        self.parts.iter().scan(0, |end, part| {
-            *end += part.outputs;
-            Some((part, *end - part.outputs..*end))
-        })
+impl Reach {
+    /// Over all earlier keys.
+    pub fn full(scale: f32) -> Self {
+        Self { scale, rope: 0, window: None }
     }
 }

@@ -1,11 +1,11 @@
 //! The largest models that the kernels take, and the checks that every family's config shares.
 
-/// Layers in a model, and heads in a layer.
+/// Layers in a model, and heads or experts in a layer.
 pub(crate) const COUNT: usize = 1024;
 /// The residual stream's width, which a norm holds in one tile.
 pub(crate) const WIDTH: usize = 8192;
 /// A head's width, which attention holds in one tile.
-pub(crate) const HEAD_WIDTH: usize = 128;
+pub(crate) const HEAD_WIDTH: usize = 256;
 /// The MLP's width.
 pub(crate) const INNER: usize = 1 << 20;
 /// Tokens in the vocabulary, and in the context.

@@ -1,57 +1,89 @@
 //! The architectures that a checkpoint may have. Each turns its `config.json` into a [`Blueprint`].
+//!
+//! Every family with rotary positions starts from [`llama`]'s blueprint, and its file changes what differs.
 
 mod blueprint;
+mod experts;
+mod gemma3;
 mod gpt2;
 mod limits;
 mod llama;
+mod mistral;
+mod phi3;
+mod qwen;
+mod rope;
 mod shape;
+mod stored;
 
 use serde_json::json;
 
 use crate::checkpoint::Settings;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub use blueprint::Blueprint;
-pub(crate) use blueprint::{Activation, HEAD, Part, Positions, StoredLayer, StoredNorm, StoredProjection};
+pub(crate) use blueprint::{Activation, HEAD, Positions, Reach, StoredLayer};
 pub use gpt2::Gpt2Config;
 pub use llama::LlamaConfig;
-pub(crate) use shape::Shape;
+pub(crate) use rope::Rope;
+pub use rope::Stretch;
+pub(crate) use shape::{Experts, Shape};
+pub(crate) use stored::{Part, StoredNorm, StoredProjection};
 
-const MODEL_TYPES: &str = r#""gpt2", "llama" and "qwen2""#;
+type Reader = fn(&Settings) -> Result<Family>;
+
+/// By `model_type`.
+const FAMILIES: [(&str, Reader); 10] = [
+    ("gemma3", gemma3::read_multimodal),
+    ("gemma3_text", gemma3::read),
+    ("gpt2", gpt2::read),
+    ("llama", llama::read),
+    ("mistral", mistral::read),
+    ("mixtral", mistral::read_mixtral),
+    ("phi3", phi3::read),
+    ("qwen2", qwen::read_qwen2),
+    ("qwen3", qwen::read_qwen3),
+    ("qwen3_moe", qwen::read_qwen3_moe),
+];
 
 /// What a checkpoint's `config.json` says that it is.
 pub(crate) struct Family {
     pub blueprint: Blueprint,
-    /// What some checkpoints put before every tensor's name but the head's.
-    pub tensor_prefix: &'static str,
-    /// The start token that transformers assumes for a model that names none.
-    pub usual_start: Option<u32>,
-    /// And the end token.
-    pub usual_end: Option<u32>,
+    /// What checkpoints may put before a tensor's name.
+    pub tensor_prefixes: &'static [&'static str],
+    /// The start tokens that transformers assumes for a model that names none.
+    pub usual_start: Vec<u32>,
+    /// And the end tokens.
+    pub usual_end: Vec<u32>,
     /// And the tokenizer's class.
     pub usual_tokenizer: &'static str,
+    pub overflows_f16: bool,
+    /// Whether its published checkpoints come with a copy of transformers' code for it, which `auto_map` names.
+    brings_code: bool,
 }
 
 impl Family {
     pub fn read(settings: &Settings) -> Result<Self> {
-        let (blueprint, tensor_prefix, usual_start, usual_end, usual_tokenizer) = match settings
-            .get::<String>("model_type")?
-            .as_deref()
-        {
-            Some("gpt2") => (Gpt2Config::read(settings)?.blueprint(), "transformer.", Some(50256), Some(50256), "GPT2"),
-            Some("llama") => (LlamaConfig::read_llama(settings)?.blueprint(), "model.", Some(1), Some(2), "Llama"),
-            Some("qwen2") => (LlamaConfig::read_qwen2(settings)?.blueprint(), "model.", None, None, "Qwen2"),
-            Some(other) => {
-                return Err(settings.refuse(format!("model_type {other:?} is not supported; {MODEL_TYPES} are")));
-            }
-            None => return Err(settings.refuse(format!("model_type is missing; {MODEL_TYPES} are supported"))),
+        let model_type = settings.get::<String>("model_type")?;
+        let Some((_, read)) = FAMILIES.iter().find(|(name, _)| Some(*name) == model_type.as_deref()) else {
+            let known = FAMILIES.map(|(name, _)| format!("{name:?}")).join(", ");
+            return Err(settings.refuse(match model_type {
+                Some(other) => format!("model_type {other:?} is not supported; these are: {known}"),
+                None => format!("model_type is missing; these are supported: {known}"),
+            }));
         };
-        settings.refuse_unless(&[
-            ("is_causal", json!(true)),
-            ("quantization_config", json!({})),
-            ("auto_map", json!({})),
-        ])?;
-        let blueprint = blueprint.map_err(|problem| settings.refuse(problem))?;
-        Ok(Self { blueprint, tensor_prefix, usual_start, usual_end, usual_tokenizer })
+        settings.refuse_unless(&[("is_causal", json!(true)), ("quantization_config", json!({}))])?;
+        let blame = |error| if let Error::Shape(problem) = error { settings.refuse(problem) } else { error };
+        let family = read(settings).map_err(blame)?;
+        if !family.brings_code {
+            settings.refuse_unless(&[("auto_map", json!({}))])?;
+        }
+        Ok(family)
+    }
+
+    /// `tokens` are the usual start and end.
+    fn new(blueprint: Blueprint, usual_tokenizer: &'static str, tokens: Option<[u32; 2]>) -> Self {
+        let [usual_start, usual_end] = [0, 1].map(|which| Vec::from_iter(tokens.map(|tokens| tokens[which])));
+        let (tensor_prefixes, overflows_f16, brings_code) = (&["model."], false, false);
+        Self { blueprint, tensor_prefixes, usual_start, usual_end, usual_tokenizer, overflows_f16, brings_code }
     }
 }

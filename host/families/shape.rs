@@ -1,5 +1,7 @@
 //! A model's sizes.
 
+use super::Stretch;
+
 /// The sizes that a pass's buffers follow from.
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
@@ -7,9 +9,26 @@ pub(crate) struct Shape {
     pub heads: usize,
     pub key_heads: usize,
     pub head_width: usize,
+    /// How many of a head's first columns rotary positions turn.
+    pub rotary_width: usize,
+    /// The width of an MLP that has no experts.
     pub inner: usize,
+    pub experts: Option<Experts>,
     pub vocabulary: usize,
     pub context: usize,
+    pub stretch: Option<Stretch>,
+}
+
+/// The experts of a layer that has them.
+#[derive(Clone, Copy)]
+pub(crate) struct Experts {
+    pub count: usize,
+    /// How many each token goes to.
+    pub chosen: usize,
+    /// Each one's width.
+    pub inner: usize,
+    /// Whether the weights of a token's experts are made to sum to 1.
+    pub normalises: bool,
 }
 
 impl Shape {

@@ -2,6 +2,7 @@
 
 use tile_runtime::{Result, Tensor};
 
+use super::experts::Routed;
 use super::{Half, Transformer};
 use crate::families::Activation;
 
@@ -16,37 +17,49 @@ pub struct Activations<T: Half> {
     pub(super) qkv: Tensor<T>,
     /// A `qkv` for each layer, for the few rows whose keys and values join the cache at the end of a pass.
     pub(super) deferred: Tensor<T>,
-    /// With rotary positions: the cosines and the sines of the rows' angles, and the queries once they are turned.
+    /// With rotary positions: the cosines and the sines of the rows' angles in each rope, and the queries once they are turned.
     pub(super) angles: Tensor<f32>,
     pub(super) turned: Tensor<T>,
     pub(super) attended: Tensor<T>,
-    /// What SwiGLU takes, if the model has it.
+    /// What the gates take, if the model has them.
     pub(super) gated: Tensor<T>,
     pub(super) hidden: Tensor<T>,
+    /// A half of a layer's output, if it is normalised before it joins the stream.
+    pub(super) branch: Tensor<f32>,
+    pub(super) routed: Option<Routed<T>>,
 }
 
 impl<T: Half> Activations<T> {
     /// Room for passes of up to so many tokens.
     pub fn new(model: &Transformer<T>, rows: usize) -> Result<Self> {
         let Transformer { device, shape, layers, .. } = model;
-        let rotary_rows = if model.frequencies.is_some() { rows } else { 0 };
+        let ropes = model.rotary.ropes();
         Ok(Self {
             x: device.zeros(&[rows, shape.width])?,
             normed: device.zeros(&[rows, shape.width])?,
             qkv: device.zeros(&[rows, shape.qkv_width()])?,
             deferred: device.zeros(&[layers.len(), rows.min(model.most_light_rows()), shape.qkv_width()])?,
-            angles: device.zeros(&[2, rotary_rows, shape.head_width])?,
-            turned: device.zeros(&[rotary_rows, shape.query_width()])?,
+            angles: device.zeros(&[2, ropes, rows, shape.head_width])?,
+            turned: device.zeros(&[rows, ropes.min(1) * shape.query_width()])?,
             attended: device.zeros(&[rows, shape.query_width()])?,
             gated: device.zeros(&[rows, gated_width(model)])?,
             hidden: device.zeros(&[rows, shape.inner])?,
+            branch: device.zeros(&[rows, branch_width(model)])?,
+            routed: shape.experts.map(|sizes| Routed::new(model, sizes, rows)).transpose()?,
         })
     }
 
     /// The memory that each token of a long pass takes.
     pub(crate) fn row_bytes(model @ Transformer { shape, .. }: &Transformer<T>) -> usize {
         let halves = shape.width + shape.qkv_width() + 2 * shape.query_width() + gated_width(model) + shape.inner;
-        (shape.width + 2 * shape.head_width) * size_of::<f32>() + halves * size_of::<T>()
+        let floats = shape.width + 2 * model.rotary.ropes() * shape.head_width + branch_width(model);
+        let routed = shape.experts.map_or(0, |sizes| Routed::<T>::row_bytes(sizes, shape.width));
+        floats * size_of::<f32>() + halves * size_of::<T>() + routed
+    }
+
+    /// How many tokens each expert of each layer got, in the latest pass of more than one.
+    pub fn expert_counts(&self) -> Option<&Tensor<i32>> {
+        self.routed.as_ref().map(|routed| &routed.counts)
     }
 
     pub(crate) fn capacity(&self) -> usize {
@@ -55,21 +68,26 @@ impl<T: Half> Activations<T> {
 
     /// The part that belongs to some of the tokens.
     pub(crate) fn rows(&self, rows: std::ops::Range<usize>) -> Result<Self> {
-        let rotary_rows = if self.turned.shape()[0] > 0 { rows.clone() } else { 0..0 };
         Ok(Self {
             x: self.x.slice(0, rows.clone())?,
             normed: self.normed.slice(0, rows.clone())?,
             qkv: self.qkv.slice(0, rows.clone())?,
             deferred: self.deferred.slice(1, 0..rows.len().min(self.deferred.shape()[1]))?,
-            angles: self.angles.slice(1, rotary_rows.clone())?,
-            turned: self.turned.slice(0, rotary_rows)?,
+            angles: self.angles.slice(2, rows.clone())?,
+            turned: self.turned.slice(0, rows.clone())?,
             attended: self.attended.slice(0, rows.clone())?,
             gated: self.gated.slice(0, rows.clone())?,
-            hidden: self.hidden.slice(0, rows)?,
+            hidden: self.hidden.slice(0, rows.clone())?,
+            branch: self.branch.slice(0, rows.clone())?,
+            routed: self.routed.as_ref().map(|routed| routed.rows(rows)).transpose()?,
         })
     }
 }
 
 fn gated_width<T: Half>(model: &Transformer<T>) -> usize {
-    if model.activation == Activation::SwiGlu { 2 * model.shape.inner } else { 0 }
+    if matches!(model.activation, Activation::Gated(_)) { 2 * model.shape.inner } else { 0 }
+}
+
+fn branch_width<T: Half>(model: &Transformer<T>) -> usize {
+    if model.layers.iter().flat_map(|layer| &layer.output_norms).any(Option::is_some) { model.shape.width } else { 0 }
 }

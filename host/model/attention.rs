@@ -5,15 +5,17 @@
 use std::ops::Range;
 
 use gpu_kernels::Epilogue::Store;
-use gpu_kernels::engine::{angles, decode_attention, paged_append};
+use gpu_kernels::engine::{decode_attention, paged_append, windowed_attention};
 use gpu_kernels::paged_attention;
 use tile_runtime::{Result, Tensor};
 
 use super::{Activations, Batch, Half, KvCache, Transformer};
-use crate::families::Shape;
+use crate::families::{Reach, Shape};
 
 /// The most heads of a group that one tile's rows hold.
 const TILE_GROUP: usize = 64;
+/// The widest head of [`paged_attention`].
+const PAGED_WIDTH: usize = 128;
 /// A GPU's step is light while each of its heads has a multiprocessor to itself,
 const LIGHT_HEADS: usize = 132;
 /// and so few keys that it has read them before the tensor cores' pipeline would have paid for its start.
@@ -27,6 +29,7 @@ impl<T: Half> Transformer<T> {
         batch.rows() == batch.sequences()
             && batch.rows() <= self.most_light_rows()
             && (key_bytes <= LIGHT_KEY_BYTES || !self.device.is_gpu())
+            && self.layers.iter().all(|layer| layer.reach.window.is_none_or(|window| batch.longest <= window))
     }
 
     /// On the CPU, a tile of many queries gains nothing when it has only one group's.
@@ -36,31 +39,75 @@ impl<T: Half> Transformer<T> {
 
     /// Works out the angles of a pass's positions, if they are rotary.
     pub(super) fn find_angles(&self, batch: &Batch, a: &Activations<T>) -> Result<()> {
-        let (Some(frequencies), Some((mut cos, mut sin))) = (&self.frequencies, self.angles(a)?) else { return Ok(()) };
-        angles(&self.device, &mut cos, &mut sin, &batch.positions, frequencies)
+        self.angles(a)?.map_or(Ok(()), |angles| self.rotary.find_angles(&self.device, batch, angles))
     }
 
     /// Takes the residual stream to `a.attended`. A light pass must [append](Self::append_deferred) later.
     pub(super) fn attend(&self, index: usize, cache: &KvCache<T>, batch: &Batch, a: &mut Activations<T>) -> Result<()> {
-        let (Self { device, shape, .. }, layer, is_light) = (self, &self.layers[index], self.is_light(batch));
+        let (layer, is_light) = (&self.layers[index], self.is_light(batch));
         let mut qkv = if is_light { a.deferred.select(0, index)? } else { a.qkv.clone() };
-        layer.qkv.apply_normed(device, &mut qkv, &a.x, &layer.attention_norm, &mut a.normed, Store)?;
-        let (mut out, mut q, (keys, values)) = (shape.groups(&a.attended)?, shape.groups(&qkv)?, cache.layer(index)?);
-        let (Batch { table, past, .. }, scale) = (batch, layer.attention_scale);
+        layer.qkv.apply_normed(&self.device, &mut qkv, &a.x, &layer.attention_norm, &mut a.normed, Store)?;
         if is_light {
-            let ((k, v), (cos, sin)) = (shape.keys_and_values(&qkv)?, self.angles(a)?.unzip());
-            let (cos, sin) = (cos.as_ref(), sin.as_ref());
-            return decode_attention(device, &mut out, &q, &k, &v, &keys, &values, table, past, cos, sin, scale);
+            return self.attend_lightly(index, &qkv, cache, batch, a);
         }
-        let is_rotary = self.frequencies.is_some();
-        self.append(&mut cache.rows.select(0, index)?, &qkv, is_rotary, batch, a)?;
-        if is_rotary {
-            q = shape.groups(&a.turned)?;
-        }
+        let is_rotary = self.rotary.ropes() > 0;
+        self.append(index..index + 1, &qkv, is_rotary, cache, batch, a)?;
+        self.attend_in_cache(index, if is_rotary { &a.turned } else { &qkv }, cache, batch, a)
+    }
+
+    fn attend_lightly(
+        &self,
+        index: usize,
+        qkv: &Tensor<T>,
+        cache: &KvCache<T>,
+        batch: &Batch,
+        a: &Activations<T>,
+    ) -> Result<()> {
+        let (Self { device, shape, .. }, Reach { scale, rope, .. }) = (self, self.layers[index].reach);
+        let (out, q, (k, v)) = (&mut shape.groups(&a.attended)?, &shape.groups(qkv)?, &shape.keys_and_values(qkv)?);
+        let ((keys, values), Batch { table, past, .. }) = (&cache.layer(index)?, batch);
+        let angles = self.angles(a)?.map(|[cos, sin]| Ok((cos.select(0, rope)?, sin.select(0, rope)?))).transpose()?;
+        let (cos, sin) = angles.as_ref().map(|(cos, sin)| (cos, sin)).unzip();
+        let gains = self.head_norms.as_ref().map(|norms| norms.gain.select(0, index)).transpose()?;
+        decode_attention(
+            device,
+            out,
+            q,
+            k,
+            v,
+            keys,
+            values,
+            table,
+            past,
+            gains.as_ref(),
+            self.head_epsilon(),
+            cos,
+            sin,
+            scale,
+        )
+    }
+
+    /// The pass's own keys and values are in the cache by now.
+    fn attend_in_cache(
+        &self,
+        index: usize,
+        queries: &Tensor<T>,
+        cache: &KvCache<T>,
+        batch: &Batch,
+        a: &Activations<T>,
+    ) -> Result<()> {
+        let (Self { device, shape, .. }, Reach { scale, window, .. }) = (self, self.layers[index].reach);
+        let ((keys, values), Batch { counts, table, past, .. }) = (&cache.layer(index)?, batch);
         let group = shape.heads / shape.key_heads;
         (0..group).step_by(TILE_GROUP).try_for_each(|first| {
-            let part = |heads: &Tensor<T>| heads.slice(2, first..group.min(first + TILE_GROUP))?.permute(&[1, 0, 2, 3]);
-            paged_attention(device, &mut part(&out)?, &part(&q)?, &keys, &values, &batch.counts, table, past, scale)
+            let members = first..group.min(first + TILE_GROUP);
+            let part = |rows| shape.groups(rows)?.slice(2, members.clone())?.permute(&[1, 0, 2, 3]);
+            let (out, q) = (&mut part(&a.attended)?, &part(queries)?);
+            if window.is_none() && shape.head_width <= PAGED_WIDTH {
+                return paged_attention(device, out, q, keys, values, counts, table, past, scale);
+            }
+            let window = window.map_or(i32::MAX, |window| window as i32);
+            windowed_attention(device, out, q, keys, values, counts, table, past, window, scale)
         })
     }
 
@@ -70,36 +117,52 @@ impl<T: Half> Transformer<T> {
         let columns = shape.query_width()..shape.qkv_width();
         let (projection, mut kv) = (layer.qkv.outputs(columns.clone())?, a.qkv.slice(1, columns)?);
         projection.apply_normed(device, &mut kv, &a.x, &layer.attention_norm, &mut a.normed, Store)?;
-        self.append(&mut cache.rows.select(0, index)?, &a.qkv, false, batch, a)
+        self.append(index..index + 1, &a.qkv, false, cache, batch, a)
     }
 
     /// Ends a light pass through every layer.
     pub(super) fn append_deferred(&self, cache: &KvCache<T>, batch: &Batch, a: &Activations<T>) -> Result<()> {
-        self.append(&mut cache.rows.clone(), &a.deferred, false, batch, a)
+        self.append(0..self.layers.len(), &a.deferred, false, cache, batch, a)
     }
 
-    /// Stores the keys and values of one layer or of all, and `with_queries` puts those in `a.turned`.
+    /// Stores the keys and values of some layers, and `with_queries` puts those in `a.turned`.
     fn append(
         &self,
-        cache: &mut Tensor<T>,
+        layers: Range<usize>,
         qkv: &Tensor<T>,
         with_queries: bool,
+        cache: &KvCache<T>,
         batch: &Batch,
         a: &Activations<T>,
     ) -> Result<()> {
-        let (shape @ Shape { heads, key_heads, .. }, (cos, sin)) = (self.shape, self.angles(a)?.unzip());
+        let (shape @ Shape { heads, key_heads, .. }, angles) = (self.shape, self.angles(a)?);
         let first_key = if with_queries { heads } else { 0 };
-        let taken = shape.heads(qkv, heads - first_key..heads + 2 * key_heads)?;
         let mut queries = with_queries.then(|| shape.heads(&a.turned, 0..heads)).transpose()?;
-        let capacity = cache.shape()[cache.shape().len() - 2] / (2 * key_heads);
-        let [first_key, first_value, capacity] = [first_key, first_key + key_heads, capacity].map(|count| count as i32);
-        let (queries, slots, cos, sin) = (queries.as_mut(), &batch.slots, cos.as_ref(), sin.as_ref());
-        paged_append(&self.device, cache, queries, &taken, first_key, first_value, slots, capacity, cos, sin)
+        let gains = self.head_norms.as_ref().map(|norms| norms.gain.slice(0, layers.clone())).transpose()?;
+        paged_append(
+            &self.device,
+            &mut cache.rows.slice(0, layers.clone())?,
+            queries.as_mut(),
+            &shape.heads(qkv, heads - first_key..heads + 2 * key_heads)?,
+            first_key as i32,
+            (first_key + key_heads) as i32,
+            &batch.slots,
+            cache.slots() as i32,
+            gains.as_ref(),
+            self.head_epsilon(),
+            angles.as_ref().map(|[cos, _]| cos),
+            angles.as_ref().map(|[_, sin]| sin),
+            &self.rotary.layers.slice(0, layers)?,
+        )
+    }
+
+    fn head_epsilon(&self) -> f32 {
+        self.head_norms.as_ref().map_or(0.0, |norms| norms.epsilon)
     }
 
     /// The cosines and the sines, if positions are rotary.
-    fn angles(&self, a: &Activations<T>) -> Result<Option<(Tensor<f32>, Tensor<f32>)>> {
-        self.frequencies.as_ref().map(|_| Ok((a.angles.select(0, 0)?, a.angles.select(0, 1)?))).transpose()
+    fn angles(&self, a: &Activations<T>) -> Result<Option<[Tensor<f32>; 2]>> {
+        (self.rotary.ropes() > 0).then(|| Ok([a.angles.select(0, 0)?, a.angles.select(0, 1)?])).transpose()
     }
 }
 

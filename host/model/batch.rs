@@ -15,6 +15,8 @@ pub struct Span<'a> {
     pub start: usize,
     /// The pages of the whole sequence, in order.
     pub pages: &'a [i32],
+    /// A rope whose frequencies follow the length takes this one, as a rule the prompt's, until the sequence is longer.
+    pub rope_length: usize,
 }
 
 /// The spans of one pass, on the device.
@@ -22,6 +24,7 @@ pub struct Batch {
     // These have a number for each token.
     pub(super) tokens: Tensor<i32>,
     pub(super) positions: Tensor<i32>,
+    pub(super) rope_lengths: Tensor<i32>,
     pub(super) slots: Tensor<i32>,
     // These have one for each sequence: its new tokens, those before them, their sum, and the row of the last.
     pub(super) counts: Tensor<i32>,
@@ -61,7 +64,7 @@ impl Inputs {
     pub fn new(device: &Device, passes: usize, rows: usize, sequences: usize, pages: usize) -> Result<Self> {
         let [rows, padded] = [rows, sequences].map(|count| count.next_multiple_of(ALIGNMENT));
         Ok(Self {
-            numbers: device.zeros(&[3 * rows + 7 * passes * padded])?,
+            numbers: device.zeros(&[4 * rows + 8 * passes * padded])?,
             table: device.zeros(&[sequences, pages])?,
             written_table: (0, Vec::new()),
             picks: device.zeros(&[passes * sequences])?,
@@ -111,6 +114,7 @@ impl Inputs {
         Ok(Batch {
             tokens: field(&mut spans.iter().flat_map(|span| span.tokens).copied(), 0)?,
             positions: field(&mut places().map(|(_, position)| position as i32), 0)?,
+            rope_lengths: field(&mut places().map(|(span, at)| span.rope_length.max(at + 1) as i32), 0)?,
             slots: field(&mut places().map(slot), -1)?,
             counts: field(&mut counts(), 0)?,
             past: field(&mut spans.iter().map(|span| span.start as i32), 0)?,

@@ -6,6 +6,7 @@ use tile_dsl::{ElementType, Sparse, Storage};
 use tile_runtime::{Device, Tensor};
 
 use crate::checkpoint::weights::Weight;
+use crate::families::Family;
 
 /// The type of a model's weights on its device. Sums, the residual stream and logits are always `f32`.
 ///
@@ -23,9 +24,20 @@ pub enum Dtype {
     Int8,
     /// Floats with 4 bits of exponent and 3 of mantissa (e4m3).
     Fp8,
+    /// What suits the checkpoint: `Bf16` for a family that overflows `f16`, and otherwise `F16`.
+    Auto,
 }
 
 impl Dtype {
+    /// The type that this stands for in a family.
+    pub(crate) fn resolved(self, family: &Family) -> Self {
+        match self {
+            Self::Auto if family.overflows_f16 => Self::Bf16,
+            Self::Auto => Self::F16,
+            chosen => chosen,
+        }
+    }
+
     /// The type of activations, caches, the token table and the head.
     pub(crate) fn activations(self) -> ElementType {
         if self == Self::Bf16 { ElementType::Bf16 } else { ElementType::F16 }

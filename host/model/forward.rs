@@ -1,10 +1,12 @@
 //! The forward pass. Everything here only launches kernels, so any of it can be captured in a graph.
 
 use gpu_kernels::Epilogue::{Add, Gelu, Store};
-use gpu_kernels::engine::{embed, take_rows};
+use gpu_kernels::engine::{add_rms_norm, embed, take_rows};
 use gpu_kernels::exact_gelu;
 use tile_runtime::{Result, Tensor};
 
+use super::norm::Norm;
+use super::projection::Projection;
 use super::{Activations, Batch, Half, KvCache, Transformer};
 use crate::checkpoint::weights::Weight;
 use crate::families::Activation;
@@ -51,17 +53,21 @@ impl<T: Half> Transformer<T> {
     }
 
     fn embed(&self, cache: &KvCache<T>, batch: &Batch, a: &mut Activations<T>) -> Result<()> {
-        let (Self { device, token_table, position_table, .. }, history) = (self, &mut cache.history.clone());
+        let Self { device, token_table, token_scale, position_table, .. } = self;
+        let (history, position_table) = (&mut cache.history.clone(), position_table.as_ref());
         let Batch { tokens, picks, positions, slots, .. } = batch;
         self.find_angles(batch, a)?;
-        embed(device, &mut a.x, history, tokens, picks, positions, slots, token_table, position_table.as_ref())
+        embed(device, &mut a.x, history, tokens, picks, positions, slots, token_table, position_table, *token_scale)
     }
 
     /// Adds attention's output to the residual stream, and then the MLP's.
     fn layer(&self, index: usize, cache: &KvCache<T>, batch: &Batch, a: &mut Activations<T>) -> Result<()> {
         let (device, layer) = (&self.device, &self.layers[index]);
         self.attend(index, cache, batch, a)?;
-        layer.attention_out.apply(device, &mut a.x, &a.attended, Add)?;
+        self.add(&layer.attention_out, &a.attended.clone(), &layer.output_norms[0], a)?;
+        if let Some(router) = &layer.router {
+            return self.mix(index, router, batch, a);
+        }
         let (up, norm) = (&layer.up, &layer.mlp_norm);
         match self.activation {
             Activation::Gelu => up.apply_normed(device, &mut a.hidden, &a.x, norm, &mut a.normed, Gelu)?,
@@ -69,8 +75,21 @@ impl<T: Half> Transformer<T> {
                 up.apply_normed(device, &mut a.hidden, &a.x, norm, &mut a.normed, Store)?;
                 exact_gelu(device, &mut a.hidden)?;
             }
-            Activation::SwiGlu => up.apply_gated(device, a, norm)?,
+            Activation::Gated(gating) => up.apply_gated(device, a, norm, gating)?,
         }
-        layer.down.apply(device, &mut a.x, &a.hidden, Add)
+        self.add(&layer.down, &a.hidden.clone(), &layer.output_norms[1], a)
+    }
+
+    /// Projects `x` into the residual stream, through `norm` if there is one.
+    fn add(
+        &self,
+        projection: &Projection<T>,
+        x: &Tensor<T>,
+        norm: &Option<Norm>,
+        a: &mut Activations<T>,
+    ) -> Result<()> {
+        let Some(norm) = norm else { return projection.apply(&self.device, &mut a.x, x, Add) };
+        projection.apply(&self.device, &mut a.branch, x, Store)?;
+        add_rms_norm(&self.device, &mut a.x, &a.branch, &norm.gain, norm.epsilon)
     }
 }

@@ -34,17 +34,22 @@ struct Inventory<'a> {
 
 impl<'a> Inventory<'a> {
     fn take(blueprint: &Blueprint, dtype: Dtype, weights: &'a WeightFiles) -> Result<Self> {
-        let (Shape { width, vocabulary, context, .. }, size) = (blueprint.shape, dtype.activations().size());
+        let (Shape { width, head_width, vocabulary, context, .. }, size) =
+            (blueprint.shape, dtype.activations().size());
         let mut inventory = Self { weights, dtype, bytes: 0, staging_bytes: 0 };
         inventory.tensor(blueprint.token_table_in(weights), &[vocabulary, width], size)?;
         if let Positions::Learned(table) = blueprint.positions {
             inventory.tensor(table, &[context, width], size)?;
         }
         for layer in &blueprint.layers {
-            inventory.norm(&layer.attention_norm, width)?;
-            inventory.norm(&layer.mlp_norm, width)?;
+            for norm in [&layer.attention_norm, &layer.mlp_norm].into_iter().chain(layer.output_norms.iter().flatten())
+            {
+                inventory.norm(norm, width)?;
+            }
+            layer.head_norms.iter().flatten().try_for_each(|norm| inventory.norm(norm, head_width))?;
+            layer.router.iter().try_for_each(|router| inventory.projection(router, false))?;
             for projection in [&layer.qkv, &layer.attention_out, &layer.up, &layer.down] {
-                inventory.projection(projection)?;
+                inventory.projection(projection, dtype.is_quantised())?;
             }
         }
         inventory.norm(&blueprint.final_norm, width)?;
@@ -62,20 +67,22 @@ impl<'a> Inventory<'a> {
         Ok(())
     }
 
-    fn projection(&mut self, stored: &StoredProjection) -> Result<()> {
-        for part in &stored.parts {
-            let shape = if stored.transposed { [stored.inputs, part.outputs] } else { [part.outputs, stored.inputs] };
-            let (name, count) = (format!("{}.weight", part.module), part.outputs * stored.inputs);
-            if self.dtype.is_quantised() {
-                self.weights.check(&name, &shape)?;
-                // A weight takes a byte, and an output a scale. They are made from a copy in `f32`.
-                let bytes = count + part.outputs * size_of::<f32>();
-                self.add(bytes, bytes + count * size_of::<f32>());
-            } else {
-                self.tensor(&name, &shape, self.dtype.activations().size())?;
+    fn projection(&mut self, stored: &StoredProjection, is_quantised: bool) -> Result<()> {
+        for (part, _) in stored.parts_in(self.weights) {
+            let (mut shape, outputs) = (stored.shape_of(&part), part.outputs.len());
+            if stored.transposed {
+                shape.reverse();
             }
+            self.weights.check(&part.name, &shape)?;
+            let count = outputs * stored.inputs;
+            // A quantised weight takes a byte, and an output a scale. They are made from a copy in `f32`.
+            let (bytes, copy) = match is_quantised {
+                true => (count + outputs * size_of::<f32>(), count * size_of::<f32>()),
+                false => (count * self.dtype.activations().size(), 0),
+            };
+            self.add(bytes, bytes + copy);
             if stored.has_bias {
-                self.tensor(&format!("{}.bias", part.module), &[part.outputs], size_of::<f32>())?;
+                self.tensor(&part.bias(), &part.shape, size_of::<f32>())?;
             }
         }
         Ok(())

@@ -5,6 +5,7 @@ mod attention;
 mod batch;
 mod cache;
 mod dtype;
+mod experts;
 mod forward;
 mod inventory;
 mod loader;
@@ -12,6 +13,7 @@ mod norm;
 mod parameters;
 mod projection;
 mod quantise;
+mod rotary;
 mod sparse;
 
 pub use activations::Activations;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use gpu_kernels::engine::linear_swiglu;
-use gpu_kernels::{Epilogue, MATVEC_MAX, NORM_MATVEC_MAX, linear, matvec, norm_matvec, norm_swiglu, swiglu};
+use gpu_kernels::engine::{Gating, gated, linear_gated, norm_gated};
+use gpu_kernels::{Epilogue, MATVEC_MAX, NORM_MATVEC_MAX, linear, matvec, norm_matvec};
 use tile_dsl::{Element, e4m3};
 use tile_runtime::{Device, Result, Tensor};
 
@@ -41,6 +41,7 @@ macro_rules! with_tensor {
         }
     };
 }
+pub(super) use with_tensor;
 
 impl<T: Half> Projection<T> {
     pub fn bytes(&self) -> usize {
@@ -91,24 +92,24 @@ impl<T: Half> Projection<T> {
         with_tensor!(self.matrix, |w| norm_matvec(device, y, x, gain, shift, epsilon, w, scales, bias, epilogue))
     }
 
-    /// Takes the residual stream to `a.hidden`, through an RMSNorm, this projection and SwiGLU.
-    pub fn apply_gated(&self, device: &Device, a: &mut Activations<T>, norm: &Norm) -> Result<()> {
+    /// Takes the residual stream to `a.hidden`, through an RMSNorm, this projection and its gates.
+    pub fn apply_gated(&self, device: &Device, a: &mut Activations<T>, norm: &Norm, gating: Gating) -> Result<()> {
         if is_one_row(&a.x, NORM_MATVEC_MAX) && self.bias.is_none() {
             let (gate_scales, up_scales) = self.scales.as_ref().map(|scales| halves(scales, 0)).transpose()?.unzip();
             let (y, gate_scales, up_scales) = (&mut a.hidden, gate_scales.as_ref(), up_scales.as_ref());
             return with_tensor!(self.matrix, |w| {
                 let (gate, up) = halves(w, 0)?;
-                norm_swiglu(device, y, &a.x, &norm.gain, norm.epsilon, &gate, gate_scales, &up, up_scales)
+                norm_gated(device, y, &a.x, &norm.gain, norm.epsilon, &gate, gate_scales, &up, up_scales, gating)
             });
         }
         if let Some(w) = self.plain(&a.normed).filter(|_| device.is_hopper()) {
             let (gate, up) = halves(w, 0)?;
             norm.apply(device, &mut a.normed, &a.x)?;
-            return linear_swiglu(device, &mut a.hidden, &a.normed, &gate, &up);
+            return linear_gated(device, &mut a.hidden, &a.normed, &gate, &up, gating);
         }
         self.apply_normed(device, &mut a.gated, &a.x, norm, &mut a.normed, Epilogue::Store)?;
         let (gate, up) = halves(&a.gated, 1)?;
-        swiglu(device, &mut a.hidden, &gate, &up)
+        gated(device, &mut a.hidden, &gate, &up, gating)
     }
 
     /// The matrix, if `x` is only to be multiplied by it, densely and in 16 bits.
@@ -140,7 +141,7 @@ fn is_one_row<E: Element>(x: &Tensor<E>, longest: usize) -> bool {
     matches!(*x.shape(), [1, inputs] if inputs <= longest)
 }
 
-fn halves<E: Element>(tensor: &Tensor<E>, axis: usize) -> Result<(Tensor<E>, Tensor<E>)> {
+pub(super) fn halves<E: Element>(tensor: &Tensor<E>, axis: usize) -> Result<(Tensor<E>, Tensor<E>)> {
     let length = tensor.shape()[axis];
     Ok((tensor.slice(axis, 0..length / 2)?, tensor.slice(axis, length / 2..length)?))
 }

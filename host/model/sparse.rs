@@ -56,11 +56,12 @@ impl<T: Half> Packed<T> {
 }
 
 impl<T: Half> Transformer<T> {
-    /// Adds packed copies of the layers' 16-bit matrices that are 2:4, as far as `spare_bytes` go. Passes use them
-    /// where `rule` says.
+    /// Adds packed copies of the layers' 16-bit matrices that are 2:4, but not of experts, as far as `spare_bytes` go.
+    /// Passes use them where `rule` says.
     pub fn pack_sparse(&mut self, rule: SparseRule, mut spare_bytes: usize) -> Result<()> {
         for layer in Arc::make_mut(&mut self.layers) {
-            for projection in [&mut layer.qkv, &mut layer.attention_out, &mut layer.up, &mut layer.down] {
+            let mlp = [&mut layer.up, &mut layer.down].into_iter().filter(|_| layer.router.is_none());
+            for projection in [&mut layer.qkv, &mut layer.attention_out].into_iter().chain(mlp) {
                 if let Matrix::Wide(dense) = &projection.matrix {
                     projection.packed = Packed::new(&self.device, dense, rule, &mut spare_bytes)?;
                 }

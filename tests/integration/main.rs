@@ -24,6 +24,7 @@ macro_rules! on_both_devices {
 
 mod fixtures;
 
+mod architectures;
 mod batch;
 mod batch_lines;
 mod chat;

@@ -20,7 +20,7 @@ on_both_devices!(
 fn every_family_computes_with_its_dequantised_weights(device: &Device) {
     for case in Case::all() {
         for dtype in DTYPES {
-            let mut tiny = case.tiny();
+            let mut tiny = case.stored.tiny();
             // Outputs differ in size, so that none can do with another's scale, and some are all zeros.
             tiny.change_outputs(|output, row| row.iter_mut().for_each(|weight| *weight *= (output % 7) as f32 / 5.0));
             let model = tiny.weights::<f16>(device, dtype);
@@ -29,7 +29,7 @@ fn every_family_computes_with_its_dequantised_weights(device: &Device) {
                 device,
                 &model,
                 &tiny.weights(device, Dtype::F16),
-                &format!("{} as {dtype:?}", case.name),
+                &format!("{} as {dtype:?}", case.stored.name),
             );
         }
     }

@@ -39,7 +39,7 @@ fn pack<T: Half>(device: &Device, model: &mut Transformer<T>, rule: SparseRule, 
 
 /// A graph keeps alive just the tensors that its launches use. This is the size of the weights that a decode step uses.
 fn bytes_used<T: Half>(device: &Device, model: Transformer<T>, batch: usize) -> usize {
-    let spans = vec![Span { tokens: &[1], start: 0, pages: &[0] }; batch];
+    let spans = vec![Span { tokens: &[1], start: 0, pages: &[0], rope_length: 0 }; batch];
     let batches = Inputs::new(device, 1, batch, batch, 1).unwrap().write(&[spans], batch).unwrap();
     let (cache, mut a) = (KvCache::new(&model, 1).unwrap(), Activations::new(&model, batch).unwrap());
     let graph = device.capture(|| model.forward(&cache, &batches[0], &mut a)).unwrap();
@@ -57,7 +57,7 @@ fn the_sparse_path_gives_the_dense_logits(device: &Device) {
 }
 
 fn check<T: Half>(device: &Device, case: &Case, dtype: Dtype) {
-    let (tiny, name) = (pruned(case.tiny()), format!("{} as {dtype:?}", case.name));
+    let (tiny, name) = (pruned(case.stored.tiny()), format!("{} as {dtype:?}", case.stored.name));
     let (mut sparse, dense) = (tiny.weights::<T>(device, dtype), tiny.weights(device, dtype));
     let packed_bytes = pack(device, &mut sparse, ALWAYS, usize::MAX);
     assert_same_logits(device, &sparse, &dense, &name);

@@ -83,7 +83,8 @@ fn settings_are_read_as_python_and_editors_write_them() {
 
 #[test]
 fn qwen2_has_32_heads_of_keys_unless_it_says_null() {
-    let mut tiny = Case::all().into_iter().find(|case| case.config["model_type"] == "qwen2").unwrap().tiny();
+    let mut tiny =
+        Case::all().into_iter().find(|case| case.stored.config["model_type"] == "qwen2").unwrap().stored.tiny();
     tiny.config.as_object_mut().unwrap().remove("num_key_value_heads");
     generate(tiny.save().path()).fails_with(&["num_key_value_heads is 32"]);
     tiny.config["num_key_value_heads"] = Value::Null;

@@ -10,6 +10,8 @@ use tilegpt::{Device, Dtype};
 use crate::fixtures::plain::{assert_close, assert_greedy, loss};
 use crate::fixtures::routes::{Answer, engine, with_logits};
 
+/// That of a `LlamaConfig`'s rope.
+const THETA: f64 = 10_000.0;
 const CONFIG: LlamaConfig =
     LlamaConfig { layers: 1, key_heads: 8, inner: 14_336, vocabulary: 97, context: 16_384, ..LlamaConfig::LLAMA };
 const WEIGHTS: RandomWeights = RandomWeights { seed: 11 };
@@ -106,7 +108,7 @@ fn project(module: &str, outputs: usize, x: &Rows) -> Rows {
 /// Rotary positions as a checkpoint means them: each column of a head's first half turns with one of its second.
 fn turn(heads: &[f64], place: usize) -> Vec<f64> {
     let element = |column: usize| {
-        let angle = place as f64 * f64::from(CONFIG.rope.theta).powf(-2.0 * (column % (HEAD / 2)) as f64 / HEAD as f64);
+        let angle = place as f64 * THETA.powf(-2.0 * (column % (HEAD / 2)) as f64 / HEAD as f64);
         let sign = if column % HEAD < HEAD / 2 { -1.0 } else { 1.0 };
         heads[column] * angle.cos() + sign * heads[column ^ (HEAD / 2)] * angle.sin()
     };

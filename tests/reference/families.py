@@ -49,12 +49,12 @@ def splitmix(seed: np.ndarray, index: np.ndarray) -> np.ndarray:
     return bits ^ bits >> np.uint64(31)
 
 
-def random_weights(name: str, shape: list[int]) -> torch.Tensor:
-    stream = np.array([SEED], np.uint64)
+def random_weights(seed: int, name: str, shape: list[int]) -> torch.Tensor:
+    stream = np.array([seed], np.uint64)
     for byte in name.encode():
         stream = splitmix(stream, np.array([byte], np.uint64))
     bits = splitmix(stream, np.arange(np.prod(shape), dtype=np.uint64))
-    mean, radius = (0.0, (3 / shape[1]) ** 0.5) if len(shape) == 2 else (float(not name.endswith("bias")), 0.2)
+    mean, radius = (0.0, (3 / shape[-1]) ** 0.5) if len(shape) >= 2 else (float(not name.endswith("bias")), 0.2)
     values = mean + radius * bits.astype(np.int32).astype(np.float32) / 2**31
     return torch.from_numpy(values).half().float().reshape(shape)
 
@@ -63,7 +63,7 @@ def case(name: str, config: dict[str, Any]) -> dict[str, Any]:
     model = AutoModelForCausalLM.from_config(AutoConfig.for_model(**deepcopy(config))).eval()
     shapes = {key: list(tensor.shape) for key, tensor in model.named_parameters()}
     for key, tensor in model.named_parameters():
-        tensor.copy_(random_weights(key, shapes[key]))
+        tensor.copy_(random_weights(SEED, key, shapes[key]))
     prompt = list(PROMPT.encode())
     tokens: list[int] = []
     near_ties = {}

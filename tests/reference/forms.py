@@ -70,7 +70,7 @@ def case(name: str, form: Case) -> Case:
     if form["masks"]:
         shapes |= {f"{prefix}h.0.attn.bias": [1, 1, 32, 32], f"{prefix}h.0.attn.masked_bias": [1]}
     copies = {HEAD: prefix + TABLE} if form["head"] == "copy" else {}
-    tensors = {key: random_weights(copies.get(key, key), shapes[key]).to(DTYPES[form["dtype"]]) for key in shapes}
+    tensors = {key: random_weights(SEED, copies.get(key, key), shapes[key]).to(DTYPES[form["dtype"]]) for key in shapes}
     tokens, post_processor = encode(form.get("adds_start", False))
     with TemporaryDirectory() as folder:
         save(Path(folder), config, tensors, form["shards"])

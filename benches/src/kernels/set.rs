@@ -160,12 +160,12 @@ impl Builder<'_> {
         let [q, k, v, dout] = self.problem.upload::<bf16, 4>(device)?.each_ref().map(split);
         let (q, k, v, dout) = (q?, k?, v?, dout?);
         let (mut out, mut log_totals) = (device.zeros(&shape)?, device.zeros(&shape[..3])?);
-        example_kernels::attention_forward(device, &mut out, &mut log_totals, &q, &k, &v, scale)?;
+        training_kernels::attention_forward(device, &mut out, &mut log_totals, &q, &k, &v, None, scale)?;
         let results = (device.zeros(&shape)?, device.zeros(&shape)?, device.zeros(&shape)?, device.zeros(&shape[..3])?);
         self.of(results, move |device, _, dq, results| {
             let (mut dk, mut dv, mut sums, mut deltas) = results.clone();
-            example_kernels::begin_attention_backward(device, &mut sums, &mut deltas, &dout, &out)?;
-            example_kernels::attention_backward(
+            training_kernels::begin_attention_backward(device, &mut sums, &mut deltas, &dout, &out)?;
+            training_kernels::attention_backward(
                 device,
                 &mut dk,
                 &mut dv,
@@ -176,9 +176,10 @@ impl Builder<'_> {
                 &v,
                 &log_totals,
                 &deltas,
+                None,
                 scale,
             )?;
-            example_kernels::end_attention_backward(device, &mut split(dq)?, &sums, scale)
+            training_kernels::end_attention_backward(device, &mut split(dq)?, &sums, scale)
         })
     }
 

@@ -21,7 +21,7 @@ impl ModelBench<ModelWork> {
     /// The launches of the engine's step for prompts.
     pub(super) fn prefill(&self) -> Result<Replay> {
         let (Self { device, model, work: ModelWork { batch, .. }, .. }, vocabulary) = (self, self.model.vocabulary());
-        let Prompts { tokens, all, last, cache, activations: a } = &mut self.prompts()?;
+        let Prompts { tokens, all, last, cache, activations: a } = &mut self.random_prompts()?;
         let (tops, logits) = (&mut Activations::new(model, *batch)?, &mut device.zeros(&[*batch, vocabulary])?);
         let picks = &mut device.zeros(&[*batch])?;
         let graph = device.capture(|| {
@@ -43,32 +43,64 @@ impl ModelBench<ModelWork> {
         let requests =
             tokens.iter().map(|prompt| Request { report: Report::Logits, ..Request::greedy(prompt.clone(), 1) });
         answers(&self.engine, requests.clone())?;
-        agree(&logits, &Vec::from_iter(answers(&self.engine, requests)?.into_iter().flat_map(|answer| answer.logits)))?;
+        agree(
+            self.work.model,
+            &logits,
+            &Vec::from_iter(answers(&self.engine, requests)?.into_iter().flat_map(|answer| answer.logits)),
+        )?;
         Ok(replay_of(graph))
     }
 
     /// The logits are f16, as the peers' are.
     pub(super) fn forward(&self) -> Result<Replay> {
         let Self { device, model, work: ModelWork { batch, context, .. }, .. } = self;
-        let Prompts { tokens, all, cache, mut activations, .. } = self.prompts()?;
+        let Prompts { tokens, all, cache, mut activations, .. } = self.random_prompts()?;
         let (a, logits) = (&mut activations, &mut device.zeros::<f16>(&[batch * context, model.vocabulary()])?);
         let mut pass = |_| model.forward(&cache, &all, a).and_then(|()| model.logits_as(logits, a));
         let graph = device.capture(|| (0..self.method.launches).try_for_each(&mut pass))?;
         graph.replay()?;
 
         let last_rows = logits.split(0, [*batch, *context])?.select(1, context - 1)?.to_vec()?;
-        agree(&Vec::from_iter(last_rows.into_iter().map(f16::to_f32)), &prefilled_logits(&self.engine, tokens)?)?;
+        agree(
+            self.work.model,
+            &Vec::from_iter(last_rows.into_iter().map(f16::to_f32)),
+            &prefilled_logits(&self.engine, tokens)?,
+        )?;
         Ok(replay_of(graph))
     }
 
-    fn prompts(&self) -> Result<Prompts> {
-        let ModelWork { batch, context, model, .. } = self.work;
-        let (tokens, each) = (random_tokens(model.vocabulary, batch * context), context.div_ceil(PAGE_SIZE));
+    /// The mean count of experts that a layer uses for the last tokens of these sequences, if it has any to sort by.
+    pub(super) fn experts_for(&self, sequences: &[Vec<u32>]) -> Result<Option<f64>> {
+        if self.work.model.experts == 1 || sequences.len() == 1 {
+            return Ok(None);
+        }
+        let Prompts { all, last, cache, mut activations, .. } = self.prompts(sequences.concat())?;
+        let step = &mut Activations::new(&self.model, sequences.len())?;
+        self.model.forward(&cache, &all, &mut activations)?;
+        self.model.forward(&cache, &last, step)?;
+        let counts = step.expert_counts().map(|counts| counts.to_vec()).transpose()?.unwrap_or_default();
+        Ok(Some(counts.iter().filter(|&&count| count > 0).count() as f64 / self.work.model.layers as f64))
+    }
+
+    fn random_prompts(&self) -> Result<Prompts> {
+        self.prompts(random_tokens(self.work.model.vocabulary, self.work.batch * self.work.context))
+    }
+
+    /// The batch's prompts are as long as each other, and lie end to end in `tokens`.
+    fn prompts(&self, tokens: Vec<u32>) -> Result<Prompts> {
+        let (batch, context) = (self.work.batch, tokens.len() / self.work.batch);
+        let each = context.div_ceil(PAGE_SIZE);
         let signed = Vec::from_iter(tokens.iter().map(|token| token.cast_signed()));
         let pages = Vec::from_iter(0..(batch * each) as i32);
         let sequences = signed.chunks(context).zip(pages.chunks(each));
-        let from =
-            |start| Vec::from_iter(sequences.clone().map(|(all, pages)| Span { tokens: &all[start..], start, pages }));
+        let from = |start| {
+            Vec::from_iter(sequences.clone().map(|(all, pages)| Span {
+                tokens: &all[start..],
+                start,
+                pages,
+                rope_length: context,
+            }))
+        };
         let mut inputs = Inputs::new(&self.device, 2, signed.len(), batch, each)?;
         let mut batches = inputs.write(&[from(0), from(context - 1)], batch)?;
         Ok(Prompts {

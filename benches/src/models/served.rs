@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use anyhow::ensure;
 use tilegpt::internals::{Report, Request, Sampling};
 
 use super::constrained::Constrained;
@@ -18,7 +19,7 @@ const CHECKED_TOKENS: usize = 17;
 impl ModelBench<ModelWork> {
     /// Each step sees one more position than the last, so a replay starts half its steps short of the case's context.
     /// Its prompts are in the cache, and so all start in one step and end in one.
-    pub(super) fn decode(&self) -> Result<Replay> {
+    pub(super) fn decode(&mut self) -> Result<Replay> {
         let (ModelWork { batch, context, sampled, model, .. }, method) = (self.work, self.method);
         let (engine, sampling) = (new_engine(&self.model)?, if sampled { SAMPLING } else { Sampling::GREEDY });
         let prompts = Vec::from_iter((0..batch).map(|_| random_tokens(model.vocabulary, context - method.steps / 2)));
@@ -28,13 +29,19 @@ impl ModelBench<ModelWork> {
         };
 
         let checked = requests(CHECKED_TOKENS, Report::Logits);
+        if model.experts > 1 && batch == 1 {
+            // Other prompts may be tried, so a fault that comes and goes has to be caught here.
+            let fresh = || checked.iter().map(|request| Request { shares_prefix: false, ..request.clone() });
+            ensure!(answers(&engine, fresh())?[0].logits == answers(&engine, fresh())?[0].logits, "two runs differ");
+        }
         let (mut sequences, mut all_logits) = (Vec::new(), Vec::new());
         for (request, Answer { mut tokens, logits, .. }) in checked.iter().zip(answers(&engine, checked.clone())?) {
             check_pick(&logits, tokens.pop().expect("tokens were asked for"), sampling.top_k.max(1), 0.0)?;
             sequences.push([&request.prompt[..], &tokens].concat());
             all_logits.extend(logits);
         }
-        agree(&all_logits, &prefilled_logits(&self.engine, sequences)?)?;
+        self.experts = self.experts_for(&sequences)?;
+        agree(self.work.model, &all_logits, &prefilled_logits(&self.engine, sequences)?)?;
 
         let constrained = self.work.constrained.then(|| Constrained::new(model.vocabulary)).transpose()?;
         Ok(Box::new(move || {

@@ -1,12 +1,14 @@
 //! One new token of each sequence, over keys and values that lie in pages.
 
 use gpu_kernels::{PAGE_SIZE, engine::decode_attention};
-use test_rig::{Number, PageTable, Placement, Placement::Framed};
+use test_rig::{Number, PageTable, Placement, Placement::Framed, exactly};
 use tile_dsl::Float;
 use tile_runtime::Result;
 
 use crate::{
+    layer_norm::EPSILON,
     rig::{Rig, describe},
+    rms_norm,
     rotary::RotaryTables,
     scores::attend,
     step::integers,
@@ -20,6 +22,7 @@ struct Case<'a> {
     /// H, G and D.
     sizes: [usize; 3],
     rotary: bool,
+    normed: bool,
     /// Whether pages repeat and miss the pool.
     hostile: bool,
     /// Of `out`, the cache, and the new token.
@@ -49,6 +52,7 @@ impl Case<'_> {
             RotaryTables::new(rig, [batch, width], at[2])?,
         );
         let (mut out, scale) = (rig.output::<T>(&shape, at[0])?, 2.0 / (width as f32).sqrt());
+        let gains = rig.noise::<f32>(&[2, width], at[2], 1.0)?;
         decode_attention(
             &rig.device,
             &mut out.tensor,
@@ -59,6 +63,8 @@ impl Case<'_> {
             &values.tensor,
             &rig.device.tensor(&table.shape, &table.entries)?,
             &integers(rig, lengths)?,
+            self.normed.then_some(&gains.tensor),
+            EPSILON,
             self.rotary.then_some(&rope.0[0].tensor),
             self.rotary.then_some(&rope.0[1].tensor),
             scale,
@@ -67,9 +73,10 @@ impl Case<'_> {
         let zeros = vec![0.0; width];
         out.check(&case, |row| {
             let (new, sequence) = (row / group, row / group / heads);
-            let [query, key] = [q.row(row), k.row(new)].map(|head| match self.rotary {
-                true => rope.apply(head, sequence).iter().map(|bound| bound.value).collect(),
-                false => head.to_vec(),
+            let [query, key]: [Vec<f64>; 2] = [(q.row(row), 0), (k.row(new), 1)].map(|(head, kind)| {
+                let head = if self.normed { rms_norm::reference(head, gains.row(kind)) } else { exactly(head) };
+                let head = if self.rotary { rope.turn(&head, sequence) } else { head };
+                head.iter().map(|bound| bound.value).collect()
             });
             let seen = (0..live(sequence)).map(|index| match table.slot(sequence, index) {
                 Some(slot) => (keys.row(new % heads * slots + slot), values.row(new % heads * slots + slot)),
@@ -80,14 +87,20 @@ impl Case<'_> {
     }
 }
 
-const PLAIN: Case = Case { lengths: &[0, 69, 300], sizes: [2, 3, 24], rotary: true, hostile: false, at: [Framed; 3] };
+const PLAIN: Case =
+    Case { lengths: &[0, 69, 300], sizes: [2, 3, 24], rotary: true, normed: false, hostile: false, at: [Framed; 3] };
 
 pub fn edges<T: Number + Float>(rig: &mut Rig) -> Result<()> {
     let lengths = &[0, 1, 31, 32, 33, 63, 64, 65, 143, 144, 145, 287, 288, 289, 577, 640];
-    for (sizes, rotary) in [([2, 1, 64], false), ([1, 3, 64], true), ([1, 2, 128], true)] {
+    for (sizes, rotary) in [([2, 1, 64], false), ([1, 3, 64], true), ([1, 2, 128], true), ([1, 2, 256], true)] {
         Case { lengths, sizes, rotary, ..PLAIN }.run::<T>(rig)?;
     }
-    [2, 16, 30, 66, 80].into_iter().try_for_each(|width| Case { sizes: [2, 2, width], ..PLAIN }.run::<T>(rig))
+    for normed in [false, true] {
+        [2, 16, 30, 66, 80, 130]
+            .into_iter()
+            .try_for_each(|width| Case { sizes: [2, 2, width], normed, ..PLAIN }.run::<T>(rig))?;
+    }
+    Ok(())
 }
 
 pub fn hostile_tables<T: Number + Float>(rig: &mut Rig) -> Result<()> {
@@ -97,8 +110,9 @@ pub fn hostile_tables<T: Number + Float>(rig: &mut Rig) -> Result<()> {
 
 pub fn views<T: Number + Float>(rig: &mut Rig) -> Result<()> {
     for width in [24, 72] {
-        Placement::mixes()
-            .try_for_each(|at| Case { lengths: &[0, 69], sizes: [1, 2, width], at, ..PLAIN }.run::<T>(rig))?;
+        Placement::mixes().try_for_each(|at| {
+            Case { lengths: &[0, 69], sizes: [1, 2, width], at, normed: width > 64, ..PLAIN }.run::<T>(rig)
+        })?;
     }
     Ok(())
 }

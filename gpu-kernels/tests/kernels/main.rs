@@ -21,12 +21,13 @@ mod copies;
 mod cross_entropy;
 mod decode_attention;
 mod embedding;
+mod experts;
 mod few_rows;
 mod gelu;
 mod huge;
 mod layer_norm;
 mod linear;
-mod linear_swiglu;
+mod linear_gated;
 mod matvec;
 mod norm_matvec;
 mod norm_swiglu;
@@ -34,6 +35,7 @@ mod paged_attention;
 mod picking;
 mod rms_norm;
 mod rotary;
+mod routing;
 mod sampling;
 mod softmax;
 mod sparse_attention;
@@ -49,7 +51,7 @@ test_rig::table! {
         copies: copies_follow_any_view, huge_allocations_are_refused, later_reads_see_their_own_moment;
         embedding: embedding_edges, embedding_views, embedding_ids_out_of_range;
         layer_norm: layer_norm_edges, layer_norm_views, layer_norm_large_mean, layer_norm_refuses_long_rows;
-        rms_norm: rms_norm_edges, rms_norm_views;
+        rms_norm: rms_norm_edges, rms_norm_views, norms_are_added;
         gelu: gelu_edges, gelu_views, gelu_extremes, exact_gelu_edges_and_views;
         swiglu: swiglu_edges, swiglu_views;
         softmax: softmax_edges, softmax_views, softmax_negative_scores, softmax_masked_rows, softmax_refuses_long_rows;
@@ -60,8 +62,8 @@ test_rig::table! {
         linear_fp8 = linear<f16, e4m3>: edges, epilogues, batches, views;
         linear_sparse_f16 = linear<f16, Sparse<f16>>: edges, epilogues, batches, views;
         linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: edges, epilogues, batches, views;
-        linear_swiglu_f16 = linear_swiglu<f16>: edges;
-        linear_swiglu_bf16 = linear_swiglu<bf16>: edges;
+        linear_gated_f16 = linear_gated<f16>: edges;
+        linear_gated_bf16 = linear_gated<bf16>: edges;
         few_rows_f16 = few_rows<f16, f16>: heights, endings;
         few_rows_bf16 = few_rows<bf16, bf16>: heights, endings;
         few_rows_int8 = few_rows<f16, i8>: heights, endings;
@@ -85,6 +87,16 @@ test_rig::table! {
         norm_swiglu_int8 = norm_swiglu<f16, i8>: edges, scales, views;
         norm_swiglu_fp8 = norm_swiglu<f16, e4m3>: edges, scales, views;
 
+        routing: pairs_are_sorted;
+        routing_f16 = routing<f16>: the_likeliest_experts_are_chosen, outputs_are_weighed_and_added;
+        routing_bf16 = routing<bf16>: the_likeliest_experts_are_chosen, outputs_are_weighed_and_added;
+        experts_f16 = experts<f16, f16>: grouped, picked;
+        experts_bf16 = experts<bf16, bf16>: grouped, picked;
+        experts_int8 = experts<f16, i8>: grouped, picked;
+        experts_fp8 = experts<f16, e4m3>: grouped, picked;
+        gated_experts_f16 = experts<f16>: grouped_and_gated;
+        gated_experts_bf16 = experts<bf16>: grouped_and_gated;
+
         attention: attention_edges, attention_head_sizes, attention_on_a_cache, attention_masked_rows;
         attention: attention_negative_scores, attention_views, attention_refuses_long_heads, attention_in_groups;
         sparse_attention_f16 = sparse_attention<f16>:
@@ -92,17 +104,18 @@ test_rig::table! {
         sparse_attention_bf16 = sparse_attention<bf16>: random_tables, empty_rows_and_columns;
         paged_attention_f16 = paged_attention<f16>:
             mixed_batches, edges, head_sizes, extreme_pasts, hostile_tables, long_contexts, negative_scores, views,
-            refuses_long_heads_and_groups;
+            refuses_long_heads_and_groups, windows;
         paged_attention_bf16 = paged_attention<bf16>:
-            mixed_batches, edges, head_sizes, extreme_pasts, hostile_tables, long_contexts, negative_scores;
+            mixed_batches, edges, head_sizes, extreme_pasts, hostile_tables, long_contexts, negative_scores, windows;
         cached_attention: cached_attention_edges, cached_attention_head_sizes, cached_attention_full_cache;
         cached_attention: cached_attention_negative_scores, cached_attention_views;
         decode_attention_f16 = decode_attention<f16>: edges, hostile_tables, views;
         decode_attention_bf16 = decode_attention<bf16>: edges, hostile_tables, views;
-        step_f16 = step<f16>: embeds, appends, copies;
-        step_bf16 = step<bf16>: embeds, appends, copies;
+        step_f16 = step<f16>: embeds, appends, copies, rows_are_taken;
+        step_bf16 = step<bf16>: embeds, appends, copies, rows_are_taken;
         step_i32 = step<i32>: copies;
-        step: angles_follow_the_positions, rows_are_taken;
+        step_f32 = step<f32>: rows_are_taken;
+        step: angles_follow_the_positions;
         append: append_edges, append_views;
         rotary: rotary_edges, rotary_views, rotary_attention_edges, rotary_attention_views;
 
@@ -121,7 +134,7 @@ test_rig::table! {
         large_few_rows_bf16 = few_rows<bf16, bf16>: model_sizes;
         large_few_rows_int8 = few_rows<f16, i8>: model_sizes;
         large_few_rows_fp8 = few_rows<f16, e4m3>: model_sizes;
-        large_linear_swiglu_f16 = linear_swiglu<f16>: many_tiles;
+        large_linear_gated_f16 = linear_gated<f16>: many_tiles;
         large_matvec_f16 = matvec<f32, f16, f16>: model_sizes;
         large_matvec_to_bf16 = matvec<bf16, bf16, bf16>: model_sizes;
         large_matvec_int8 = matvec<f32, f16, i8>: model_sizes;

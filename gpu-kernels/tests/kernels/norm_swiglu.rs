@@ -1,6 +1,7 @@
-//! SwiGLU behind an RMSNorm and two products.
+//! Gated activations behind an RMSNorm and two products.
 
 use gpu_kernels::NORM_MATVEC_MAX;
+use gpu_kernels::engine::{Gating, norm_gated};
 use test_rig::{Bound, Number, Placement, sum_error};
 use tile_dsl::Float;
 use tile_runtime::Result;
@@ -26,17 +27,15 @@ fn run<T: Number + Float, W: Number + Float>(
     let (x, gain) = (rig.noise::<f32>(&[batch, k], x_at, 3.0)?, rig.noise::<f32>(&[k], w_at, 1.0)?);
     let mut weights = |scaled| Weights::<W>::new(rig, [n, k], scaled, w_at, w_at);
     let (gate, up, mut y) = (weights(scaled[0])?, weights(scaled[1])?, rig.output::<T>(&[batch, n], y_at)?);
-    gpu_kernels::norm_swiglu(
-        &rig.device,
-        &mut y.tensor,
-        &x.tensor,
-        &gain.tensor,
-        EPSILON,
-        &gate.matrix.tensor,
-        gate.scales(),
-        &up.matrix.tensor,
-        up.scales(),
-    )?;
+    let (device, gating, out, gates, ups) =
+        (&rig.device, swiglu::GATINGS[k % 2], &mut y.tensor, &gate.matrix.tensor, &up.matrix.tensor);
+    let (input, gains, gate_scales, up_scales) = (&x.tensor, &gain.tensor, gate.scales(), up.scales());
+    match gating {
+        Gating::Silu => {
+            gpu_kernels::norm_swiglu(device, out, input, gains, EPSILON, gates, gate_scales, ups, up_scales)?
+        }
+        Gating::Gelu => norm_gated(device, out, input, gains, EPSILON, gates, gate_scales, ups, up_scales, gating)?,
+    }
     y.check(&case, |row| {
         let normed = rms_norm::reference(x.row(row), &gain.values).into_iter().map(as_multiplied::<T, W>);
         let (values, errors): (Vec<_>, Vec<_>) = normed.map(|x| (x.value, x.error)).unzip();
@@ -44,7 +43,7 @@ fn run<T: Number + Float, W: Number + Float>(
             let (value, magnitude) = w.dot(column, &values);
             Bound { value, error: sum_error(k) * magnitude + w.dot(column, &errors).1 }
         };
-        (0..n).map(|column| swiglu::reference::<T>(product(&gate, column), product(&up, column))).collect()
+        (0..n).map(|column| swiglu::reference::<T>(gating, product(&gate, column), product(&up, column))).collect()
     })
 }
 

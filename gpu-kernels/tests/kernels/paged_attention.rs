@@ -1,6 +1,6 @@
 //! Causal attention over sequences that lie end to end, whose keys and values lie in pages.
 
-use gpu_kernels::{PAGE_SIZE, paged_attention};
+use gpu_kernels::{PAGE_SIZE, engine::windowed_attention, paged_attention};
 use rand::Rng;
 use test_rig::{Array, Number, PageTable, Placement, Placement::Framed, exactly, hostile_counts, segment_of, segments};
 use tile_dsl::Float;
@@ -26,6 +26,8 @@ struct Case<'a> {
     room: usize,
     /// Whether pages repeat and miss the pool, which then ends within one.
     hostile: bool,
+    /// If it has one, the kernel is `windowed_attention`.
+    window: Option<i32>,
     scores: Scores,
     /// Of `out`, `q`, `k` and `v`.
     placements: [Placement; 4],
@@ -35,12 +37,19 @@ impl<'a> Case<'a> {
     /// With a few queries that belong to no sequence.
     fn new(sequences: &'a [(i32, i32)], sizes: [usize; 3], room: usize) -> Self {
         let queries = sequences.iter().map(|&(count, _)| count.max(0) as usize).sum::<usize>() + 3;
-        Self { sequences, sizes, queries, room, hostile: false, scores: Scores::Random, placements: [Framed; 4] }
+        let (hostile, window, scores, placements) = (false, None, Scores::Random, [Framed; 4]);
+        Self { sequences, sizes, queries, room, hostile, window, scores, placements }
     }
 
     /// The number of keys that a sequence's query sees.
     fn seen(&self, sequence: usize, query: usize) -> usize {
         (query + 1).saturating_add_signed(self.sequences[sequence].1 as isize).min(self.room * PAGE_SIZE)
+    }
+
+    /// The first of those that is in its window.
+    fn first_seen(&self, sequence: usize, query: usize) -> usize {
+        let end = query as i64 + 1 + i64::from(self.sequences[sequence].1);
+        self.window.map_or(0, |window| (end - i64::from(window.max(0))).max(0) as usize)
     }
 
     fn run<T: Number + Float>(self, rig: &mut Rig) -> Result<()> {
@@ -65,6 +74,13 @@ impl<'a> Case<'a> {
             |sequence: usize| segments[sequence].len().checked_sub(1).map_or(0, |last| self.seen(sequence, last));
         table.poison(&mut k, head_size, live);
         table.poison(&mut v, head_size, live);
+        // Whole pages before the window are not read.
+        for sequence in (0..batch).filter(|_| !self.hostile) {
+            let unread = (self.first_seen(sequence, 0) / PAGE_SIZE).min(room) * PAGE_SIZE;
+            for slot in (0..unread).filter_map(|index| table.slot(sequence, index)) {
+                (0..heads).for_each(|head| v[(head * slots + slot) * head_size..][..head_size].fill(f64::NAN));
+            }
+        }
         let used = segments.last().map_or(0, |last| last.end) * group * head_size;
         q.chunks_mut((queries * group * head_size).max(1)).for_each(|head| head[used..].fill(f64::NAN));
         let [out_at, q_at, k_at, v_at] = self.placements;
@@ -74,7 +90,11 @@ impl<'a> Case<'a> {
         let pages = device.tensor(&table.shape, &table.entries)?;
         let output = || rig.state::<T>(&shape, out_at, &vec![-T::MARKER; q.values.len()]);
         let launch = |out: &mut Array<T>| {
-            paged_attention(device, &mut out.tensor, &q.tensor, &k.tensor, &v.tensor, &counts, &pages, &past, scale)
+            let (out, q, k, v) = (&mut out.tensor, &q.tensor, &k.tensor, &v.tensor);
+            match self.window {
+                None => paged_attention(device, out, q, k, v, &counts, &pages, &past, scale),
+                Some(window) => windowed_attention(device, out, q, k, v, &counts, &pages, &past, window, scale),
+            }
         };
         let mut out = output()?;
         launch(&mut out)?;
@@ -86,7 +106,8 @@ impl<'a> Case<'a> {
                 Some(slot) => (k.row(head * slots + slot), v.row(head * slots + slot)),
                 None => (&zeros[..], &zeros[..]),
             };
-            let seen = 0..self.seen(sequence, query - segments[sequence].start);
+            let own = query - segments[sequence].start;
+            let seen = self.first_seen(sequence, own)..self.seen(sequence, own);
             attend::<T>(q.row(row), &Vec::from_iter(seen.map(cached)), scale)
         })?;
 
@@ -160,6 +181,22 @@ pub fn long_contexts<T: Number + Float>(rig: &mut Rig) -> Result<()> {
         uneven.run::<T>(rig)?;
         Case { hostile: true, ..uneven }.run::<T>(rig)?;
         Case::new(&[(600, -30)], [1, 1, head_size], 10).run::<T>(rig)?;
+    }
+    Ok(())
+}
+
+/// Windows that end within a tile, at its edge and beyond the context, over prompts, steps and shared contexts.
+pub fn windows<T: Number + Float>(rig: &mut Rig) -> Result<()> {
+    for (turn, window) in [1, 2, 31, 64, 65, 129, 200, i32::MAX, 0, -5].into_iter().enumerate() {
+        for head_size in [16, 72, 256] {
+            let (sizes, window) = ([1, [1, 3, 4][turn % 3], head_size], Some(window));
+            Case { window, ..Case::new(&MIXED, sizes, 4) }.run::<T>(rig)?;
+            Case { window, hostile: turn % 2 == 1, ..Case::new(&[(270, 41), (70, -66)], sizes, 5) }.run::<T>(rig)?;
+        }
+    }
+    for head_size in [64, 128, 136] {
+        let long = Case::new(&[(1, 4100), (2, 1300), (1, 3)], [2, 2, head_size], 65);
+        [700, 4000].into_iter().try_for_each(|window| Case { window: Some(window), ..long }.run::<T>(rig))?;
     }
     Ok(())
 }

@@ -36,3 +36,19 @@ pub fn rms_norm_edges(rig: &mut Rig) -> Result<()> {
 pub fn rms_norm_views(rig: &mut Rig) -> Result<()> {
     Placement::mixes().try_for_each(|placements| run::<f16>(rig, [7, 131], 2.0, placements))
 }
+
+pub fn norms_are_added(rig: &mut Rig) -> Result<()> {
+    let views = Placement::mixes().map(|at| ([7, 131], at));
+    for (shape, [x_at, branch_at, gain_at]) in
+        COLUMNS.map(|columns| ([5, columns], [Framed; 3])).into_iter().chain(views)
+    {
+        let (before, branch) = (rig.normal(&shape, 0.0, 1.0), rig.noise::<f32>(&shape, branch_at, 30_000.0)?);
+        let (mut x, gain) = (rig.state::<f32>(&shape, x_at, &before)?, rig.noise::<f32>(&shape[1..], gain_at, 1.0)?);
+        gpu_kernels::engine::add_rms_norm(&rig.device, &mut x.tensor, &branch.tensor, &gain.tensor, EPSILON)?;
+        x.check(&describe!("add_rms_norm {shape:?}"), |row| {
+            let add = |(added, before): (Bound, &f64)| Bound { value: before + added.value, ..added }.rounded::<f32>();
+            reference(branch.row(row), &gain.values).into_iter().zip(x.row(row)).map(add).collect()
+        })?;
+    }
+    Ok(())
+}

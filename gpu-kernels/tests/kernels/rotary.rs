@@ -20,9 +20,16 @@ impl RotaryTables {
     }
 
     pub fn apply(&self, x: &[f64], position: usize) -> Vec<Bound> {
+        self.turn(&exactly(x), position)
+    }
+
+    pub fn turn(&self, x: &[Bound], position: usize) -> Vec<Bound> {
         let element = |column: usize| {
-            let terms = [x[column] * self.0[0].row(position)[column], x[column ^ 1] * self.0[1].row(position)[column]];
-            Bound { value: terms[0] + terms[1], error: 2.0 * f32::UNIT * (terms[0].abs() + terms[1].abs()) }
+            let terms = [(x[column], &self.0[0]), (x[column ^ 1], &self.0[1])].map(|(x, table)| {
+                let factor = table.row(position)[column];
+                Bound { value: x.value * factor, error: (x.error + 2.0 * f32::UNIT * x.value.abs()) * factor.abs() }
+            });
+            Bound { value: terms[0].value + terms[1].value, error: terms[0].error + terms[1].error }
         };
         (0..x.len()).map(element).collect()
     }

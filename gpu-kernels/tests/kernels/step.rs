@@ -7,7 +7,9 @@ use tile_dsl::{Element, Float};
 use tile_runtime::{Result, Tensor};
 
 use crate::{
+    layer_norm::EPSILON,
     rig::{Rig, describe},
+    rms_norm,
     rotary::RotaryTables,
 };
 
@@ -42,10 +44,21 @@ fn run_embed<T: Number + Float>(rig: &mut Rig, [rows, columns]: [usize; 2], at: 
         let (mut x, mut history) =
             (rig.output::<f32>(&[rows, columns], at[0])?, rig.state::<i32>(&[80], at[0], &[99.0; 80])?);
         let (device, table) = (&rig.device, by_position.map(|table| &table.tensor));
-        embed(device, &mut x.tensor, &mut history.tensor, &given, &picks, &places, &held, &by_token.tensor, table)?;
+        embed(
+            device,
+            &mut x.tensor,
+            &mut history.tensor,
+            &given,
+            &picks,
+            &places,
+            &held,
+            &by_token.tensor,
+            table,
+            4.0,
+        )?;
         x.check(&case, |row| {
             let position = |column| by_position.map_or(0.0, |table| look_up(table, positions[row], column));
-            let sum = |column| look_up(&by_token, tokens[row], column) + position(column);
+            let sum = |column| 4.0 * look_up(&by_token, tokens[row], column) + position(column);
             (0..columns).map(|column| Bound::exact(sum(column)).rounded::<f32>()).collect()
         })?;
         history
@@ -61,48 +74,87 @@ pub fn embeds<T: Number + Float>(rig: &mut Rig) -> Result<()> {
     Placement::mixes().try_for_each(|at| run_embed::<T>(rig, [21, 131], at))
 }
 
+/// The second rope's frequencies change past a length of 100.
 pub fn angles_follow_the_positions(rig: &mut Rig) -> Result<()> {
-    let (positions, width) = ([0, 1, 77, 4095, 131_071, 999_999], 130);
-    Placement::mixes().try_for_each(|[cos_at, sin_at, frequencies_at]| {
-        let (frequencies, shape) = (rig.noise::<f32>(&[width], frequencies_at, 0.2)?, [positions.len(), width]);
+    let (positions, lengths, width) = ([0, 1, 77, 999_999, 4095, 131_071, 3], [1, 100, 0, 99, 101, 131_072, 700], 130);
+    Placement::mixes().try_for_each(|[cos_at, sin_at, table_at]| {
+        let mut rope = |stretches: bool| {
+            let [magnitude, early, late, power] = [(); 4].map(|()| rig.normal(&[width], 0.0, 0.2));
+            let stretch = [late, vec![2.5; width], power];
+            [
+                [magnitude, early.clone()].concat(),
+                if stretches { stretch } else { [early, vec![0.0; width], vec![0.0; width]] }.concat(),
+            ]
+            .concat()
+        };
+        let (values, shape) = ([rope(false), rope(true)].concat(), [2, positions.len(), width]);
+        let table = rig.input::<f32>(&[2, 5, width], table_at, &values)?;
         let (mut cos, mut sin) = (rig.output::<f32>(&shape, cos_at)?, rig.output::<f32>(&shape, sin_at)?);
-        angles(&rig.device, &mut cos.tensor, &mut sin.tensor, &integers(rig, &positions)?, &frequencies.tensor)?;
-        let angle = |at: usize| f64::from(frequencies.values[at % width] as f32 * positions[at / width] as f32);
-        cos.close_to(|at| (angle(at).cos(), 2f64.powi(-21)))?;
-        sin.close_to(|at| (angle(at).sin(), 2f64.powi(-21)))
+        let (at, reached) = (integers(rig, &positions)?, integers(rig, &lengths)?);
+        angles(&rig.device, &mut cos.tensor, &mut sin.tensor, &at, &reached, &table.tensor, 100)?;
+
+        let expected = |at: usize, function: fn(f64) -> f64| {
+            let (rope, row) = (at / width / positions.len(), at / width % positions.len());
+            let [magnitude, early, late, growth, power] =
+                [0, 1, 2, 3, 4].map(|number| table.row(5 * rope + number)[at % width]);
+            let stretch = (1.0 + growth * (f64::from(lengths[row]) / 100.0 - 1.0)).powf(power);
+            let (frequency, error) = match lengths[row] {
+                ..=100 => (early, 0.0),
+                _ if growth == 0.0 => (late, 0.0),
+                // That of the logarithm, and so of the exponent, with the power's own and a few roundings.
+                _ => (late * stretch, 2f64.powi(-20) * (1.0 + power.abs() + stretch.log2().abs())),
+            };
+            let angle = f64::from(frequency as f32 * positions[row] as f32);
+            (magnitude * function(angle), magnitude.abs() * (2f64.powi(-21) + error * angle.abs()))
+        };
+        cos.close_to(|at| expected(at, f64::cos))?;
+        sin.close_to(|at| expected(at, f64::sin))
     })
 }
 
-/// The sizes are layers, rows, heads of queries, heads of keys and their width.
-fn run_append<T: Number + Float>(rig: &mut Rig, sizes: [usize; 5], rotary: bool, at: [Placement; 3]) -> Result<()> {
+/// The sizes are layers, rows, heads of queries, heads of keys and their width. Layers take two ropes in turn.
+fn run_append<T: Number + Float>(
+    rig: &mut Rig,
+    sizes: [usize; 5],
+    [rotary, normed]: [bool; 2],
+    at: [Placement; 3],
+) -> Result<()> {
     const CAPACITY: usize = 9;
-    let case = describe!("paged_append {} {sizes:?}, rotary {rotary}, {at:?}", T::TYPE);
+    let case = describe!("paged_append {} {sizes:?}, rotary {rotary}, normed {normed}, {at:?}", T::TYPE);
     let [layers, rows, queries, keys, width] = sizes;
     let (pool, all) = ([layers, 2 * keys * CAPACITY, width], queries + 2 * keys);
     let before = rig.normal(&pool, 0.0, 1.0);
     let (mut cache, mut q) =
         (rig.state::<T>(&pool, at[0], &before)?, rig.output::<T>(&[layers, rows, queries, width], at[1])?);
     let (heads, slots) = (rig.noise::<T>(&[layers, rows, all, width], at[2], 1.0)?, slots(rig, rows, CAPACITY));
-    let turns = RotaryTables::new(rig, [rows, width], at[2])?;
-    let [cos, sin] = turns.0.each_ref().map(|table| rotary.then_some(&table.tensor));
-    let ([first_key, first_value], held) = ([queries, queries + keys].map(|head| head as i32), integers(rig, &slots)?);
-    let (device, given) = (&rig.device, (queries > 0).then_some(&mut q.tensor));
+    let (turns, gains) =
+        (RotaryTables::new(rig, [2 * rows, width], at[2])?, rig.noise::<f32>(&[layers, 2, width], at[2], 1.0)?);
+    let (cos, sin) = (turns.0[0].tensor.split(0, [2, rows])?, turns.0[1].tensor.split(0, [2, rows])?);
     paged_append(
-        device,
+        &rig.device,
         &mut cache.tensor,
-        given,
+        (queries > 0).then_some(&mut q.tensor),
         &heads.tensor,
-        first_key,
-        first_value,
-        &held,
+        queries as i32,
+        (queries + keys) as i32,
+        &integers(rig, &slots)?,
         CAPACITY as i32,
-        cos,
-        sin,
+        normed.then_some(&gains.tensor),
+        EPSILON,
+        rotary.then_some(&cos),
+        rotary.then_some(&sin),
+        &integers(rig, &[1, 0, 1][..layers])?,
     )?;
 
     let stored = |layer: usize, row: usize, head: usize| {
         let values = heads.row((layer * rows + row) * all + head);
-        if rotary && head < queries + keys { turns.rounded::<T>(values, row) } else { exactly(values) }
+        if head >= queries + keys || !(rotary || normed) {
+            return exactly(values);
+        }
+        let gain = gains.row(2 * layer + usize::from(head >= queries));
+        let values = if normed { rms_norm::reference(values, gain) } else { exactly(values) };
+        let values = if rotary { turns.turn(&values, (1 - layer % 2) * rows + row) } else { values };
+        values.into_iter().map(Bound::rounded::<T>).collect()
     };
     q.check(&case, |place| stored(place / queries / rows, place / queries % rows, place % queries))?;
     cache.check(&case, |place| match slots.iter().position(|&slot| slot == (place % CAPACITY) as i32) {
@@ -112,14 +164,15 @@ fn run_append<T: Number + Float>(rig: &mut Rig, sizes: [usize; 5], rotary: bool,
 }
 
 pub fn appends<T: Number + Float>(rig: &mut Rig) -> Result<()> {
-    for width in [2, 30, 64, 66, 128] {
+    for width in [2, 30, 64, 66, 128, 130, 256] {
         for [layers, rows, queries, heads] in [[1, 1, 3, 1], [3, 7, 0, 3], [1, 5, 33, 17], [1, 0, 2, 2]] {
             let sizes = [layers, rows, queries, heads, width];
-            [false, true].into_iter().try_for_each(|rotary| run_append::<T>(rig, sizes, rotary, [Framed; 3]))?;
+            let options = [[false, false], [true, false], [true, true]];
+            options.into_iter().try_for_each(|options| run_append::<T>(rig, sizes, options, [Framed; 3]))?;
         }
     }
     for width in [24, 70] {
-        Placement::mixes().try_for_each(|at| run_append::<T>(rig, [2, 5, 3, 2, width], true, at))?;
+        Placement::mixes().try_for_each(|at| run_append::<T>(rig, [2, 5, 3, 2, width], [true; 2], at))?;
     }
     Ok(())
 }
@@ -133,10 +186,10 @@ pub fn copies<T: Number + Element>(rig: &mut Rig) -> Result<()> {
     })
 }
 
-pub fn rows_are_taken(rig: &mut Rig) -> Result<()> {
+pub fn rows_are_taken<T: Number + Element>(rig: &mut Rig) -> Result<()> {
     let (rows, columns) = ([4, 0, -1, 6, 7, 4, i32::MAX], 1031);
     Placement::mixes().try_for_each(|[y_at, x_at]| {
-        let (x, mut y) = (rig.noise::<f32>(&[7, columns], x_at, 1.0)?, rig.output(&[rows.len(), columns], y_at)?);
+        let (x, mut y) = (rig.noise::<T>(&[7, columns], x_at, 1.0)?, rig.output(&[rows.len(), columns], y_at)?);
         take_rows(&rig.device, &mut y.tensor, &x.tensor, &integers(rig, &rows)?)?;
         y.equals(|index| look_up(&x, rows[index / columns], index % columns))
     })

@@ -1,6 +1,9 @@
-//! `y = gate / (1 + exp(-gate)) * up`.
+//! `y = gate / (1 + exp(-gate)) * up`, and the same with GELU.
 
-use test_rig::{Bound, Number, Placement, Placement::Framed};
+use std::f64::consts::PI;
+
+use gpu_kernels::engine::{Gating, gated};
+use test_rig::{Array, Bound, Number, Placement, Placement::Framed};
 use tile_dsl::{Float, bf16, f16};
 use tile_runtime::Result;
 
@@ -9,14 +12,18 @@ use crate::{
     rig::{Rig, describe},
 };
 
-/// SiLU's slope is nowhere steeper.
-const MAX_SLOPE: f64 = 1.1;
+pub const GATINGS: [Gating; 2] = [Gating::Silu, Gating::Gelu];
 
 /// The exponent is rounded, so the exponential's error grows with it.
-pub fn reference<T: Number>(gate: Bound, up: Bound) -> Bound {
-    let silu = gate.value / (1.0 + (-gate.value).exp());
-    let silu_error = MAX_SLOPE * gate.error + (16.0 + 2.0 * gate.value.abs()) * f32::UNIT * silu.abs() + 1e-35;
-    Bound { value: silu * up.value, error: silu_error * (up.value.abs() + up.error) + silu.abs() * up.error }
+pub fn reference<T: Number>(gating: Gating, gate @ Bound { value: x, .. }: Bound, up: Bound) -> Bound {
+    // The exponent, its roundings, and the activation's steepest slope.
+    let (exponent, roundings, slope) = match gating {
+        Gating::Silu => (x, 2.0, 1.1),
+        Gating::Gelu => ((8.0 / PI).sqrt() * (x + 0.044_715 * x.powi(3)), 8.0, 1.13),
+    };
+    let active = x / (1.0 + (-exponent).exp());
+    let error = slope * gate.error + (16.0 + roundings * exponent.abs()) * f32::UNIT * active.abs() + 1e-35;
+    Bound { value: active * up.value, error: error * (up.value.abs() + up.error) + active.abs() * up.error }
         .rounded::<T>()
 }
 
@@ -25,8 +32,13 @@ fn run<T: Number + Float>(rig: &mut Rig, shape: [usize; 2], deviation: f64, plac
     let (gate, up) = (rig.noise::<T>(&shape, placements[1], deviation)?, rig.noise::<T>(&shape, placements[2], 1.0)?);
     let mut y = rig.output::<T>(&shape, placements[0])?;
     gpu_kernels::swiglu(&rig.device, &mut y.tensor, &gate.tensor, &up.tensor)?;
-    let element = |(&gate, &up)| reference::<T>(Bound::exact(gate), Bound::exact(up));
-    y.check(&case, |row| gate.row(row).iter().zip(up.row(row)).map(element).collect())
+    let check = |y: &Array<T>, gating| {
+        let element = |(&gate, &up)| reference::<T>(gating, Bound::exact(gate), Bound::exact(up));
+        y.check(&case, |row| gate.row(row).iter().zip(up.row(row)).map(element).collect())
+    };
+    check(&y, Gating::Silu)?;
+    gated(&rig.device, &mut y.tensor, &gate.tensor, &up.tensor, Gating::Gelu)?;
+    check(&y, Gating::Gelu)
 }
 
 pub fn swiglu_edges(rig: &mut Rig) -> Result<()> {

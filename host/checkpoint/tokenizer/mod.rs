@@ -54,6 +54,9 @@ impl TokenizerFiles {
         let usual = match self.class.as_str() {
             "GPT2" => vec![("bos_token", END), ("eos_token", END), ("unk_token", END)],
             "Qwen2" => vec![("eos_token", END), ("unk_token", END), ("pad_token", END)],
+            "Gemma" => {
+                vec![("bos_token", "<bos>"), ("eos_token", "<eos>"), ("unk_token", "<unk>"), ("pad_token", "<pad>")]
+            }
             "Llama" => vec![("bos_token", "<s>"), ("eos_token", "</s>"), ("unk_token", "<unk>")],
             _ => Vec::new(),
         };

@@ -24,14 +24,14 @@ pub(crate) struct WeightFiles {
     files: Vec<TensorFile>,
     /// Which of the files holds each tensor.
     places: HashMap<String, usize>,
-    prefix: &'static str,
+    prefixes: &'static [&'static str],
     /// Shown if stderr is a terminal.
     progress: ProgressBar,
 }
 
 impl WeightFiles {
-    /// Reads every file's header. Names are looked up with and without `prefix`.
-    pub fn open(shards: Shards, prefix: &'static str) -> Result<Self> {
+    /// Reads every file's header. Names are looked up as they are, and after each of `prefixes`.
+    pub fn open(shards: Shards, prefixes: &'static [&'static str]) -> Result<Self> {
         let (mut files, mut places) = (Vec::new(), HashMap::new());
         let listing = match shards {
             Shards::One(path) => {
@@ -50,7 +50,7 @@ impl WeightFiles {
         let style = ProgressStyle::with_template(PROGRESS).expect("the template is valid");
         let progress = ProgressBar::new(files.iter().map(|file| file.header.data_len() as u64).sum());
         let progress = progress.with_style(style).with_finish(ProgressFinish::AndClear);
-        Ok(Self { listing, files, places, prefix, progress })
+        Ok(Self { listing, files, places, prefixes, progress })
     }
 
     /// Whether both tensors are stored, with different values.
@@ -91,7 +91,7 @@ impl WeightFiles {
     fn find(&self, name: &str) -> Result<(&TensorFile, &TensorInfo)> {
         let missing = |path, caller| Error::checkpoint(path, format!("tensor {name} is missing, though {caller} it"));
         let (stored_name, &place) = (self.places.get_key_value(name))
-            .or_else(|| self.places.get_key_value(&format!("{}{name}", self.prefix)))
+            .or_else(|| self.prefixes.iter().find_map(|prefix| self.places.get_key_value(&format!("{prefix}{name}"))))
             .ok_or_else(|| missing(&self.listing, "config.json calls for"))?;
         let file = &self.files[place];
         Ok((file, file.header.info(stored_name).ok_or_else(|| missing(&file.path, "the index lists"))?))

@@ -8,6 +8,7 @@ mod random;
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use tile_dsl::Float;
+use tile_runtime::{Device, Tensor};
 
 use crate::error::Result;
 
@@ -48,4 +49,9 @@ pub trait WeightSource: Sync {
 
     /// The row-major elements of a matrix of `shape`, which checkpoints store as its transpose.
     fn read_transposed<T: Weight>(&self, name: &str, shape: [usize; 2]) -> Result<Vec<T>>;
+
+    /// Fills a layer's matrix where it lies, and says so, if this source can make its weights on a device.
+    fn make<T: Weight>(&self, _device: &Device, _matrix: &mut Tensor<T>) -> Result<bool> {
+        Ok(false)
+    }
 }

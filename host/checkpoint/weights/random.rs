@@ -24,7 +24,7 @@ impl WeightSource for RandomWeights {
     fn read<T: Weight>(&self, name: &str, shape: &[usize], start: usize, weights: &mut [T]) -> Result<()> {
         let (mean, radius) = match shape {
             // A uniform variable's variance is a third of its radius squared.
-            [_, inputs] => (0.0, (3.0 / *inputs as f32).sqrt()),
+            [.., _, inputs] => (0.0, (3.0 / *inputs as f32).sqrt()),
             _ if name.ends_with("bias") => (0.0, 0.2),
             _ => (1.0, 0.2),
         };

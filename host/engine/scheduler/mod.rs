@@ -44,7 +44,7 @@ impl Scheduler {
 
     /// Each `id` must be higher than the last, and the request must fit the budget's context.
     pub fn add(&mut self, id: Id, request: Request) {
-        self.sequences.push_back(Sequence::new(id, request));
+        self.sequences.push_back(Sequence::new(id, request, self.budget.stretch));
     }
 
     /// Forgets a sequence, if it is still there. Its published pages stay until they are needed for others.
@@ -82,6 +82,7 @@ impl Scheduler {
         let (mut index, mut tokens, mut preempted) = (0, self.step_tokens(), false);
         // One that was preempted may have picks pending, so it does not come back within the same plan.
         while tokens > 0 && (index < self.running || !preempted && self.admit(grow)) {
+            self.sequences[index].restart(&mut self.pages);
             let missing = self.sequences[index].missing_pages(self.budget.burst);
             if !self.pages.has_room(missing, grow) {
                 (self.running, preempted) = (self.running - 1, true);

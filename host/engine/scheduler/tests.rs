@@ -1,7 +1,7 @@
 //! The scheduler against a cache that only remembers what was written where.
 //!
-//! A slot holds a hash of its sequence's tokens up to it, and a pick follows from that hash. So a page that was shared
-//! wrongly, or overwritten while in use, shows as soon as it is read.
+//! A slot holds a hash of its sequence's tokens and frequencies up to it, and a pick follows from that hash. So a page
+//! that was shared wrongly, or overwritten while in use, shows as soon as it is read.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,6 +10,7 @@ use gpu_kernels::PAGE_SIZE;
 
 use super::*;
 use crate::engine::plan::Tokens;
+use crate::families::Stretch;
 
 const ARRIVALS: u64 = 2000;
 const END: u32 = 0;
@@ -22,10 +23,12 @@ const SMALL: Budget = Budget {
     sequences: 4,
     burst: 1,
     runs_ahead: false,
+    stretch: None,
 };
 
-fn extend(hash: u64, token: u32) -> u64 {
-    Rng::with_seed(hash ^ u64::from(token)).u64(..)
+/// `length` is what the token's frequencies follow.
+fn extend(hash: u64, token: u32, stretch: Option<Stretch>, length: usize) -> u64 {
+    Rng::with_seed(hash ^ u64::from(token) ^ (stretch.map_or(0, |it| it.class(length)) as u64) << 32).u64(..)
 }
 
 fn pick(hash: u64) -> u32 {
@@ -35,21 +38,26 @@ fn pick(hash: u64) -> u32 {
 /// A request's whole text as it would be alone, and how much of it the scheduler has been given.
 struct Expected {
     tokens: Vec<u32>,
-    /// What each token's slot must hold.
-    hashes: Vec<u64>,
+    /// What each token's slot must hold, by the length that the sequence's frequencies follow.
+    hashes: BTreeMap<usize, Vec<u64>>,
     known: usize,
 }
 
 impl Expected {
-    fn new(Request { prompt, max_tokens, .. }: &Request) -> Self {
-        let (mut tokens, mut hashes) = (Vec::new(), vec![0]);
-        while tokens.len() < prompt.len() + max_tokens && (tokens.len() <= prompt.len() || tokens.last() != Some(&END))
+    fn new(Request { prompt, max_tokens, .. }: &Request, stretch: Option<Stretch>) -> Self {
+        let (mut tokens, mut hashes, mut basis) = (prompt.clone(), BTreeMap::<_, Vec<_>>::new(), prompt.len());
+        while tokens.len() < prompt.len() + max_tokens && (tokens.len() == prompt.len() || tokens.last() != Some(&END))
         {
-            let hash = hashes[tokens.len()];
-            tokens.push(prompt.get(tokens.len()).copied().unwrap_or_else(|| pick(hash)));
-            hashes.push(extend(hash, tokens[tokens.len() - 1]));
+            if stretch.is_some_and(|it| it.restarts && tokens.len() == it.original + 1) {
+                basis = tokens.len();
+            }
+            let run = hashes.entry(basis).or_default();
+            for (position, &token) in tokens.iter().enumerate().skip(run.len()) {
+                run.push(extend(run.last().copied().unwrap_or(0), token, stretch, basis.max(position + 1)));
+            }
+            tokens.push(pick(run[run.len() - 1]));
         }
-        Self { tokens, hashes: hashes.split_off(1), known: prompt.len() }
+        Self { tokens, hashes, known: prompt.len() }
     }
 }
 
@@ -88,7 +96,8 @@ impl Simulation {
         let before = plan.only_decodes().then(|| self.slots.clone());
         for chunk in &plan.chunks {
             let slot = |position: usize| chunk.pages[position / PAGE_SIZE] as usize * PAGE_SIZE + position % PAGE_SIZE;
-            let (cache, expected) = (before.as_ref().unwrap_or(&self.slots), &self.open[&chunk.id].hashes);
+            let (cache, expected) =
+                (before.as_ref().unwrap_or(&self.slots), &self.open[&chunk.id].hashes[&chunk.rope_length]);
             assert!((0..chunk.start).zip(expected).all(|(position, &hash)| cache[slot(position)] == hash));
             let mut hash = chunk.start.checked_sub(1).map_or(0, |last| cache[slot(last)]);
             let mut tokens: Vec<u32> = match &chunk.tokens {
@@ -96,7 +105,8 @@ impl Simulation {
                 Tokens::Picked(index) => vec![*self.in_flight.as_ref().unwrap().1[*index].last().unwrap()],
             };
             for index in 0..chunk.count() + plan.steps - 1 {
-                hash = extend(hash, tokens[index]);
+                let length = chunk.rope_length.max(chunk.start + index + 1);
+                hash = extend(hash, tokens[index], self.scheduler.budget.stretch, length);
                 self.slots[slot(chunk.start + index)] = hash;
                 assert!(written.insert(slot(chunk.start + index)), "two tokens take one slot");
                 tokens.extend((index + 1 == tokens.len()).then(|| pick(hash)));
@@ -141,9 +151,17 @@ fn request(random: &mut Rng, context: usize) -> Request {
 #[test]
 fn a_crowd_passes_through_a_pool_that_is_too_small() {
     // The first pool holds just one sequence of the longest kind.
-    for (seed, pages, tokens, burst, runs_ahead) in
-        [(1, 6, 100, 1, false), (2, 14, 37, 4, true), (3, 12, 512, 8, true), (4, 8, 3, 4, true)]
-    {
+    let stretch = |original, is_gradual, restarts| Some(Stretch { original, is_gradual, restarts });
+    for (seed, pages, tokens, burst, runs_ahead, stretch) in [
+        (1, 6, 100, 1, false, None),
+        (2, 14, 37, 4, true, None),
+        (3, 12, 512, 8, true, None),
+        (4, 8, 3, 4, true, None),
+        (5, 14, 90, 4, true, stretch(150, true, false)),
+        (6, 14, 90, 4, true, stretch(128, false, false)),
+        (7, 9, 90, 4, true, stretch(150, false, true)),
+        (8, 6, 90, 1, false, stretch(128, false, true)),
+    ] {
         let budget = Budget {
             context: 6 * PAGE_SIZE,
             first_pages: 1,
@@ -153,6 +171,7 @@ fn a_crowd_passes_through_a_pool_that_is_too_small() {
             sequences: tokens.min(9),
             burst,
             runs_ahead,
+            stretch,
         };
         let (mut random, mut arrived, mut oldest, mut stalled) = (Rng::with_seed(seed), 0, None, 0);
         let (scheduler, open, reached) = (Scheduler::new(budget), BTreeMap::new(), BTreeMap::new());
@@ -161,7 +180,7 @@ fn a_crowd_passes_through_a_pool_that_is_too_small() {
         while arrived < ARRIVALS || !it.open.is_empty() {
             while arrived < ARRIVALS && it.open.len() < 30 && random.u8(..4) == 0 {
                 let request = request(&mut random, budget.context);
-                it.open.insert(arrived, Expected::new(&request));
+                it.open.insert(arrived, Expected::new(&request, stretch));
                 it.scheduler.add(arrived, request);
                 arrived += 1;
             }

@@ -7,7 +7,8 @@ use crate::error::Result;
 use crate::families::limits::{self, check_epsilon, check_size};
 
 /// transformers' names for the tanh form of GELU.
-const TANH_GELU: [&str; 5] = ["gelu_new", "gelu_fast", "gelu_accurate", "gelu_pytorch_tanh", "gelu_python_tanh"];
+pub(in crate::families) const TANH_GELU: [&str; 5] =
+    ["gelu_new", "gelu_fast", "gelu_accurate", "gelu_pytorch_tanh", "gelu_python_tanh"];
 /// And for its exact form.
 const EXACT_GELU: [&str; 2] = ["gelu", "gelu_python"];
 

@@ -1,6 +1,6 @@
-//! SwiGLU behind two products on the tensor cores.
+//! Gated activations behind two products on the tensor cores.
 
-use gpu_kernels::engine::linear_swiglu;
+use gpu_kernels::engine::linear_gated;
 use test_rig::{Bound, Number, Placement::Framed, sum_error};
 use tile_dsl::Float;
 use tile_runtime::Result;
@@ -12,16 +12,17 @@ use crate::{
 };
 
 fn run<T: Number + Float>(rig: &mut Rig, sizes @ [m, n, k]: [usize; 3]) -> Result<()> {
-    let (case, x) = (describe!("linear_swiglu {} MxNxK {sizes:?}", T::TYPE), rig.noise::<T>(&[m, k], Framed, 2.0)?);
+    let (case, x) = (describe!("linear_gated {} MxNxK {sizes:?}", T::TYPE), rig.noise::<T>(&[m, k], Framed, 2.0)?);
     let mut weights = || Weights::<T>::new(rig, [n, k], false, Framed, Framed);
     let (gate, up, mut y) = (weights()?, weights()?, rig.output::<T>(&[m, n], Framed)?);
-    linear_swiglu(&rig.device, &mut y.tensor, &x.tensor, &gate.matrix.tensor, &up.matrix.tensor)?;
+    let gating = swiglu::GATINGS[m % 2];
+    linear_gated(&rig.device, &mut y.tensor, &x.tensor, &gate.matrix.tensor, &up.matrix.tensor, gating)?;
     y.check(&case, |row| {
         let product = |w: &Weights<T>, column| {
             let (value, magnitude) = w.dot(column, x.row(row));
             Bound { value, error: sum_error(k) * magnitude }
         };
-        (0..n).map(|column| swiglu::reference::<T>(product(&gate, column), product(&up, column))).collect()
+        (0..n).map(|column| swiglu::reference::<T>(gating, product(&gate, column), product(&up, column))).collect()
     })
 }
 
