@@ -4,7 +4,7 @@
 PROMPT = Alan Turing theorized that computers would one day become
 export PROMPT
 
-.PHONY: run build test test-server compat ptx standalone bench figures check-figures gpu-bundle dist check-dist api check-api lint
+.PHONY: run build test test-server test-python compat ptx standalone bench figures check-figures gpu-bundle dist check-dist wheel api check-api lint
 .NOTPARALLEL:
 
 # Continues PROMPT with GPT-2. ARGS go to `tilegpt generate`.
@@ -15,7 +15,7 @@ run:
 build:
 	scripts/with rust-src -- cargo build --release
 
-# Every test that needs no GPU, or those in Rust whose names hold FILTER.
+# Every test that needs neither a GPU nor PyTorch, or those in Rust whose names hold FILTER.
 test: ptx
 	scripts/with rust-src -- cargo test --release --workspace --features gpu-kernels/handwritten -- $(FILTER)
 	$(if $(FILTER),,$(MAKE) test-server)
@@ -23,6 +23,10 @@ test: ptx
 # The server's tests, which use it through Python's clients, or those whose names hold FILTER.
 test-server:
 	scripts/with rust-src clients -- scripts/test-server $(if $(FILTER),-k '$(FILTER)')
+
+# The tests of the wheel and of kernels in Python, or those whose names hold FILTER. They fetch PyTorch and Ray.
+test-python:
+	scripts/with rust-src pytorch -- scripts/test-python $(if $(FILTER),-k '$(FILTER)')
 
 # The releases' frozen tests, in compat/, or those whose names hold FILTER.
 compat:
@@ -57,6 +61,10 @@ dist:
 # Unpacks that archive outside the checkout, checks what the program needs, and runs it.
 check-dist:
 	scripts/with rust-src -- scripts/check-dist
+
+# Leaves dist/tilegpt-VERSION-cp310-abi3-PLATFORM.whl.
+wheel:
+	scripts/with rust-src maturin -- scripts/wheel
 
 # Updates the listings of the public API, in api/.
 api:

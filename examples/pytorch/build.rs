@@ -1,0 +1,1 @@
+fn main() { tile_build::compile() }
