@@ -106,6 +106,15 @@ def test_threads_share_a_model(gpt2):
     assert results == [CASE["tokens"][:12]] * 8
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job starts with SIGINT ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("kind", ["generate", "batch", "score"])
 def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_call(smol, kind):
     """The signal is sent by Python code, which could not run if the call held the GIL."""
