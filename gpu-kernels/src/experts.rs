@@ -3,7 +3,7 @@
 use crate::epilogue::scaled;
 use crate::gated::Gating;
 use crate::rms_norm::to_unit_rms;
-use tile_dsl::{Float, In, Out, Pick, Segments, Weights, dual_matmul, kernel, matmul};
+use tile_dsl::{Float, In, Out, Pick, Segments, Storage, Weights, dual_matmul, kernel, matmul};
 
 /// `y = x wᵀ scales`, where the first `rows[0]` rows take `w[0]`, the next `rows[1]` take `w[1]`, and so on.
 #[kernel(
@@ -20,8 +20,13 @@ use tile_dsl::{Float, In, Out, Pick, Segments, Weights, dual_matmul, kernel, mat
     gpu(M = 16, N = 128, K = 256, stream = w),
     sm_80(M = 32, N = 64, K = 128, stages = 2),
     cpu(M = 32, N = 128, K = 256),
+    types((f16, Packed<f16>), (bf16, Packed<bf16>)),
+    gpu(M = [8, 32], N = 32, K = 128, slices = 4, occupancy = 4, few = M, stream = w),
+    gpu(M = 128, N = 128, K = 128),
+    sm_80(M = 64, N = 64, K = 128, stages = 2),
+    cpu(M = 32, N = 128, K = 128),
 )]
-pub fn grouped_linear<T: Float, W: Float>(
+pub fn grouped_linear<T: Float, W: Storage>(
     y: Out<T, (M, N)>,
     x: In<T, (M, K)>,
     w: Weights<W, (E, N, K)>,

@@ -4,7 +4,8 @@ use crate::Epilogue;
 use crate::epilogue::scaled;
 use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
 
-/// Computes `x wᵀ scales + bias`, and gives it to `y` as `epilogue` says. The weights hold `T`, 8 bits, or sparse `T`.
+/// Computes `x wᵀ scales + bias`, and gives it to `y` as `epilogue` says. The weights hold `T`, 8 bits, or sparse or
+/// packed `T`.
 #[kernel(
     // Of schedules that should take equally long, the first runs.
     types((f16, f16, f16), (f32, f16, f16), (bf16, bf16, bf16), (f32, bf16, bf16)),
@@ -25,6 +26,8 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
     cpu(M = 256, N = 128, K = 256),
 
     types((f16, f16, i8), (f32, f16, i8), (f16, f16, e4m3), (f32, f16, e4m3)),
+    gpu(M = 8, N = 32, K = 128, slices = 16, few = M, max_blocks = 264, prefetch = w, stream = w),
+    gpu(M = 8, N = 32, K = 128, slices = 8, occupancy = 3, few = M, prefetch = w, stream = w),
     gpu(M = [192, 128], N = 128, K = 128),
     gpu(M = 16, N = 64, K = 256, few = M, split = K, balance = N, prefetch = w, stream = w),
     gpu(M = [64, 16], N = 64, K = 256, prefetch = w),
@@ -42,6 +45,15 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
     types((f32, f16, Sparse<f16>), (f32, bf16, Sparse<bf16>)),
     gpu(M = 128, N = [256, 128], K = 128, cluster = 2),
     sm_80(M = 64, N = 128, K = 128, stages = 2),
+    cpu(M = 256, N = 128, K = 128),
+    types((f16, f16, Packed<f16>), (f32, f16, Packed<f16>), (bf16, bf16, Packed<bf16>), (f32, bf16, Packed<bf16>)),
+    gpu(M = 8, N = 32, K = 128, slices = 16, few = M, max_blocks = 264, prefetch = w, stream = w),
+    gpu(M = 8, N = 32, K = 128, slices = 8, occupancy = 3, few = M, prefetch = w, stream = w),
+    gpu(M = [16, 32], N = 32, K = 128, slices = 8, occupancy = 2, few = M, prefetch = w, stream = w),
+    gpu(M = 192, N = 128, K = 128),
+    gpu(M = 64, N = 128, K = 128, occupancy = 2, split = K, prefetch = w),
+    sm_80(M = 64, N = 128, K = 128, warps = (4, 1), stages = 2),
+    cpu(M = 16, N = 64, K = 128, few = M),
     cpu(M = 256, N = 128, K = 128),
 )]
 pub fn linear<Y: Float, T: Float, W: Storage>(

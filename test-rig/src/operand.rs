@@ -1,4 +1,4 @@
-//! The matrices of products, dense or sparse, so that one test serves both.
+//! The matrices of products, dense, sparse or packed, so that one test serves all.
 
 use rand::{Rng, rngs::StdRng, seq::SliceRandom};
 use tile_dsl::{Float, Sparse, Storage};
@@ -9,9 +9,7 @@ use crate::{Array, Number, Placement};
 /// An input of a product, and the values that it holds.
 pub struct Matrix<W> {
     /// What a kernel is given.
-    pub tensor: Tensor<W>,
-    values: Vec<f64>,
-    columns: usize,
+    pub tensor: Tensor<W>, pub(crate) values: Vec<f64>, pub(crate) columns: usize,
 }
 
 impl<W> Matrix<W> {
@@ -37,11 +35,20 @@ pub trait Operand: Storage {
         at: Placement,
         values: &[f64],
     ) -> Result<Matrix<Self>>;
+
+    /// A matrix's rows as several matrices, one below another.
+    fn stacked(_matrix: &Tensor<Self>, _lengths: [usize; 2]) -> Result<Tensor<Self>> {
+        panic!("a tensor of {} has two axes", Self::TYPE)
+    }
 }
 
 impl<T: Number> Operand for T {
     fn matrix(device: &Device, _: &mut StdRng, shape: [usize; 2], at: Placement, values: &[f64]) -> Result<Matrix<T>> {
         Array::input(device, &shape, at, values).map(Matrix::from)
+    }
+
+    fn stacked(matrix: &Tensor<T>, lengths: [usize; 2]) -> Result<Tensor<T>> {
+        matrix.split(0, lengths)
     }
 }
 

@@ -3,12 +3,14 @@
 //! Every variant takes its arguments as one array of 64-bit *words*: first the length of each axis, then for each
 //! parameter in turn either a scalar's bits, or a tensor's address followed by its stride, in elements, along each of
 //! its axes. An absent tensor's words are zero. A sparse tensor's rows are as long as if it were dense, whatever their
-//! stride. A GPU variant that splits a loop takes two more: the workspace's address, and its count of slots.
+//! stride. So are a packed one's, which has its [`Format`] in place of the stride along them. A GPU variant that splits
+//! a loop takes two more: the workspace's address, and its count of slots.
 
 use crate::{ElementType, Storage};
 
+pub use crate::element::packed::pack as pack_row;
 pub use crate::element::sparse::{pack as pack_sparse_row, values as sparse_row_values, words as sparse_row_words};
-pub use tile_plan::plan::{Access, Architecture, Coverage, Split};
+pub use tile_plan::plan::{Access, Architecture, CodeOrder, Coverage, Format, Offset, Split};
 
 /// Something that runs kernels. The launcher that `#[kernel]` writes takes one as its first argument.
 pub trait Launcher {

@@ -9,8 +9,8 @@ use crate::{All, Axis, Float, One, Parameter, Reducible, Span, Tile, Value, View
 /// `sum + a * b`, on the tensor cores. The sum is `f32`, except that of two `i8` sides, which is an exact `i32`.
 ///
 /// Both sides hold one type, or one holds 8 bits and is widened to the other's 16. One may be
-/// [`Sparse`](crate::Sparse). A tile `a` is rounded to `b`'s type, which the CPU omits for 16 bits. Of `f32`
-/// sides the GPU keeps 10 bits of the fraction (TF32).
+/// [`Sparse`](crate::Sparse) or [`Packed`](crate::Packed). A tile `a` is rounded to `b`'s type, which the CPU omits for
+/// 16 bits. Of `f32` sides the GPU keeps 10 bits of the fraction (TF32).
 ///
 /// Views go through the copy pipeline. `#[kernel]` plans it for the inputs that the body multiplies or hands on, unless
 /// the attribute lists them, as in `operands(x, w)`.

@@ -56,6 +56,7 @@ pub struct Hints {
     pub cluster: Option<u32>,
     pub max_blocks: Option<u32>,
     pub registers: Option<u32>,
+pub slices: Option<u32>,
     /// Each names an axis.
     pub rows: Option<Ident>,
     pub split: Option<Ident>,
@@ -182,7 +183,8 @@ impl Hints {
         match name.to_string().as_str() {
             "occupancy" => self.occupancy = Some(count(input)?),
             "stages" => self.stages = Some(count(input)?),
-            "cluster" => self.cluster = Some(count(input)?),
+            "slices" => self.slices = Some(count(input)?),
+"cluster" => self.cluster = Some(count(input)?),
             "max_blocks" => self.max_blocks = Some(count(input)?),
             "rows" => self.rows = Some(input.parse()?),
             "split" => self.split = Some(input.parse()?),

@@ -7,37 +7,52 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Result, Token};
 use tile_plan::ElementType;
 
-/// A built-in type or a generic parameter, alone or in `Sparse<..>`.
+/// A built-in type or a generic parameter, alone or in `Sparse<..>` or `Packed<..>`.
 pub struct ElementName {
     pub name: Ident,
-    pub sparse: bool,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Dense,
+    Sparse,
+    Packed,
 }
 
 impl Parse for ElementName {
     fn parse(input: ParseStream) -> Result<Self> {
         let name: Ident = input.parse()?;
-        if name != "Sparse" {
-            return Ok(Self { name, sparse: false });
-        }
+        let Some(form) = [Form::Sparse, Form::Packed].into_iter().find(|form| name == format!("{form:?}")) else {
+            return Ok(Self { name, form: Form::Dense });
+        };
         let (_, name, _): (Token![<], Ident, Token![>]) = (input.parse()?, input.parse()?, input.parse()?);
-        Ok(Self { name, sparse: true })
+        Ok(Self { name, form })
     }
 }
 
 impl ElementName {
     pub fn of(element: ElementType) -> Self {
-        Self { name: format_ident!("{}", element.dense().to_string()), sparse: element.is_sparse() }
+        let form = match element {
+            _ if element.is_sparse() => Form::Sparse,
+            _ if element.is_packed() => Form::Packed,
+            _ => Form::Dense,
+        };
+        Self { name: format_ident!("{}", element.dense().to_string()), form }
     }
 
     /// `generic` is the type of the generic parameter that has this name, if one does.
     pub fn resolve(&self, generic: Option<ElementType>) -> Result<ElementType> {
         use ElementType::*;
         let named = [F16, Bf16, F32, I32, I8, E4m3].into_iter().find(|element| self.name == element.to_string());
-        match (generic.or(named), self.sparse) {
-            (Some(element), false) => Ok(element),
-            (Some(F16), true) => Ok(SparseF16),
-            (Some(Bf16), true) => Ok(SparseBf16),
-            (Some(_), true) => refuse!(self.name, "only `f16` and `bf16` can be sparse"),
+        match (generic.or(named), self.form) {
+            (Some(element), Form::Dense) => Ok(element),
+            (Some(F16), Form::Sparse) => Ok(SparseF16),
+            (Some(Bf16), Form::Sparse) => Ok(SparseBf16),
+            (Some(F16), Form::Packed) => Ok(PackedF16),
+            (Some(Bf16), Form::Packed) => Ok(PackedBf16),
+            (Some(_), Form::Sparse) => refuse!(self.name, "only `f16` and `bf16` can be sparse"),
+            (Some(_), Form::Packed) => refuse!(self.name, "packed codes stand for `f16` or `bf16`"),
             (None, _) => {
                 refuse!(self.name, "an element is `f16`, `bf16`, `f32`, `i32`, `i8`, `e4m3` or a generic parameter")
             }
@@ -54,6 +69,10 @@ impl ToTokens for ElementName {
             "f32" | "i32" | "i8" => quote!(::core::primitive::),
             _ => quote!(),
         };
-        tokens.extend(if self.sparse { quote!(::tile_dsl::Sparse<#module #name>) } else { quote!(#module #name) });
+        tokens.extend(match self.form {
+            Form::Dense => quote!(#module #name),
+            Form::Sparse => quote!(::tile_dsl::Sparse<#module #name>),
+            Form::Packed => quote!(::tile_dsl::Packed<#module #name>),
+        });
     }
 }

@@ -1,6 +1,6 @@
 //! A kernel's parameters, as its signature declares them.
 
-use crate::element::ElementName;
+use crate::element::{ElementName, Form};
 use crate::refuse;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
@@ -128,7 +128,7 @@ fn tensor(ty: &Type, axes: &mut Vec<Ident>) -> Result<Option<Tensor>> {
         Ok(element) => element,
         Err(_) => refuse!(first, "expected a plain name"),
     };
-    let integer = ElementName { name: Ident::new("i32", element.name.span()), sparse: false };
+    let integer = ElementName { name: Ident::new("i32", element.name.span()), form: Form::Dense };
     let (access, element) = match name.as_str() {
         "In" => (Access::In, element),
         "Weights" => (Access::Weights, element),

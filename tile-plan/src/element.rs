@@ -20,6 +20,10 @@ pub enum ElementType {
     SparseF16,
     /// A 2:4 matrix of `bf16`.
     SparseBf16,
+    /// Groups of short codes that stand for `f16`.
+    PackedF16,
+    /// Groups of short codes that stand for `bf16`.
+    PackedBf16,
 }
 
 impl ElementType {
@@ -27,7 +31,7 @@ impl ElementType {
     pub const fn size(self) -> usize {
         match self {
             Self::I8 | Self::E4m3 => 1,
-            Self::F16 | Self::Bf16 | Self::SparseF16 | Self::SparseBf16 => 2,
+            Self::F16 | Self::Bf16 | Self::SparseF16 | Self::SparseBf16 | Self::PackedF16 | Self::PackedBf16 => 2,
             Self::F32 | Self::I32 => 4,
         }
     }
@@ -37,20 +41,31 @@ impl ElementType {
         matches!(self, Self::SparseF16 | Self::SparseBf16)
     }
 
-    /// The type of the values that are stored.
+    /// Whether this is the type of a packed matrix.
+    pub const fn is_packed(self) -> bool {
+        matches!(self, Self::PackedF16 | Self::PackedBf16)
+    }
+
+    /// Whether each element has bytes of its own.
+    #[doc(hidden)]
+    pub const fn is_dense(self) -> bool {
+        !self.is_sparse() && !self.is_packed()
+    }
+
+    /// The type of the values that are stored, or that codes stand for.
     #[doc(hidden)]
     pub const fn dense(self) -> Self {
         match self {
-            Self::SparseF16 => Self::F16,
-            Self::SparseBf16 => Self::Bf16,
+            Self::SparseF16 | Self::PackedF16 => Self::F16,
+            Self::SparseBf16 | Self::PackedBf16 => Self::Bf16,
             _ => self,
         }
     }
 
-    /// The bytes for each index along a row. A sparse row has one value for every two.
+    /// The bytes for each index along a row. A sparse row has one value for every two, and a code has at most 8 bits.
     #[doc(hidden)]
     pub const fn index_bytes(self) -> u32 {
-        self.size() as u32 / if self.is_sparse() { 2 } else { 1 }
+        self.size() as u32 / if self.is_dense() { 1 } else { 2 }
     }
 }
 
@@ -65,6 +80,8 @@ impl core::fmt::Display for ElementType {
             Self::E4m3 => "e4m3",
             Self::SparseF16 => "Sparse<f16>",
             Self::SparseBf16 => "Sparse<bf16>",
+Self::PackedF16 => "Packed<f16>",
+Self::PackedBf16 => "Packed<bf16>",
         })
     }
 }

@@ -14,15 +14,17 @@ pub struct Layout {
     pub row_lanes: u32,
     pub column_warps: u32,
     pub row_warps: u32,
+    /// If one warp holds a tile, how many hold it alike. Each takes a slice of a product's loop.
+    pub slices: u32,
 }
 
 impl Layout {
     /// One thread, as on the CPU.
-    pub const SERIAL: Self = Self { run: 1, row_run: 1, column_lanes: 1, row_lanes: 1, column_warps: 1, row_warps: 1 };
+    pub const SERIAL: Self = Self { row_lanes: 1, ..Self::blocked(1, 1, (1, 1)) };
 
     /// Each lane takes a `run` of a row, and `column_lanes` lanes lie side by side.
     pub const fn blocked(run: u32, column_lanes: u32, (row_warps, column_warps): (u32, u32)) -> Self {
-        Self { run, row_run: 1, column_lanes, row_lanes: 32 / column_lanes, column_warps, row_warps }
+        Self { run, row_run: 1, column_lanes, row_lanes: 32 / column_lanes, column_warps, row_warps, slices: 1 }
     }
 
     /// As the tensor cores leave a sum: a lane has two columns of every eight, in two rows of every sixteen.
@@ -32,7 +34,7 @@ impl Layout {
 
     /// The threads that hold tiles.
     pub const fn threads(self) -> u32 {
-        self.along(Side::Rows) * self.along(Side::Columns)
+        self.along(Side::Rows) * self.along(Side::Columns) * self.slices
     }
 
     pub const fn lanes(self, side: Side) -> u32 {

@@ -3,10 +3,11 @@
 //! `#[kernel]` makes these values, and writes them into each variant as constants. The lowerings follow them, and
 //! assert at compile time that they have the room and the paths that a body needs.
 #![no_std]
-#![allow(missing_docs, reason = "all but `ElementType` is hidden from authors")]
+#![allow(missing_docs, reason = "all but `ElementType` and `Coding` is hidden from authors")]
 
 mod axis;
 mod element;
+mod format;
 mod grid;
 mod layout;
 mod path;
@@ -14,6 +15,7 @@ mod pipeline;
 mod variant;
 
 pub use element::ElementType;
+pub use format::Coding;
 
 /// Every type and every variant of an enum. With all in scope, a value's `Debug` text is an expression for it.
 #[doc(hidden)]
@@ -26,5 +28,6 @@ pub mod names {
 
 #[doc(hidden)]
 pub mod plan {
+    pub use crate::format::{CodeOrder, Format, Offset, PACKED_BLOCK};
     pub use crate::{axis::*, grid::*, layout::*, path::*, pipeline::*, variant::*};
 }

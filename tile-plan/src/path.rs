@@ -61,6 +61,8 @@ pub enum Path {
     TmaStore { map: u32 },
     /// An operand on sm_80, which the threads copy into stages of its own.
     Multistage(Stages),
+    /// An operand that each warp fetches for itself: a packed one, or either side of a sliced product.
+    Fetched,
 }
 
 /// An operand's buffers on sm_80, each the size of a tile.

@@ -86,3 +86,10 @@ pub const fn boxed_bytes(rows: u32, row_bytes: u32) -> u32 {
 pub fn trimmed_rows(rows: u32, length: u32, step: u32) -> u32 {
     rows.min(step).min(length.max(1))
 }
+
+/// What each warp of a sliced product has of shared memory: room for a tile of the right side, which has so many
+/// `columns` and this `depth`, and later for its sums of so many `rows`.
+pub const fn slice_bytes(rows: u32, columns: u32, depth: u32) -> u32 {
+    let (operand, sums) = (boxed_bytes(columns, 2 * depth), 4 * rows * columns);
+    (if operand > sums { operand } else { sums }).next_multiple_of(8 * BOX_WIDTH)
+}

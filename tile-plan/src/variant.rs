@@ -37,6 +37,8 @@ pub enum Lowering {
     Simt,
     /// Products by `mma.sync`, fed by `cp.async`.
     MmaSync,
+    /// Products by `mma.sync` in which each warp takes a slice of the loop, and fetches its own operands.
+    Sliced,
     /// Products by `wgmma`, fed by a producer through TMA.
     Wgmma,
 }
@@ -68,7 +70,8 @@ pub struct Plan {
     /// Where a reduction across warps keeps a value for each warp and each index that it keeps, and their totals.
     pub partials: Region,
     pub totals: Region,
-    /// Where a tile goes that is a side of `add_product`. On Hopper a second such buffer follows it.
+    /// Where a tile goes that is a side of `add_product`. On Hopper a second such buffer follows it. In a sliced
+    /// variant, each warp has a part of it, and their total follows those.
     pub buffer: Region,
     pub pipeline: Pipeline,
     pub split: Option<Split>,
@@ -89,7 +92,7 @@ impl Plan {
     };
 
     pub const fn uses_tensor_cores(self) -> bool {
-        matches!(self.lowering, Lowering::MmaSync | Lowering::Wgmma)
+        matches!(self.lowering, Lowering::MmaSync | Lowering::Sliced | Lowering::Wgmma)
     }
 
     pub const fn is_producer(self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tile_dsl::{ElementType, lowering::MAX_LENGTH};
+use tile_dsl::{Coding, ElementType, lowering::MAX_LENGTH};
 
 use crate::tensor::MAX_RANK;
 
@@ -70,6 +70,9 @@ pub enum Error {
     #[error("the matrix is not 2:4 sparse: row {row} has over two nonzeros in the four columns from {column}")]
     #[non_exhaustive]
     NotSparse { row: usize, column: usize },
+    #[error("{coding:?} cannot have groups of {group}: Int6 has 16, and the others a power of two from 32")]
+    #[non_exhaustive]
+    Group { coding: Coding, group: usize },
     #[error("{address:#x} is not the address of an {element}")]
     #[non_exhaustive]
     Address { address: u64, element: ElementType },

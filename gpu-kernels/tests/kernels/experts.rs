@@ -1,7 +1,7 @@
 //! The products of a mixture of experts: over sorted rows, and over a lone row's picks.
 
 use gpu_kernels::engine::{grouped_gated, grouped_linear, picked_gated, picked_matvec};
-use test_rig::{Array, Bound, Number, Placement, Placement::Framed, exactly, segment_of, segments, sum_error};
+use test_rig::{Array, Bound, Number, Operand, Placement, Placement::Framed, exactly, segment_of, segments, sum_error};
 use tile_dsl::Float;
 use tile_runtime::{Result, Tensor};
 
@@ -33,11 +33,11 @@ struct Experts<W> {
     scales: Option<Tensor<f32>>,
 }
 
-impl<W: Number + Float> Experts<W> {
+impl<W: Operand> Experts<W> {
     fn new(rig: &mut Rig, count: usize, [n, k]: [usize; 2], at: Placement) -> Result<Self> {
-        let all = Weights::<W>::new(rig, [count * n, k], size_of::<W>() == 1, at, at)?;
+        let all = Weights::<W>::new(rig, [count * n, k], W::TYPE.size() == 1, at, at)?;
         let scales = all.scales().map(|scales| scales.split(0, [count, n])).transpose()?;
-        Ok(Self { matrices: all.matrix.tensor.split(0, [count, n])?, scales, all })
+        Ok(Self { matrices: W::stacked(&all.matrix.tensor, [count, n])?, scales, all })
     }
 
     fn product(&self, expert: usize, x: &[Bound]) -> Vec<Bound> {
@@ -67,7 +67,7 @@ fn run_grouped<T: Number + Float>(
     })
 }
 
-pub fn grouped<T: Number + Float, W: Number + Float>(rig: &mut Rig) -> Result<()> {
+pub fn grouped<T: Number + Float, W: Operand>(rig: &mut Rig) -> Result<()> {
     GROUPED.into_iter().try_for_each(|case @ (counts, sizes)| {
         let (w, device) = (Experts::<W>::new(rig, counts.len(), sizes, Framed)?, rig.device.clone());
         let launch = |y: &mut _, x: &_, rows: &_| grouped_linear(&device, y, x, &w.matrices, w.scales.as_ref(), rows);

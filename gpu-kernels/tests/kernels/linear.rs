@@ -1,4 +1,4 @@
-//! A [`Layer`] on the tensor cores, with 16-bit, 8-bit or sparse weights.
+//! A [`Layer`] on the tensor cores, with 16-bit, 8-bit, sparse or packed weights.
 
 use gpu_kernels::Epilogue::{Add, Gelu, Store};
 use test_rig::{Number, Operand, Placement::Framed};

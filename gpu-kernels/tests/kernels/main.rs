@@ -43,7 +43,7 @@ mod step;
 mod swiglu;
 
 use rig::Rig;
-use tile_dsl::{Sparse, bf16, e4m3, f16};
+use tile_dsl::{Packed, Sparse, bf16, e4m3, f16};
 
 test_rig::table! {
     Rig::new;
@@ -62,12 +62,16 @@ test_rig::table! {
         linear_fp8 = linear<f16, e4m3>: edges, epilogues, batches, views;
         linear_sparse_f16 = linear<f16, Sparse<f16>>: edges, epilogues, batches, views;
         linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: edges, epilogues, batches, views;
+        linear_packed_f16 = linear<f16, Packed<f16>>: edges, epilogues, batches, views;
+        linear_packed_bf16 = linear<bf16, Packed<bf16>>: edges, epilogues, batches, views;
         linear_gated_f16 = linear_gated<f16>: edges;
         linear_gated_bf16 = linear_gated<bf16>: edges;
         few_rows_f16 = few_rows<f16, f16>: heights, endings;
         few_rows_bf16 = few_rows<bf16, bf16>: heights, endings;
         few_rows_int8 = few_rows<f16, i8>: heights, endings;
         few_rows_fp8 = few_rows<f16, e4m3>: heights, endings;
+        few_rows_packed_f16 = few_rows<f16, Packed<f16>>: heights, endings;
+        few_rows_packed_bf16 = few_rows<bf16, Packed<bf16>>: heights, endings;
         few_rows_sparse_f16 = few_rows<f16, Sparse<f16>>: heights;
         matvec_f16 = matvec<f32, f16, f16>: edges, epilogues, views, refuses_long_rows;
         matvec_bf16 = matvec<f32, bf16, bf16>: edges, epilogues, views, refuses_long_rows;
@@ -94,6 +98,8 @@ test_rig::table! {
         experts_bf16 = experts<bf16, bf16>: grouped, picked;
         experts_int8 = experts<f16, i8>: grouped, picked;
         experts_fp8 = experts<f16, e4m3>: grouped, picked;
+        experts_packed_f16 = experts<f16, Packed<f16>>: grouped;
+        experts_packed_bf16 = experts<bf16, Packed<bf16>>: grouped;
         gated_experts_f16 = experts<f16>: grouped_and_gated;
         gated_experts_bf16 = experts<bf16>: grouped_and_gated;
 
@@ -111,8 +117,12 @@ test_rig::table! {
         cached_attention: cached_attention_negative_scores, cached_attention_views;
         decode_attention_f16 = decode_attention<f16>: edges, hostile_tables, views;
         decode_attention_bf16 = decode_attention<bf16>: edges, hostile_tables, views;
-        step_f16 = step<f16>: embeds, appends, copies, rows_are_taken;
-        step_bf16 = step<bf16>: embeds, appends, copies, rows_are_taken;
+        embed_f16 = step<f16, f16>: embeds;
+        embed_bf16 = step<bf16, bf16>: embeds;
+        embed_packed_f16 = step<f16, Packed<f16>>: embeds;
+        embed_packed_bf16 = step<bf16, Packed<bf16>>: embeds;
+        step_f16 = step<f16>: appends, copies, rows_are_taken, columns_are_taken;
+        step_bf16 = step<bf16>: appends, copies, rows_are_taken, columns_are_taken;
         step_i32 = step<i32>: copies;
         step_f32 = step<f32>: rows_are_taken;
         step: angles_follow_the_positions;
@@ -134,6 +144,7 @@ test_rig::table! {
         large_few_rows_bf16 = few_rows<bf16, bf16>: model_sizes;
         large_few_rows_int8 = few_rows<f16, i8>: model_sizes;
         large_few_rows_fp8 = few_rows<f16, e4m3>: model_sizes;
+        large_few_rows_packed_f16 = few_rows<f16, Packed<f16>>: model_sizes;
         large_linear_gated_f16 = linear_gated<f16>: many_tiles;
         large_matvec_f16 = matvec<f32, f16, f16>: model_sizes;
         large_matvec_to_bf16 = matvec<bf16, bf16, bf16>: model_sizes;
@@ -153,6 +164,7 @@ test_rig::table! {
             chains: decode_repeats_bit_for_bit, prefill_repeats_bit_for_bit, weights_written_by_an_earlier_launch;
             repeated_few_rows_f16 = few_rows<f16, f16>: repeats_bit_for_bit;
             repeated_few_rows_int8 = few_rows<f16, i8>: repeats_bit_for_bit;
+            repeated_few_rows_packed = few_rows<f16, Packed<f16>>: repeats_bit_for_bit;
             repeated_paged_attention_f16 = paged_attention<f16>: repeats_bit_for_bit;
             repeated_paged_attention_bf16 = paged_attention<bf16>: repeats_bit_for_bit;
         }
@@ -163,6 +175,8 @@ test_rig::table! {
             large_linear_fp8 = linear<f16, e4m3>: large_tiles, large_epilogues;
             large_linear_sparse_f16 = linear<f16, Sparse<f16>>: large_tiles, large_epilogues;
             large_linear_sparse_bf16 = linear<bf16, Sparse<bf16>>: large_tiles, large_epilogues;
+            large_linear_packed_f16 = linear<f16, Packed<f16>>: large_tiles, large_epilogues;
+            large_linear_packed_bf16 = linear<bf16, Packed<bf16>>: large_tiles, large_epilogues;
             huge: huge_tensors;
         }
     }

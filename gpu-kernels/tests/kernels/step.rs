@@ -1,8 +1,8 @@
 //! The kernels that move a step's data: into the residual stream, into the paged cache, and between buffers.
 
-use gpu_kernels::engine::{angles, copy, embed, paged_append, take_rows};
+use gpu_kernels::engine::{angles, copy, embed, paged_append, take_columns, take_rows};
 use rand::{Rng, seq::SliceRandom};
-use test_rig::{Array, Bound, Number, Placement, Placement::Framed, exactly};
+use test_rig::{Array, Bound, Matrix, Number, Operand, Placement, Placement::Framed, exactly};
 use tile_dsl::{Element, Float};
 use tile_runtime::{Result, Tensor};
 
@@ -25,19 +25,20 @@ fn slots(rig: &mut Rig, rows: usize, capacity: usize) -> Vec<i32> {
     slots[..rows].to_vec()
 }
 
-fn look_up<T: Number>(table: &Array<T>, row: i32, column: usize) -> f64 {
+fn look_up<W>(table: &Matrix<W>, row: i32, column: usize) -> f64 {
     if (0..table.tensor.shape()[0] as i32).contains(&row) { table.row(row as usize)[column] } else { 0.0 }
 }
 
-fn run_embed<T: Number + Float>(rig: &mut Rig, [rows, columns]: [usize; 2], at: [Placement; 2]) -> Result<()> {
-    let (case, picks) = (describe!("embed {} {rows}x{columns} {at:?}", T::TYPE), [7, -1, 36, 37]);
+fn run_embed<T: Number + Float, W: Operand>(rig: &mut Rig, [rows, columns]: [usize; 2], at: [Placement; 2]) -> Result<()> {
+    let (case, picks) = (describe!("embed {} {rows}x{columns} {at:?}", W::TYPE), [7, -1, 36, 37]);
     let mut draw =
         |range: std::ops::Range<i32>| Vec::from_iter((0..rows).map(|_| rig.random.random_range(range.clone())));
     let (given, positions, slots) = (draw(-6..39), draw(-1..22), slots(rig, rows, 80));
     let tokens = given.iter().map(|&token| if token < 0 { *picks.get(!token as usize).unwrap_or(&0) } else { token });
     let tokens: Vec<i32> = tokens.collect();
-    let (by_token, by_position) =
-        (rig.noise::<T>(&[37, columns], at[1], 1.0)?, rig.noise::<T>(&[20, columns], at[1], 1.0)?);
+    let values = rig.normal(&[37, columns], 0.0, 1.0);
+let by_token = W::matrix(&rig.device, &mut rig.random, [37, columns], at[1], &values)?;
+let by_position = Matrix::from(rig.noise::<T>(&[20, columns], at[1], 1.0)?);
     let [given, picks, places, held] = [&given[..], &picks, &positions, &slots].map(|values| integers(rig, values));
     let (given, picks, places, held) = (given?, picks?, places?, held?);
     for by_position in [Some(&by_position), None] {
@@ -67,11 +68,11 @@ fn run_embed<T: Number + Float>(rig: &mut Rig, [rows, columns]: [usize; 2], at: 
     Ok(())
 }
 
-pub fn embeds<T: Number + Float>(rig: &mut Rig) -> Result<()> {
+pub fn embeds<T: Number + Float, W: Operand>(rig: &mut Rig) -> Result<()> {
     for sizes in [[0, 8], [1, 1], [5, 255], [67, 257], [9, 1025]] {
-        run_embed::<T>(rig, sizes, [Framed; 2])?;
+        run_embed::<T, W>(rig, sizes, [Framed; 2])?;
     }
-    Placement::mixes().try_for_each(|at| run_embed::<T>(rig, [21, 131], at))
+    Placement::mixes().try_for_each(|at| run_embed::<T, W>(rig, [21, 131], at))
 }
 
 /// The second rope's frequencies change past a length of 100.
@@ -193,4 +194,15 @@ pub fn rows_are_taken<T: Number + Element>(rig: &mut Rig) -> Result<()> {
         take_rows(&rig.device, &mut y.tensor, &x.tensor, &integers(rig, &rows)?)?;
         y.equals(|index| look_up(&x, rows[index / columns], index % columns))
     })
+}
+
+pub fn columns_are_taken<T: Number + Float>(rig: &mut Rig) -> Result<()> {
+    for (at, [rows, width, taken]) in Placement::mixes().zip([[1, 1, 1], [5, 300, 257], [9, 70, 1030]].into_iter().cycle()) {
+        let [y_at, x_at] = at;
+        let columns = Vec::from_iter((0..taken).map(|_| rig.random.random_range(-1..=width as i32)));
+        let (x, mut y) = (rig.noise::<T>(&[rows, width], x_at, 1.0)?, rig.output::<T>(&[rows, taken], y_at)?);
+        take_columns(&rig.device, &mut y.tensor, &x.tensor, &integers(rig, &columns)?)?;
+        y.equals(|at| x.row(at / taken).get(columns[at % taken] as usize).copied().unwrap_or(0.0))?;
+    }
+    Ok(())
 }

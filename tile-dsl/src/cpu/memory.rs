@@ -1,16 +1,20 @@
 //! Loads and stores, a row at a time.
 
 use super::elements::write_atomically;
+use super::packed;
 use super::simd::{self, LINE_BYTES};
 use crate::lowering::Indexing;
-use crate::view::{Line, ValueOf, Write};
+use crate::view::{Line, ValueOf, Write, is_packed_along};
 use crate::{Dim, Element, One, Parameter, Tile, View};
 
 #[inline(always)]
 pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
-    read(
-        view,
-        #[inline(always)]
+    if const { is_packed_along::<P, R>() } {
+        return packed::read(&view.with::<C, R>(view.columns, view.rows), |slot| slot as u32).t();
+    } else if const { P::PACKED.is_some() } {
+        return packed::read(view, |slot| slot as u32);
+    }
+    read( view, #[inline(always)]
         |slot| {
             prefetch_row(view, slot as u32 + R::TILE);
             slot as u32
@@ -37,7 +41,8 @@ pub(crate) fn gather<P: Parameter, R: Dim, C: Dim>(
     view: &View<'_, P, R, C>,
     indices: Tile<R, One, i32>,
 ) -> Tile<R, C, ValueOf<P>> {
-    read(view, |slot| indices.slot(slot, 0).cast_unsigned())
+    let source = |slot| indices.slot(slot, 0).cast_unsigned();
+    if const { P::PACKED.is_some() } { packed::read(view, source) } else { read(view, source) }
 }
 
 /// Reads a tile from a view of whole axes, at the indices that its lines give.

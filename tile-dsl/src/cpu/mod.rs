@@ -4,6 +4,7 @@ mod elements;
 pub(crate) mod math;
 mod memory;
 mod operand;
+mod packed;
 mod product;
 mod reduce;
 mod rules;

@@ -1,6 +1,7 @@
 //! Products, over the live part of their operands only.
 
 use super::operand::{expand, held, with_matrix};
+use super::packed::PackedMatrix;
 use super::simd::{self, Matrix};
 use crate::element::sparse::GROUP;
 use crate::{Axis, Element, ElementType, Float, One, Parameter, Tile, Value, View};
@@ -47,7 +48,9 @@ where
 {
     const {
         assert!(!(A::SPARSE && B::SPARSE), "only one side of a product can be sparse");
-        assert!(can_sum_along::<A, K>() && can_sum_along::<B, K>(), "a sparse view is summed along its last axis");
+        let is_dense = [!A::SPARSE && A::PACKED.is_none(), !B::SPARSE && B::PACKED.is_none()];
+        assert!(is_dense[0] || is_dense[1], "a packed view is multiplied by a dense one");
+        assert!(can_sum_along::<A, K>() && can_sum_along::<B, K>(), "a sparse or packed view is summed along its last axis");
     }
     let mut sum = sum.unwrap_or_else(|| Tile::full(Sum::default()));
     if const { !A::SPARSE && !B::SPARSE && View::<A, M, K>::LINEAR && View::<B, K, N>::LINEAR } {
@@ -140,6 +143,11 @@ pub(crate) fn dot<P: Parameter<Element: Float>, R: Axis, C: Axis>(
     vector: Tile<One, C>,
 ) -> Tile<R, One> {
     let mut product = Tile::zero();
+    if const { P::PACKED.is_some() } {
+        // SAFETY: the vector covers the view's columns.
+        unsafe { PackedMatrix::of(view).dot(vector.slots().as_ptr(), product.slots_mut()) };
+        return product;
+    }
     // SAFETY: the matrix is the view's live part.
     with_matrix(view, |matrix| unsafe {
         simd::dot(matrix, &vector.slots()[..matrix.columns], &mut product.slots_mut()[..matrix.rows])
@@ -167,7 +175,39 @@ fn multiply_into<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: 
     b: &View<'_, B, K, N>,
     sum: &mut Tile<M, N, Sum>,
 ) {
-    with_matrix(a, |a| with_matrix(b, |b| add(a, b, sum)));
+    let sums = sum.slots_mut().as_mut_ptr().cast::<f32>();
+    // SAFETY, for both: the sides lie within tiles along `M` and `N`, so their product fits `sum`, which holds `f32`.
+    if const { A::PACKED.is_some() } {
+        with_matrix(b, |b| unsafe { add_packed_by_dense(PackedMatrix::of(a), b, sums, N::SLOTS) });
+    } else if const { B::PACKED.is_some() } {
+        let b = PackedMatrix::of(&b.with::<N, K>(b.columns, b.rows));
+        with_matrix(a, |a| unsafe { add_dense_by_packed(a, b, sums, N::SLOTS) });
+    } else {
+        with_matrix(a, |a| with_matrix(b, |b| add(a, b, sum)));
+    }
+}
+
+/// Adds `a b` to the sums, whose rows lie `stride` apart and which must have room for it.
+#[inline(never)]
+unsafe fn add_packed_by_dense<T: Float>(a: PackedMatrix, b: Matrix<T>, sums: *mut f32, stride: usize) {
+    a.for_panels(|panel, row, depth| {
+        let b = b.window([depth, 0], [panel.columns, b.columns]);
+        // SAFETY: the caller's promise.
+        unsafe { simd::multiply_add(Matrix { columns: b.rows, ..panel }, b, sums.add(row * stride), stride) };
+    });
+}
+
+/// The same for `a bᵀ`. A lone row of `a` takes the codes as they are widened.
+#[inline(never)]
+unsafe fn add_dense_by_packed<T: Float>(a: Matrix<T>, b: PackedMatrix, sums: *mut f32, stride: usize) {
+    // SAFETY, for both: the caller's promise.
+    if a.rows == 1 && a.column_stride == 1 && a.columns == b.columns {
+        return unsafe { b.dot(a.address, core::slice::from_raw_parts_mut(sums, stride)) };
+    }
+    b.for_panels(|panel, column, depth| {
+        let a = a.window([0, depth], [a.rows, panel.columns]);
+        unsafe { simd::multiply_add(a, Matrix { columns: a.columns, ..panel }.transposed(), sums.add(column), stride) };
+    });
 }
 
 /// Adds a product to `sum`, which holds `i32` if both sides are `i8`, and otherwise `f32`.
@@ -192,5 +232,6 @@ fn add<A: Float, B: Float, M: Axis, N: Axis, Sum: Value>(a: Matrix<A>, b: Matrix
 }
 
 const fn can_sum_along<P: Parameter, K: Axis>() -> bool {
-    !P::SPARSE || matches!(P::VECTOR, Some(axis) if axis == K::ID)
+    let along = if P::SPARSE { P::VECTOR } else { P::PACKED };
+ !matches!(along, Some(axis) if axis != K::ID)
 }

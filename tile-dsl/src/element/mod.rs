@@ -1,15 +1,17 @@
 //! The types that tensors hold, and how they widen to the types that tiles compute in.
 
 mod fp8;
+pub(crate) mod packed;
 pub(crate) mod sparse;
 
 use half::{bf16, f16};
 
 pub use fp8::e4m3;
+pub use packed::Packed;
 pub use sparse::Sparse;
-pub use tile_plan::ElementType;
+pub use tile_plan::{Coding, ElementType};
 
-/// What a tensor can be made of: an [`Element`], or a [`Sparse`] one.
+/// What a tensor can be made of: an [`Element`], or a [`Sparse`] or [`Packed`] one.
 pub trait Storage: Copy + Send + Sync + sealed::Sealed + 'static {
     /// This type's name at run time.
     const TYPE: ElementType;

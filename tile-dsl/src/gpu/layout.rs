@@ -29,6 +29,12 @@ pub(super) fn place(plan: Plan, side: Side) -> u32 {
     warp(plan, side) * plan.layout.lanes(side) + lane(plan, side)
 }
 
+/// Which slice of a product's loop this warp takes.
+#[inline(always)]
+pub(super) fn slice(plan: Plan) -> u32 {
+    if plan.layout.slices > 1 { ptx::thread() / 32 } else { 0 }
+}
+
 /// Which index of the tile this thread's slot holds.
 #[inline(always)]
 pub(crate) fn offset<A: Dim>(slot: usize) -> u32 {
@@ -80,14 +86,14 @@ pub(super) fn is_live<A: Dim>(slot: usize, live: u32) -> bool {
 #[inline(always)]
 pub(super) fn is_replicated<R: Dim, C: Dim>(plan: Plan) -> bool {
     let over = |side| R::SIDE != side && C::SIDE != side && plan.layout.along(side) > 1;
-    over(Side::Rows) || over(Side::Columns)
+    over(Side::Rows) || over(Side::Columns) || plan.layout.slices > 1
 }
 
 /// Whether this thread holds the first replica of its elements of a `Tile<R, C>`.
 #[inline(always)]
 pub(crate) fn is_first_replica<R: Dim, C: Dim>(plan: Plan) -> bool {
     let first = |side| R::SIDE == side || C::SIDE == side || lane(plan, side) + warp(plan, side) == 0;
-    first(Side::Rows) & first(Side::Columns)
+    first(Side::Rows) & first(Side::Columns) & (slice(plan) == 0)
 }
 
 /// Where byte `byte` of row `row` lies in a box of shared memory, 128 bytes wide, that starts at a multiple of 1024.

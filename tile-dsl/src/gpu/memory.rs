@@ -2,9 +2,9 @@
 
 use super::layout::{self, is_live, offset};
 use super::ptx::convert::{pack_word, unpack};
-use super::{ampere, hopper, ptx, staging, transpose};
+use super::{ampere, hopper, packed, ptx, staging, transpose};
 use crate::lowering::{Cache, Path, Side};
-use crate::view::{ValueOf, Write};
+use crate::view::{ValueOf, Write, is_packed_along};
 use crate::{Dim, Element, One, Parameter, Tile, View};
 
 /// The adjacent elements along `C` that one instruction moves.
@@ -34,6 +34,11 @@ fn address<P: Parameter, R, C: Dim>(view: &View<'_, P, R, C>, row: u32, slot: us
 
 #[inline(always)]
 pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Tile<R, C, ValueOf<P>> {
+    if const { is_packed_along::<P, R>() } {
+        return packed::read(&view.with::<C, R>(view.columns, view.rows), offset::<C>).t();
+    } else if const { P::PACKED.is_some() } {
+        return packed::read(view, offset::<R>);
+    }
     if const { P::PLAN.is_producer() } {
         hopper::fetch_ahead(view);
     }
@@ -60,7 +65,8 @@ pub(crate) fn gather<P: Parameter, R: Dim, C: Dim>(
     view: &View<'_, P, R, C>,
     indices: Tile<R, One, i32>,
 ) -> Tile<R, C, ValueOf<P>> {
-    read(view, |slot| indices.slot(slot, 0).cast_unsigned())
+    let source = |slot| indices.slot(slot, 0).cast_unsigned();
+    if const { P::PACKED.is_some() } { packed::read(view, source) } else { read(view, source) }
 }
 
 /// Fills each row of a tile from the view's row `source(row)`, if that is live.
@@ -167,6 +173,9 @@ fn write_rows<P: Parameter, R: Dim, C: Dim>(
     write: Write,
     target: impl Fn(usize) -> (u32, bool),
 ) {
+    if layout::slice(P::PLAN) > 0 {
+        return;
+    }
     let (run, live) = (run::<P, C>(), view.columns.live);
     let elected = layout::is_first_replica::<R, C>(P::PLAN);
     let whole = live - live % run as u32;

@@ -1,12 +1,14 @@
 //! The GPU lowering. Every thread runs the body on its own slots of each tile.
 //!
-//! A kernel without products runs as `items` describes, and one with products as `hopper` or `ampere` does.
+//! A kernel without products, or with `sliced` ones, runs as `items` describes, and any other as `hopper` or `ampere`
+//! does.
 
 mod ampere;
 mod atomic_product;
 mod block;
 mod dot;
 mod elements;
+mod fetched;
 mod fragments;
 mod groups;
 mod hopper;
@@ -15,11 +17,13 @@ mod items;
 mod layout;
 pub(crate) mod math;
 mod memory;
+mod packed;
 mod product;
 mod ptx;
 mod reduce;
 mod scan;
 mod shift;
+mod sliced;
 mod split;
 mod staging;
 mod transpose;
@@ -48,13 +52,13 @@ pub(crate) use shift::load_moved;
 pub(crate) use split::{multiply_split, split, splits_product};
 pub use staging::{prefetch, stage};
 
-/// Runs this block's share of a kernel without products.
+/// Runs this block's share of a kernel without products, or with sliced ones.
 ///
 /// # Safety
 /// The words must have passed the launcher's checks, and the launch must have the geometry of `B`'s plan.
 #[inline(always)]
 pub unsafe fn run<B: Body>(words: &[u64]) {
-    const { assert!(matches!(B::PLAN.lowering, Lowering::Simt)) };
+    const { assert!(matches!(B::PLAN.lowering, Lowering::Simt | Lowering::Sliced)) };
     ptx::sync::admit_next_launch();
     // SAFETY: the caller's promise.
     unsafe { items::run::<B>(words, |grid, tile, place| grid.unravel(tile, B::GRID, place)) };

@@ -1,6 +1,6 @@
 //! Sends each product to the lowering that its variant was planned for.
 
-use super::{ampere, hopper};
+use super::{ampere, fragments, hopper, packed, sliced};
 use crate::lowering::{AlongColumns, AlongRows, Lowering, Path, Side};
 use crate::refusal::require;
 use crate::{Axis, Float, Parameter, Tile, Value, View};
@@ -109,13 +109,17 @@ impl Orientation for AlongColumns {
         const {
             assert_planned::<A, M, K, N>();
             assert_planned::<B, M, K, N>();
-            let suited = !B::SPARSE && size_of::<A::Element>() <= size_of::<B::Element>();
+            packed::assert_whole_blocks::<A, K>();
+            let suited = !B::SPARSE && B::PACKED.is_none() && size_of::<A::Element>() <= size_of::<B::Element>();
             let remedy =
                 "` is narrow or sparse, so its axis must take the tensor cores' rows: give the schedule `rows = ";
             require(suited, &["`", B::NAME, remedy, N::NAME, "`"]);
         }
-        if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } {
-            ampere::multiply_views(a, b, tiles, sum.unwrap_or(Tile::full(Sum::default())))
+        if const { matches!(B::PLAN.lowering, Lowering::Sliced) } {
+            sliced::multiply_views(a, b, tiles, sum)
+        } else if const { A::PACKED.is_some() } {
+            packed::multiply_views(a, b, tiles, sum)
+        } else if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } { ampere::multiply_views(a, b, tiles, sum.unwrap_or(Tile::full(Sum::default())))
         } else {
             hopper::multiply_views(a, b, tiles, sum)
         }
@@ -151,14 +155,11 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
         assert_planned::<B, M, K, N>();
         assert!(
             B::PLAN.layout.column_warps == 1,
-            "a product of a tile needs each row in one warp: `warps = (rows, 1)`"
-        );
-    }
-    if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } {
-        ampere::multiply_tile(a, b, sum.unwrap_or(Tile::full(Sum::default())))
-    } else {
-        hopper::multiply_tile(a, b, sum)
-    }
+            "a product of a tile needs each row in one warp: `warps = (rows, 1)`" );
+ assert!(!matches!(B::PLAN.lowering, Lowering::Sliced), "with `slices`, every product is of two views");
+ }
+    let words = fragments::rounded::<B::Element, M, K>(a, b.rows.live);
+    if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } { ampere::multiply_words(words, b, false, sum.unwrap_or(Tile::full(Sum::default()))) } else { hopper::multiply_words(words, b, sum) }
 }
 
 /// What every product relies on, for an operand `P` of one with these rows, summed axis and columns.
@@ -185,7 +186,7 @@ pub(super) const fn assert_planned<P: Parameter, M: Axis, K: Axis, N: Axis>() {
 
 pub(crate) const fn assert_operand<P: Parameter>() {
     require(
-        matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. } | Path::Multistage(_) | Path::Buffered),
+        matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. } | Path::Multistage(_) | Path::Buffered | Path::Fetched),
         &["`#[kernel]` did not see this product: list its views in the attribute, as in `operands(", P::NAME, ", ..)`"],
     );
 }

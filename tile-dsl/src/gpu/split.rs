@@ -114,17 +114,17 @@ where
 {
     let share = Share::of(b.block.part.take(), 0, a.columns.live, K::TILE);
     let live = share.end.saturating_sub(share.start);
-    let narrow = |all: Interval, sparse: bool| {
+    let narrow = |all: Interval, has_parts: bool| {
         let mut interval = all.part(share.start, live);
-        // On sm_80 this keeps the copies from running on into the next share. A sparse row's length places its
-        // positions.
-        if !sparse && share.end < all.live {
+        // On sm_80 this keeps the copies from running on into the next share. A sparse or packed row's length places
+        // its parts.
+        if !has_parts && share.end < all.live {
             interval.length = share.end;
         }
         interval
     };
-    let a = a.with::<M, K>(a.rows, narrow(a.columns, A::SPARSE));
-    let b = b.with::<K, N>(narrow(b.rows, B::SPARSE), b.columns);
+    let a = a.with::<M, K>(a.rows, narrow(a.columns, A::SPARSE || A::PACKED.is_some()));
+    let b = b.with::<K, N>(narrow(b.rows, B::SPARSE || B::PACKED.is_some()), b.columns);
     let mut product = multiply_views(&a, &b, live.div_ceil(K::TILE).max(1), None);
     if const { !K::PLAN.is_producer() } && share.is_one_of_several() {
         product = add_up(&Slots::new(b.block, K::PLAN, share), product);

@@ -3,8 +3,8 @@
 use super::layout::{self, capacity, offset};
 use super::memory::unpack_runs;
 use super::split::Share;
-use super::{Block, ptx};
-use crate::lowering::{Cache, Path, Side};
+use super::{Block, packed, ptx};
+use crate::lowering::{Cache, Lowering, Path, Plan, Side};
 use crate::view::ValueOf;
 use crate::{Dim, Parameter, Tile, View};
 
@@ -79,6 +79,14 @@ pub fn prefetch<P: Parameter, R, C>(block: &Block, view: &View<'_, P, R, C>) {
     if let Some(split) = P::PLAN.split.filter(|split| P::VECTOR == Some(split.axis)) {
         let share = Share::of(block.part.get(), 0, live, split.tile);
         (first, live) = (share.start, share.end.saturating_sub(share.start));
+    }
+    if const { matches!(P::PATH, Path::Fetched) } {
+        let Plan { lowering, layout, pipeline, .. } = P::PLAN;
+        let tiles = if lowering == Lowering::Sliced { layout.slices * pipeline.stages } else { packed::LEAD };
+        if block.early.get() {
+            view.ask_for_start(first, 128 * tiles);
+        }
+        return;
     }
     let mut bytes = live.saturating_mul(size_of::<P::Element>() as u32).min(1 << 30).next_multiple_of(16);
     // The blocks' operands together may be larger than L2, so each asks for no more than its pipeline holds.

@@ -1,9 +1,14 @@
 //! Reading at indices that a tile holds.
 
-use super::{Input, ValueOf, assert_dense};
+use super::{Input, ValueOf, assert_dense, assert_loadable};
 use crate::lowering::Side;
 use crate::refusal::require_two_sides;
-use crate::{All, Axis, Dim, Join, Parameter, Tile, View, target};
+use crate::{All, Axis, Dim, Join, One, Parameter, Tile, View, target};
+
+/// Whether indices with the columns `C2` read whole rows of a view with the columns `C`.
+const fn takes_rows<C: Dim, C2: Dim>() -> bool {
+    matches!(C2::SIDE, Side::Neither) && !matches!(C::SIDE, Side::Neither)
+}
 
 impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
     /// `result[r, c] = self[indices[r, c], c]`, broadcasting. So a column of indices reads whole rows, and a vector
@@ -13,9 +18,9 @@ impl<P: Parameter<Access: Input>, A: Axis, C: Dim> View<'_, P, All<A>, C> {
     where
         C: Join<C2>,
     {
-        const { assert_dense::<P>() };
+        const { if takes_rows::<C, C2>() { assert_loadable::<P, One, C>() } else { assert_dense::<P>() } };
         const { require_two_sides::<R, C::Joined>() };
-        if const { matches!(C2::SIDE, Side::Neither) && !matches!(C::SIDE, Side::Neither) } {
+        if const { takes_rows::<C, C2>() } {
             let indices = Tile::from_slots(|row, _| indices.slot(row, 0));
             return target::gather(&self.with::<R, C::Joined>(self.rows, self.columns), indices);
         }

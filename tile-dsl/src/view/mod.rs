@@ -6,6 +6,7 @@ mod extent;
 mod gather;
 mod interval;
 mod locate;
+mod packed;
 mod parameter;
 mod product;
 mod scatter;
@@ -22,6 +23,7 @@ pub use access::{Atomic, In, InOut, Input, Length, Origin, Out, Pages, Pick, Sca
 pub(crate) use extent::Extent;
 pub use interval::{Interval, Remap};
 pub(crate) use locate::{First, Second};
+pub(crate) use packed::is_packed_along;
 pub use parameter::Parameter;
 pub(crate) use shift::Line;
 pub use shift::Shifted;
@@ -76,10 +78,7 @@ impl<P: Parameter, R: Dim, C: Dim> View<'_, P, R, C> {
     pub fn load(&self) -> Tile<R, C, ValueOf<P>>
     where
         P::Access: Readable,
-    {
-        const { assert_dense::<P>() };
-        const { require_two_sides::<R, C>() };
-        target::load(self)
+    { const { assert_loadable::<P, R, C>() }; const { require_two_sides::<R, C>() }; target::load(self)
     }
 
     /// Rounds the tile to the element type, and writes its live part.
@@ -112,8 +111,7 @@ impl<P: Parameter<Access: Input>, R: Axis, C: Dim> View<'_, P, R, C> {
         self,
         reduce: impl FnOnce(Tile<Down<R>, C, ValueOf<P>>) -> Tile<Down<R>, One, E>,
     ) -> Tile<R, One, E> {
-        const { assert_dense::<P>() };
-        const { require_two_sides::<Down<R>, C>() };
+        const { assert_loadable::<P, R, C>() }; const { require_two_sides::<Down<R>, C>() };
         target::lay_back(reduce(self.with::<Down<R>, C>(self.rows, self.columns).load()))
     }
 }
@@ -122,17 +120,14 @@ impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_
     /// The product of this matrix and a vector, in `f32`. It needs no tensor cores, and no registers for the matrix.
     #[inline(always)]
     pub fn dot(self, vector: Tile<One, C>) -> Tile<R, One> {
-        const { assert_dense::<P>() };
-        target::dot(&self, vector)
+        const { assert_loadable::<P, One, C>() }; target::dot(&self, vector)
     }
 
     /// [`dot`](Self::dot) for a matrix that stands for `T`, which is `f16` or `bf16`. If it holds 8 bits, it is widened
     /// only to `T`, and the vector is rounded to `T`. On the GPU that is faster, for `Weights` with no looped axis.
     #[inline(always)]
     pub fn dot_as<T: Times<P::Element>>(self, vector: Tile<One, C>) -> Tile<R, One> {
-        const {
-            assert_dense::<P>();
-            assert!(size_of::<T>() == 2, "`dot_as` rounds to `f16` or `bf16`: for `f32`, use `dot`");
+        const { assert_loadable::<P, One, C>(); assert!(size_of::<T>() == 2, "`dot_as` rounds to `f16` or `bf16`: for `f32`, use `dot`");
         }
         if const { size_of::<P::Element>() == 1 } {
             target::dot_narrow::<T, P, R, C>(&self, vector)
@@ -142,8 +137,17 @@ impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_
     }
 }
 
-pub(crate) const fn assert_dense<P: Parameter>() {
+/// A view with these axes can be read into a tile.
+pub(crate) const fn assert_loadable<P: Parameter, R: Dim, C: Dim>() {
     require(!P::SPARSE, &["`", P::NAME, "` is sparse, so it can only be multiplied by another view, with `matmul`"]);
+    let has_rows = P::PACKED.is_none() || is_packed_along::<P, R>() || is_packed_along::<P, C>();
+    require(has_rows, &["`", P::NAME, "` is packed, so this must take a tile of its last axis"]);
+}
+
+pub(crate) const fn assert_dense<P: Parameter>() {
+    let remedy = "` is packed, so it can only be loaded, gathered by rows, dotted, or multiplied by another view";
+    require(P::PACKED.is_none(), &["`", P::NAME, remedy]);
+    assert_loadable::<P, One, One>();
 }
 
 /// What a store does with the old values.

@@ -18,6 +18,9 @@ pub unsafe trait Parameter: 'static {
     /// Whether the tensor is [`Sparse`](crate::Sparse).
     #[doc(hidden)]
     const SPARSE: bool;
+    /// The axis along the rows of a tensor that is [`Packed`](crate::Packed).
+    #[doc(hidden)]
+    const PACKED: Option<usize>;
     #[doc(hidden)]
     const PLAN: Plan;
     #[doc(hidden)]

@@ -21,7 +21,7 @@ pub fn entry(kernel: &Kernel, variant: &Variant) -> TokenStream {
             (Some(quote!(_: [u64; #map_words],)), in_two_roles(kernel, variant))
         }
         Lowering::MmaSync => alone(quote!(run_mma_sync)),
-        Lowering::Simt | Lowering::Cpu => alone(quote!(run)),
+        Lowering::Simt | Lowering::Sliced | Lowering::Cpu => alone(quote!(run)),
     };
     // rustc has no way to state targets and launch bounds, so `tile-build` moves them from this comment to the entry.
     let occupancy = variant.hints.occupancy.or(variant.plan.uses_tensor_cores().then_some(1));

@@ -79,7 +79,9 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
     let (name, access, rank) = (binding_name(kernel, place), tensor.meant(), tensor.axes.len());
     let element = variant.elements[place].map(|element| ElementName::of(element.dense()));
     let sparse = variant.elements[place].is_some_and(ElementType::is_sparse);
-    let (read_back, revisited) = (tensor.access == Access::InOut, kernel.is_looped(tensor));
+    let is_packed = variant.elements[place].is_some_and(ElementType::is_packed);
+let packed = constant(tensor.axes.last().copied().filter(|_| is_packed));
+let (read_back, revisited) = (tensor.access == Access::InOut, kernel.is_looped(tensor));
     let cache = constant(match &kernel.parameters[place].name {
         name if variant.hints.stream.contains(name) => Cache::Stream,
         name if variant.hints.keep.contains(name) => Cache::Keep,
@@ -100,6 +102,7 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
             type Access = #access;
             const NAME: &'static str = #text;
             const SPARSE: bool = #sparse;
+            const PACKED: ::core::option::Option<usize> = #packed;
             const PLAN: ::tile_dsl::lowering::Plan = __PLAN;
             const PATH: ::tile_dsl::lowering::Path = #path;
             const INDEXING: ::tile_dsl::lowering::Indexing = #indexing;

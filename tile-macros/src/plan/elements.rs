@@ -37,8 +37,8 @@ pub fn of_parameters(kernel: &Kernel, generics: &[ElementType]) -> Result<Vec<Op
     let element = |parameter: &Parameter| parameter.tensor().map(|tensor| resolve(&tensor.element)).transpose();
     let elements: Vec<_> = kernel.parameters.iter().map(element).collect::<Result<_>>()?;
     for ([left, right], [a, b]) in pairs(kernel, &elements) {
-        let same = a.dense() == b.dense() && !(a.is_sparse() && b.is_sparse());
-        if !same && (a.index_bytes() + b.index_bytes() != 3 || a.is_sparse() || b.is_sparse()) {
+        let same = a.dense() == b.dense() && (a.is_dense() || b.is_dense());
+        if !same && (a.index_bytes() + b.index_bytes() != 3 || !a.is_dense() || !b.is_dense()) {
             let [left, right] = [left, right].map(|place| &kernel.parameters[place].name);
             refuse!(right, "a product cannot multiply `{left}`, which holds `{a}`, by `{right}`, which holds `{b}`");
         }
@@ -52,23 +52,29 @@ pub fn of_parameters(kernel: &Kernel, generics: &[ElementType]) -> Result<Vec<Op
     Ok(elements)
 }
 
-/// A sparse tensor is an input whose rows are summed along, in whole groups, in products with another view.
-pub fn check_sparse(kernel: &Kernel, elements: &[Option<ElementType>], tiles: &[u32]) -> Result<()> {
-    for (place, tensor) in kernel.tensors().filter(|&(place, _)| elements[place].is_some_and(ElementType::is_sparse)) {
+/// A sparse or packed tensor is an input whose rows a product sums along, in whole blocks and with another view. Only
+/// a packed one has other uses.
+pub fn check_forms(kernel: &Kernel, elements: &[Option<ElementType>], tiles: &[u32]) -> Result<()> {
+    for (place, tensor) in kernel.tensors() {
+        let Some(element) = elements[place].filter(|element| !element.is_dense()) else { continue };
         let (name, summed) = (&kernel.parameters[place].name, tensor.axes[tensor.axes.len() - 1]);
+        let (form, axis) = (if element.is_sparse() { "sparse" } else { "packed" }, &kernel.axes[summed]);
         let has_it = |&factor: &usize| kernel.parameters[factor].tensor().is_some_and(|it| it.axes.contains(&summed));
-        let mut products = kernel.products.factors.iter().filter(|factors| factors.contains(&place)).peekable();
-        if tensor.access.mutates()
-            || products.peek().is_none()
+        let mut products = kernel.products.factors.iter().filter(|factors| factors.contains(&place));
+        let is_operand = kernel.products.takes(place);
+        if element.is_packed() && (tensor.access.mutates() || axis.side.is_none() || axis.is_placed()) {
+            refuse!(name, "a packed tensor is an input, whose last axis has a tile size and no segments");
+        }
+        if element.is_sparse() && (tensor.access.mutates() || !is_operand)
             || !products.all(|factors| factors.len() == 2 && factors.iter().all(has_it))
         {
-            refuse!(name, "a sparse tensor can only be multiplied by another view, summing along its last axis");
+            refuse!(name, "a {form} tensor can only be multiplied by another view, summing along its last axis");
         }
         if kernel.indexing(tensor) != Indexing::Linear {
-            refuse!(name, "a sparse tensor has neither pages nor groups");
+            refuse!(name, "a {form} tensor has neither pages nor groups");
         }
-        if tiles[summed] != 128 || kernel.axes[summed].cut {
-            refuse!(name, "a sparse tensor's last axis has tiles of 128, and runs to its end");
+        if is_operand && (tiles[summed] != 128 || axis.cut) {
+            refuse!(name, "a {form} tensor's last axis has tiles of 128, and runs to its end");
         }
     }
     Ok(())

@@ -28,7 +28,9 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
     if let Some(&(place, _)) = operands.get(MAX_OPERANDS) {
         refuse!(kernel.parameters[place].name, "a kernel's products take at most {MAX_OPERANDS} tensors");
     }
-    allot_shared_memory(kernel, schedule, variant, &operands)
+    let (packed, copied): (Vec<_>, Vec<_>) = operands.into_iter().partition(|&(place, _)| variant.is_packed(place));
+    packed.iter().for_each(|&(place, _)| variant.paths[place] = Path::Fetched);
+    allot_shared_memory(kernel, schedule, variant, &copied)
 }
 
 fn layout(kernel: &Kernel, schedule: &Schedule, variant: &Variant) -> Result<Layout> {

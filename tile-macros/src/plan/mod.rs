@@ -5,6 +5,7 @@ mod fit;
 mod mma_sync;
 mod scratch;
 mod simt;
+mod sliced;
 mod split;
 mod variant;
 mod wgmma;
@@ -29,7 +30,8 @@ pub fn variants(kernel: &Kernel, schedules: &[Schedule], generics: &[ElementType
     let (on_cpu, on_gpu): (Vec<_>, Vec<_>) = schedules.iter().partition(|each| each.target == Target::Cpu);
     let (on_sm_80, on_any): (Vec<_>, Vec<_>) = on_gpu.into_iter().partition(|each| each.is_for_sm_80());
     let plan = |schedules: &[&Schedule], architectures| gpu_variants(kernel, schedules, generics, architectures);
-    let mut variants = Vec::new();
+    let (sliced, on_any): (Vec<_>, Vec<_>) = on_any.into_iter().partition(|each| each.hints.slices.is_some());
+    let mut variants = plan(&sliced, &[Sm90a, Sm80])?;
     if !on_sm_80.is_empty() {
         variants.extend(plan(&on_any, &[Sm90a])?);
         variants.extend(plan(&on_sm_80, &[Sm80])?);
@@ -70,10 +72,11 @@ fn gpu_variants(
     let mut variants = Vec::new();
     for schedule in schedules {
         let mut variant = new(schedule)?;
-        match (kernel.products.exist(), architectures) {
-            (true, [Sm80]) => mma_sync::plan(kernel, schedule, &mut variant)?,
-            (true, _) => wgmma::plan(kernel, schedule, &mut variant)?,
-            (false, _) => simt::plan(kernel, schedule, &mut variant, true)?,
+        match (kernel.products.exist(), schedule.hints.slices, architectures) {
+            (true, Some(slices), _) => sliced::plan(kernel, schedule, &mut variant, slices)?,
+            (true, None, [Sm80]) => mma_sync::plan(kernel, schedule, &mut variant)?,
+            (true, None, _) => wgmma::plan(kernel, schedule, &mut variant)?,
+            (false, ..) => simt::plan(kernel, schedule, &mut variant, true)?,
         }
         fit::check(kernel, schedule, &variant)?;
         variants.push(variant);

@@ -14,7 +14,9 @@ const COLUMNS_PER_THREAD: u32 = 32;
 const TRANSPOSING_BYTES: u32 = 48 * 1024;
 
 pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors: bool) -> Result<()> {
-    if schedule.hints.stages.is_some() || schedule.hints.cluster.is_some() || schedule.hints.balance.is_some() {
+    let hints = &schedule.hints;
+if hints.slices.is_some() { refuse!(schedule.clause, "`slices` is for kernels that call `mma` or `matmul`"); }
+ if hints.stages.is_some() || hints.cluster.is_some() || hints.balance.is_some() {
         refuse!(schedule.clause, "`stages`, `cluster` and `balance` are for kernels that call `mma` or `matmul`");
     }
     for (place, tensor) in kernel.tensors() {
@@ -27,7 +29,8 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors
             _ => tensor.axes.last().copied().filter(|&axis| !kernel.axes[axis].is_placed()),
         };
         let is_across = |&axis: &usize| kernel.axes[axis].side == Some(Side::Columns);
-        variant.vectors[place] = axis.filter(is_across).filter(|_| vectors && tensor.access != Access::Atomic);
+        let is_plain = tensor.access != Access::Atomic && !variant.is_packed(place);
+variant.vectors[place] = axis.filter(is_across).filter(|_| vectors && is_plain);
     }
     (variant.plan.lowering, variant.plan.layout) = (Lowering::Simt, layout(kernel, variant));
     scratch::reserve(kernel, variant, u32::MAX);
@@ -117,8 +120,7 @@ fn transpose_inputs(kernel: &Kernel, variant: &mut Variant) {
         } else {
             variant.plan.layout.transposed_offset(lines, line_bytes)
         };
-        if !tensor.access.mutates()
-            && variant.paths[place] == Path::Direct
+        if !tensor.access.mutates() && !variant.is_packed(place) && variant.paths[place] == Path::Direct
             && tensor.axes.last() == Some(&inner)
             && !kernel.axes[inner].is_placed()
             && kernel.indexing(tensor) == Indexing::Linear

@@ -61,11 +61,11 @@ impl Variant {
             refuse!(other, "`hold` is for the views of products that have a looped axis");
         }
         let (elements, tiles) = (elements::of_parameters(kernel, generics)?, tiles(kernel, schedule)?);
-        elements::check_sparse(kernel, &elements, &tiles)?;
-        let packed_axis = |(parameter, element): (&Parameter, &Option<ElementType>)| {
+        elements::check_forms(kernel, &elements, &tiles)?;
+        let sparse_axis = |(parameter, element): (&Parameter, &Option<ElementType>)| {
             parameter.tensor().filter(|_| element.is_some_and(ElementType::is_sparse))?.axes.last().copied()
         };
-        let vectors = kernel.parameters.iter().zip(&elements).map(packed_axis).collect();
+        let vectors = kernel.parameters.iter().zip(&elements).map(sparse_axis).collect();
         Ok(Self {
             architectures: &[],
             name: name(kernel, schedule, generics),
@@ -146,6 +146,10 @@ impl Variant {
 
     pub(super) fn size(&self, parameter: usize) -> u32 {
         self.elements[parameter].map_or(0, ElementType::index_bytes)
+    }
+
+    pub(super) fn is_packed(&self, parameter: usize) -> bool {
+        self.elements[parameter].is_some_and(ElementType::is_packed)
     }
 
     /// A tensor's tiled axes as its boxes have them: the one that is contiguous comes last.
@@ -257,7 +261,7 @@ fn name(kernel: &Kernel, schedule: &Schedule, generics: &[ElementType]) -> Strin
         push(format_args!("_w{rows}x{columns}"));
     }
     let prefetched = (!hints.prefetch.is_empty()).then_some(hints.prefetch.len() as u32);
-    for (letter, hint) in [('o', hints.occupancy), ('s', hints.stages), ('c', hints.cluster), ('p', prefetched)] {
+    for (letter, hint) in [('o', hints.occupancy), ('s', hints.stages), ('c', hints.cluster), ('k', hints.slices), ('p', prefetched)] {
         hint.into_iter().for_each(|value| push(format_args!("_{letter}{value}")));
     }
     hints.registers.into_iter().for_each(|cap| push(format_args!("_r{cap}")));

@@ -108,7 +108,10 @@ fn route(kernel: &Kernel, variant: &mut Variant, place: usize, tensor: &Tensor) 
     let is_result =
         boxed && if variant.flipped { tiled == [columns, rows] && fills_boxes(tiled[0]) } else { tiled[0] == rows };
     let mut trimmed = false;
-    let box_rows = if kernel.products.takes(place) {
+    let box_rows = if kernel.products.takes(place) && variant.is_packed(place) {
+        variant.paths[place] = Path::Fetched;
+        return variant.check_operand(kernel, place, 8);
+    } else if kernel.products.takes(place) {
         let height = tiled.first().map_or(0, |&axis| variant.tiles[axis]);
         let held = variant.hints.hold.contains(&kernel.parameters[place].name);
         let streamed = kernel.is_looped(tensor) && !held;

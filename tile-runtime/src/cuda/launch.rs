@@ -52,7 +52,7 @@ impl<'a> Dispatch<'a> {
         if let Some(split) = code.split {
             let slots = slots(code, card.multiprocessors);
             let bytes = Workspace::bytes(slots, split.slot_bytes);
-            let address = match is_direct && gpu.queue()?.may_reorder()? {
+            let address = match is_direct && gpu.queue.lock().may_reorder()? {
                 true => _workspace.insert(Workspace::alone(gpu, bytes)?).address,
                 false => gpu.workspace.address(gpu, bytes)?,
             };

@@ -43,6 +43,12 @@ impl Call {
         self.axes(Coverage::Grid).map(along).fold(segments, u64::saturating_mul)
     }
 
+    /// An axis's length, or the mean of its segments' if it is a grid axis that has them.
+    pub fn usual_length(&self, axis: usize) -> usize {
+        let segments = self.axes(Coverage::Segment { tiled: Some(axis) }).next();
+        self.lengths[axis].div_ceil(segments.map_or(1, |number| self.lengths[number].max(1)))
+    }
+
     pub fn has_segments(&self) -> bool {
         self.kernel.axes.iter().any(|axis| matches!(axis.coverage, Coverage::Segment { .. }))
     }

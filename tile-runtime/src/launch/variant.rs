@@ -36,7 +36,7 @@ pub fn choose(call: &Call, target: Target, preferred: &str) -> Result<&'static V
     let is_named = |code: &GpuCode| preferred.split(',').any(|part| !part.is_empty() && code.entry.contains(part));
     let rank = |variant: &&Variant| {
         let padding: u64 = call.axes(Coverage::Whole).map(|axis| u64::from(variant.tiles[axis])).product();
-        let too_long = variant.few.is_some_and(|axis| call.lengths[axis] > variant.tiles[axis] as usize);
+        let too_long = variant.few.is_some_and(|axis| call.usual_length(axis) > variant.tiles[axis] as usize);
         let Code::Gpu(code) = &variant.code else { return (false, too_long, false, padding, 0) };
         let estimate = cost::best(call, variant, target);
         let too_many_tiles = too_long || call.likely_tiles(variant, estimate.step) > code.max_blocks.into();

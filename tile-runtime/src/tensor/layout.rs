@@ -71,10 +71,10 @@ impl Layout {
         Ok(layout)
     }
 
-    /// This matrix of packed rows, as kernels see it: with the `columns` that each row stands for. It is the one layout
-    /// that does not say where elements lie, so only its rows may be sliced.
+    /// These sparse or packed rows as kernels see them, with the `columns` that each stands for, or the other way round.
+    /// It is the one layout that does not say where elements lie, so only its rows may be sliced.
     pub fn unpacked(&self, columns: usize) -> Self {
-        self.replace(1, 0, &[(columns, 1)])
+        self.replace(self.rank - 1, 0, &[(columns, 1)])
     }
 
     fn new(offset: usize, axes: impl Iterator<Item = (usize, usize)>) -> Self {

@@ -2,7 +2,7 @@
 
 use std::{fmt, marker::PhantomData, sync::Arc};
 
-use tile_dsl::{Element, ElementType};
+use tile_dsl::{Element, ElementType, launch::Format};
 
 use super::{Buffer, Layout, Pending, Rows, aliasing};
 use crate::{Device, Error, Result};
@@ -25,12 +25,16 @@ impl View {
         if self.buffer.is_borrowed() { 0 } else { self.buffer.memory.address() }
     }
 
+    pub(crate) fn format(&self) -> Option<Format> {
+        self.buffer.format
+    }
+
     /// The address of the first element.
     pub(crate) fn address(&self) -> u64 {
         self.buffer.memory.address() + (self.layout.offset() * self.element.size()) as u64
     }
 
-    /// The elements' bytes in row-major order, as values of any type. The view must not be sparse.
+    /// The elements' bytes in row-major order, as values of any type. The view must be dense.
     pub(crate) fn read<T: Element>(&self) -> Result<Vec<T>> {
         self.device().0.captures.forbid("read a tensor")?;
         // SAFETY: a dense view stays within its buffer, and the copy fills that many bytes.
@@ -60,8 +64,8 @@ impl View {
 
     /// False only if the two have no element in common.
     pub(crate) fn may_alias(&self, other: &Self) -> bool {
-        // A sparse tensor shares its memory only with other views of its rows, and none can be written.
-        if self.element.is_sparse() || other.element.is_sparse() {
+        // Any other tensor shares its memory only with views of its rows, and no kernel can write those.
+ if !self.element.is_dense() || !other.element.is_dense() {
             return false;
         }
         // Two buffers may borrow the same memory, so both views are counted from address 0.
@@ -72,7 +76,7 @@ impl View {
     }
 
     fn rows(&self) -> Rows {
-        assert!(!self.element.is_sparse(), "a sparse view's layout does not say where its elements lie");
+        assert!(self.element.is_dense(), "only a dense view's layout says where its elements lie");
         Rows::new(&self.layout, self.element.size())
     }
 

@@ -7,6 +7,7 @@ mod elementwise;
 mod indexed;
 mod indirect;
 mod moved;
+mod packed;
 mod placed;
 mod placed_products;
 mod products;
@@ -25,7 +26,8 @@ pub use {
         stated_product, sums_beside_product, transposed_weights,
     },
     moved::{moved, moved_in_pages, moved_in_segments, within_rows},
-    placed::{
+    packed::{packed_by_dense, packed_dot, sliced_product, widen, widen_transposed},
+placed::{
         in_groups, in_segments, paged_sums, picked_dot, segment_scan, segment_sums, split_argmax, store_elements,
         store_rows,
     },

@@ -49,6 +49,14 @@ impl Lanes for Avx512 {
     }
 
     #[inline(always)]
+    unsafe fn load_first<T: Float>(from: *const T, count: usize) -> Self {
+        unsafe {
+            let elements = _mm256_maskz_loadu_epi16(((1u32 << count) - 1) as u16, from.cast());
+            Self::load((&raw const elements).cast::<T>())
+        }
+    }
+
+    #[inline(always)]
     unsafe fn store<T: Float>(self, to: *mut T) {
         unsafe {
             match T::TYPE {

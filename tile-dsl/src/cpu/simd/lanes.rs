@@ -38,6 +38,12 @@ pub(super) trait Lanes: Copy {
         unsafe { Self::load(elements.as_ptr()) }
     }
 
+    /// [`load_some`](Self::load_some) of adjacent elements of 16 bits.
+    #[inline(always)]
+    unsafe fn load_first<T: Float>(from: *const T, count: usize) -> Self {
+        unsafe { if count == Self::WIDTH { Self::load(from) } else { Self::load_some(from, 1, count) } }
+    }
+
     /// Writes the first `count <= WIDTH` lanes.
     #[inline(always)]
     unsafe fn store_some<T: Float>(self, to: *mut T, count: usize) {

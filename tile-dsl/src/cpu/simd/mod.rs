@@ -16,6 +16,7 @@ mod matrix;
 mod multiply;
 mod pack;
 mod portable;
+mod unpack;
 
 pub(crate) use cache::{LINE_BYTES, prefetch};
 pub(crate) use convert::{narrow, widen};
@@ -23,6 +24,7 @@ pub(crate) use dot::dot;
 pub(crate) use level::vectorised;
 pub(crate) use matrix::Matrix;
 pub(crate) use multiply::multiply_add;
+pub(crate) use unpack::{BLOCK, MOST_BLOCKS, PackedRows};
 
 #[cfg(test)]
 mod tests;

@@ -16,7 +16,7 @@ use super::{items, ptx};
 use crate::lowering::{Body, Grid, Lowering, Place};
 
 pub(super) use atomic_product::add_product;
-pub(super) use product::{multiply_tile, multiply_views};
+pub(super) use product::{multiply_views, multiply_words};
 pub(super) use stages::State;
 pub(super) use store::{store_units, stores_units};
 

@@ -107,14 +107,14 @@ pub(super) fn request<'a, 'b, A: Parameter, B: Parameter, M: Axis, K: Axis, N: A
     (a, b)
 }
 
+/// Multiplies a left side that is in registers, as [`fragments::of_step`] takes it. The tile of `b` `follows` the one
+/// before along `K` if one product walks both.
 #[inline(always)]
-pub(in crate::target) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value>(
-    a: Tile<M, K>,
-    b: &View<'_, B, K, N>,
-    mut sum: Tile<M, N, Sum>,
+pub(in crate::target) fn multiply_words<B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value>(
+    words: Tile<M, K, u32>, b: &View<'_, B, K, N>, follows: bool, mut sum: Tile<M, N, Sum>,
 ) -> Tile<M, N, Sum> {
-    let words = fragments::rounded::<B::Element, M, K>(a, b.rows.live);
-    let b = Operand::new(&b.with::<N, K>(b.columns, b.rows), false);
+    
+    let b = Operand::new(&b.with::<N, K>(b.columns, b.rows), follows);
     refill::<B, B, M, K, N>(None, &b);
     let band = |band, step| (fragments::of_step::<B::Element, M, K, _>(&words, band, step), None);
     let mut held = on_arrival(

@@ -27,7 +27,7 @@ pub(super) use atomic_product::add_product;
 pub(crate) use chain::{multiply_chain, overlaps_chain};
 pub(super) use dual::{Dual, multiply_dual};
 pub(super) use epilogue::store;
-pub(crate) use product::{multiply_tile, multiply_views};
+pub(crate) use product::{multiply_views, multiply_words};
 pub(super) use vector::fetch_ahead;
 
 /// What a thread knows of the copies and the products under way.

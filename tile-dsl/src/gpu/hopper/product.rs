@@ -144,15 +144,16 @@ unsafe fn start<A: Parameter<Element: Float>, B: Parameter<Element: Float>, M: A
     }
 }
 
+/// Multiplies a left side that is in registers, as words of the right side's type.
 #[inline(always)]
-pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value + Default>(
-    a: Tile<M, K>,
+pub(crate) fn multiply_words<B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value + Default>(
+    words: Tile<M, K, u32>,
     b: &View<'_, B, K, N>,
     sum: Option<Tile<M, N, Sum>>,
 ) -> Tile<M, N, Sum> {
     let (plan, state, bytes) = (B::PLAN, &b.block.hopper, Operand::<B, N, K>::STAGE_BYTES);
     state.pipeline.retire(plan);
-    let (words, mut accumulator) = (left::rounded::<B::Element, M, K>(a, b.rows.live), Accumulator::new(sum));
+    let (words, mut accumulator) = (left::pinned(words, 4 / size_of::<B::Element>()), Accumulator::new(sum));
     let b = Operand::new(&b.with::<N, K>(b.columns, b.rows), state.pipeline.address(plan));
     b.load_resident();
     if bytes > 0 {

@@ -112,6 +112,37 @@ pub fn widen_four<Narrow: Float, Wide: Float>(word: u32) -> [u32; 2] {
     [pair(0), pair(1)]
 }
 
+/// `a * b + c` for each half, which holds a 16-bit `T`.
+#[inline(always)]
+pub fn multiply_add_pairs<T: Float>(a: u32, b: u32, c: u32) -> u32 {
+    let result;
+    macro_rules! instruction {
+        ($type:literal) => {
+            asm!(
+                concat!("fma.rn.", $type, " {}, {}, {}, {};"),
+                out(reg32) result, in(reg32) a, in(reg32) b, in(reg32) c, options(pure, nomem),
+            )
+        };
+    }
+    // SAFETY: registers only.
+    unsafe { if T::TYPE == ElementType::F16 { instruction!("f16x2") } else { instruction!("bf16x2") } }
+    result
+}
+
+/// `word & mask | others`. With two constants, LLVM's own form would stay two instructions.
+#[inline(always)]
+pub fn mask_into(word: u32, mask: u32, others: u32) -> u32 {
+    let result;
+    // SAFETY: registers only.
+    unsafe {
+        asm!(
+            "lop3.b32 {}, {}, {}, {}, 0xea;",
+            out(reg32) result, in(reg32) word, in(reg32) mask, in(reg32) others, options(pure, nomem),
+        )
+    };
+    result
+}
+
 /// sm_80 moves the fields to where an `f16` has them, lets NaN carry into the exponent's top bit, and multiplies by
 /// 256.
 #[inline(always)]

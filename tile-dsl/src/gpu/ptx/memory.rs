@@ -33,6 +33,20 @@ pub unsafe fn load<T>(address: *const T, bytes: usize, cache: Cache, wanted: boo
     [a, b, c, d]
 }
 
+/// [`load`] of 16 bytes that are read once. They pass by L1, and L2 takes their whole line, whose rest is soon wanted.
+#[inline(always)]
+pub unsafe fn load_once<T>(address: *const T, cache: Cache, wanted: bool) -> [u32; 4] {
+    let [mut a, mut b, mut c, mut d] = [0; 4];
+    // SAFETY: the caller's promise.
+    unsafe {
+        cached!(
+            cache, wanted, "ld.global.L1::no_allocate", ".L2::128B.v4.b32 {{{}, {}, {}, {}}}, [{}]",
+            inout(reg32) a, inout(reg32) b, inout(reg32) c, inout(reg32) d, in(reg64) address
+        )
+    };
+    [a, b, c, d]
+}
+
 /// [`load`] for memory that does not change after the [`landmark`](super::sync::landmark) `ready`. The compiler may
 /// merge two such loads, or drop one.
 #[inline(always)]
@@ -225,6 +239,13 @@ pub fn await_earlier_copies(pending: u32) {
             _ => asm!("cp.async.wait_group 2;"),
         }
     }
+}
+
+/// Pulls a line into L2.
+#[inline(always)]
+pub unsafe fn prefetch_line<T>(address: *const T, wanted: bool) {
+    // SAFETY: the caller's promise.
+    unsafe { predicated!(wanted, "prefetch.global.L2 [{}]", in(reg64) address) };
 }
 
 /// Pulls whole 16-byte units into L2.

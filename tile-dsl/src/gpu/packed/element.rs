@@ -1,0 +1,49 @@
+//! Loads and gathers of a packed view. A tile's layout is not that of the codes, so each element is read on its own.
+
+use crate::lowering::{CodeOrder, Offset, PACKED_BLOCK};
+use crate::target::layout::offset;
+use crate::target::ptx::convert::unpack;
+use crate::target::ptx::memory;
+use crate::view::ValueOf;
+use crate::{Coding, Dim, Parameter, Tile, View, e4m3};
+use core::mem::transmute_copy;
+
+/// Fills each row of a tile from the view's row `source(row)`, if that is live. The view has the tensor's own rows.
+#[inline(always)]
+pub(in crate::target) fn read<P: Parameter, R: Dim, C: Dim>(
+    view: &View<'_, P, R, C>,
+    source: impl Fn(usize) -> u32,
+) -> Tile<R, C, ValueOf<P>> {
+    let format = view.format();
+    let (coding, [second_plane, numbers]) = (format.coding, format.starts(view.columns.length));
+    let ([low, high], offset_kind) = (coding.planes(), coding.offset());
+    Tile::from_slots(
+        #[inline(always)]
+        |row, column| {
+            let ((start, is_live), column) = (view.row_start(source(row)), offset::<C>(column));
+            let (is_live, column) = (is_live & (column < view.columns.live), view.columns.start + column);
+            // SAFETY: a live row has a code and numbers for each live column.
+            let load = |byte: u32, bytes, wanted| unsafe {
+                memory::load(start.wrapping_add(byte as usize), bytes, P::CACHE, is_live & wanted)
+            };
+            let part = |plane: u32, bits: u32| {
+                let (byte, bit) = CodeOrder::Lanes.place(bits, column % PACKED_BLOCK);
+                load(plane + column / PACKED_BLOCK * 16 * bits + byte, 1, bits > 0)[0] >> bit & ((1 << bits) - 1)
+            };
+            // SAFETY: a packed tensor's elements load as `f32`.
+            let widen = |words| unsafe { transmute_copy::<_, f32>(&unpack::<P::Element>(&words, 0)) };
+            let number = |index: u32, wanted| widen(load(numbers + format.numbers_of(column) + 2 * index, 2, wanted));
+            let (code, scale, other) =
+                (part(0, low) | part(second_plane, high) << 4, number(0, true), number(1, coding.numbers() > 1));
+            let (code, minimum) = match offset_kind {
+                _ if coding == Coding::Fp8 => (unpack::<e4m3>(&[code; 4], 0), 0.0),
+                _ if coding == Coding::Int8 => (unpack::<i8>(&[code; 4], 0), 0.0),
+                Offset::Fixed(zero) => (code as f32 - zero as f32, 0.0),
+                Offset::Zero => (code as f32 - other, 0.0),
+                Offset::Minimum => (code as f32, other),
+            };
+            // SAFETY: as above.
+            unsafe { transmute_copy(&crate::math::mul_add(code, scale, minimum)) }
+        },
+    )
+}

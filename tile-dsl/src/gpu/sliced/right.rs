@@ -1,0 +1,73 @@
+//! A warp's copy of one tile of a sliced product's right side: boxes 128 bytes wide, with a row for each column.
+
+use crate::lowering::BOX_WIDTH;
+use crate::target::layout::swizzle;
+use crate::target::ptx::{self, memory, mma};
+use crate::{Axis, One, Parameter, Tile, View};
+
+pub(super) struct Right<'block, P: Parameter, N, K> {
+    view: View<'block, P, N, K>,
+    buffer: u32,
+}
+
+impl<'block, P: Parameter, N: Axis, K: Axis> Right<'block, P, N, K> {
+    const BOX_BYTES: u32 = BOX_WIDTH * N::TILE;
+
+    /// `buffer` is the warp's own, with room for a tile.
+    #[inline(always)]
+    pub fn new(view: View<'block, P, N, K>, buffer: u32) -> Self {
+        Self { view, buffer }
+    }
+
+    /// Fills the buffer, which the whole warp must have done with. A dead row is left as it was, since it
+    /// reaches only dead columns of the product.
+    #[inline(always)]
+    pub fn copy(&self, tile: u32) {
+        let (view, columns, lane) = (&self.view, self.view.columns.tile::<K>(tile), ptx::thread() % 32);
+        let byte = lane % 8 * 16;
+        let copy_row = #[inline(always)] |row: u32, live: u32| {
+            let from = view.row_start(row).0.wrapping_add(2 * columns.start as usize + byte as usize);
+            for number in 0..2 * K::TILE / BOX_WIDTH {
+                let (to, skipped) = (self.buffer + swizzle(row, byte) + number * Self::BOX_BYTES, number * BOX_WIDTH);
+                let live = if live == K::TILE { 16 } else { (2 * live).saturating_sub(byte + skipped).min(16) };
+                // SAFETY: only live bytes are read, and the buffer holds the tile.
+                unsafe { memory::copy_async(to, from.wrapping_add(skipped as usize), 16, live, row < view.rows.live) };
+            }
+        };
+        // The branch also keeps ptxas from moving the left side's loads down, behind the wait.
+        if columns.live == K::TILE && view.present {
+            for turn in 0..N::TILE / 4 {
+                copy_row(4 * turn + lane / 8, K::TILE);
+            }
+        } else {
+            let mut top = 0;
+            while top < view.rows.live {
+                copy_row(top + lane / 8, if view.present { columns.live } else { 0 });
+                top += 4;
+            }
+        }
+        memory::await_copies();
+        ptx::sync::warp_barrier();
+    }
+
+    /// The four words of each strip of 8 columns for a run of two steps, at the strip's first slot. A lane takes so
+    /// many `adjacent` indices of `K`.
+    #[inline(always)]
+    pub fn strips(&self, run: usize, adjacent: usize) -> Tile<One, N, [u32; 4]> {
+        let (lane, run, units) = (ptx::thread() % 32, run as u32, adjacent as u32 / 8);
+        let (row, own, common) = match units {
+            0 => (lane % 8, 16 * (lane / 8), 64 * run),
+            _ => (lane / 4, 16 * units * (lane % 4), 64 * units * (run / units) + 16 * (run % units)),
+        };
+        let first = self.buffer + (swizzle(row, own) ^ (common % BOX_WIDTH)) + common / BOX_WIDTH * Self::BOX_BYTES;
+        Tile::from_slots(
+            #[inline(always)]
+            // SAFETY: within the tile, which has arrived.
+            |_, column| match (column % 2, first + 8 * BOX_WIDTH * (column as u32 / 2)) {
+                (0, address) if units == 0 => unsafe { mma::load_matrices(address, false) },
+                (0, address) => unsafe { memory::load_shared(address, 16) },
+                _ => [0; 4],
+            },
+        )
+    }
+}
