@@ -42,7 +42,11 @@ impl Settings {
     /// A key's value, or `None` if it is absent or null.
     pub fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let Some(value) = self.keys.get(key) else { return Ok(None) };
-        serde_json::from_value(value.clone()).map_err(|error| self.refuse(format!("{key}: {error}")))
+        serde::Deserialize::deserialize(value).map_err(|error| self.refuse(format!("{key}: {error}")))
+    }
+
+    pub fn require<T: DeserializeOwned>(&self, key: &str) -> Result<T> {
+        self.get(key)?.ok_or_else(|| self.refuse(format!("{key} is missing")))
     }
 
     /// A key's value, `None` if it is null, or `usual` if it is absent.
@@ -57,7 +61,12 @@ impl Settings {
 
     /// The keys within a key, of which there are none if it is absent.
     pub fn nested(&self, key: &str) -> Result<Self> {
-        Ok(Self { path: self.path.clone(), keys: self.get(key)?.unwrap_or_default() })
+        Ok(self.with_keys(self.get(key)?.unwrap_or_default()))
+    }
+
+    /// Other keys, whose faults are blamed on the same file.
+    pub fn with_keys(&self, keys: Map<String, Value>) -> Self {
+        Self { path: self.path.clone(), keys }
     }
 
     /// The tokens that a key names, as a number, a list or null, or `None` if it is absent.

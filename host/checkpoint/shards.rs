@@ -58,7 +58,7 @@ impl Shards {
 fn read_index(path: &Path) -> Result<BTreeMap<String, Vec<String>>> {
     let index = Settings::read(path.to_owned())?;
     let places: BTreeMap<String, String> =
-        index.get("weight_map")?.ok_or_else(|| index.refuse("weight_map is missing"))?;
+        index.require("weight_map")?;
     let mut shards = BTreeMap::<_, Vec<_>>::new();
     for (tensor, shard) in places {
         if !super::hub::is_plain_name(&shard) {

@@ -4,11 +4,11 @@
 
 use gpu_kernels::engine::Gating;
 
-use super::{Rope, Shape, StoredNorm, StoredProjection};
+use super::{Part, Rope, Shape, StoredNorm, StoredProjection};
 use crate::checkpoint::weights::WeightSource;
 
-/// The head's name in every family.
-pub(crate) const HEAD: &str = "lm_head.weight";
+/// The head's name in every family, as transformers saves it.
+pub(super) const HEAD: &str = "lm_head.weight";
 
 /// All that is known of a model from its config.
 pub struct Blueprint {
@@ -16,7 +16,10 @@ pub struct Blueprint {
     pub(crate) token_table: &'static str,
     /// What a token's row of that table is multiplied by.
     pub(crate) token_scale: f32,
-    pub(crate) tied_head: bool,
+    pub(crate) head: &'static str,
+pub(crate) tied_head: bool,
+/// Whether its activations need the range of `bf16`.
+pub(crate) overflows_f16: bool,
     pub(crate) positions: Positions,
     pub(crate) activation: Activation,
     pub(crate) layers: Vec<StoredLayer>,
@@ -68,10 +71,20 @@ pub(crate) struct Reach {
 }
 
 impl Blueprint {
-    /// The token table's name in `source`. A tied table and head may be stored once, under either name.
-    pub(crate) fn token_table_in(&self, source: &impl WeightSource) -> &'static str {
-        let stored_as_head = self.tied_head && !source.contains(self.token_table) && source.contains(HEAD);
-        if stored_as_head { HEAD } else { self.token_table }
+    /// The token table in `source`. A tied table and head may be stored once, under either name.
+    pub(crate) fn token_table_in(&self, source: &impl WeightSource) -> StoredProjection {
+        let stored_as_head = self.tied_head && !source.contains(self.token_table) && source.contains(self.head);
+        self.table(if stored_as_head { self.head } else { self.token_table })
+    }
+
+    /// The head, unless it is the token table.
+    pub(crate) fn own_head(&self) -> Option<StoredProjection> {
+        (!self.tied_head).then(|| self.table(self.head))
+    }
+
+    fn table(&self, name: &str) -> StoredProjection {
+        let part = Part::new(name.trim_end_matches(".weight"), self.shape.vocabulary);
+        StoredProjection::new(vec![part], self.shape.width)
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) fn read(settings: &Settings) -> Result<Family> {
     let config = LlamaConfig::read_sizes(settings, LlamaConfig { qkv_bias: bias, output_bias: bias, ..USUAL })?;
 
     let (token_scale, activation) = ((config.width as f32).sqrt(), Activation::Gated(Gating::Gelu));
-    let mut blueprint = Blueprint { token_scale, activation, ..config.blueprint()? };
+    let mut blueprint = Blueprint { token_scale, activation, overflows_f16: true, ..config.blueprint()? };
     blueprint.final_norm.offset = 1.0;
     for (index, layer) in blueprint.layers.iter_mut().enumerate() {
         let norm = |name| StoredNorm { offset: 1.0, ..config.norm(module(index, name)) };
@@ -48,7 +48,7 @@ pub(super) fn read(settings: &Settings) -> Result<Family> {
         layer.reach.scale = scalar.sqrt().recip();
     }
     read_positions(settings, &mut blueprint)?;
-    Ok(Family { overflows_f16: true, ..Family::new(blueprint, "Gemma", Some([2, 1])) })
+    Ok(Family::new(blueprint, "Gemma", Some([2, 1])))
 }
 
 /// The text model of a checkpoint that also sees images. The rest of its weights are never read.

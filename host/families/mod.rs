@@ -5,6 +5,7 @@
 mod blueprint;
 mod experts;
 mod gemma3;
+mod gguf;
 mod gpt2;
 mod limits;
 mod llama;
@@ -21,7 +22,7 @@ use crate::checkpoint::Settings;
 use crate::error::{Error, Result};
 
 pub use blueprint::Blueprint;
-pub(crate) use blueprint::{Activation, HEAD, Positions, Reach, StoredLayer};
+pub(crate) use blueprint::{Activation, Positions, Reach, StoredLayer};
 pub use gpt2::Gpt2Config;
 pub use llama::LlamaConfig;
 pub(crate) use rope::Rope;
@@ -56,7 +57,7 @@ pub(crate) struct Family {
     pub usual_end: Vec<u32>,
     /// And the tokenizer's class.
     pub usual_tokenizer: &'static str,
-    pub overflows_f16: bool,
+    
     /// Whether its published checkpoints come with a copy of transformers' code for it, which `auto_map` names.
     brings_code: bool,
 }
@@ -71,7 +72,7 @@ impl Family {
                 None => format!("model_type is missing; these are supported: {known}"),
             }));
         };
-        settings.refuse_unless(&[("is_causal", json!(true)), ("quantization_config", json!({}))])?;
+        settings.refuse_unless(&[("is_causal", json!(true))])?;
         let blame = |error| if let Error::Shape(problem) = error { settings.refuse(problem) } else { error };
         let family = read(settings).map_err(blame)?;
         if !family.brings_code {
@@ -83,7 +84,7 @@ impl Family {
     /// `tokens` are the usual start and end.
     fn new(blueprint: Blueprint, usual_tokenizer: &'static str, tokens: Option<[u32; 2]>) -> Self {
         let [usual_start, usual_end] = [0, 1].map(|which| Vec::from_iter(tokens.map(|tokens| tokens[which])));
-        let (tensor_prefixes, overflows_f16, brings_code) = (&["model."], false, false);
-        Self { blueprint, tensor_prefixes, usual_start, usual_end, usual_tokenizer, overflows_f16, brings_code }
+        let (tensor_prefixes, brings_code) = (&["model."], false);
+        Self { blueprint, tensor_prefixes, usual_start, usual_end, usual_tokenizer, brings_code }
     }
 }

@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::is_plain_name;
+use crate::checkpoint::files_in;
 
 pub(super) struct Cache {
     pub folder: PathBuf,
@@ -38,6 +39,14 @@ impl Cache {
 
     pub fn find(&self, commit: &str, file: &str) -> Option<PathBuf> {
         Some(self.folder.join("snapshots").join(commit).join(file)).filter(|path| path.exists())
+    }
+
+    /// The files that it has of a commit, with those one folder down.
+    pub fn files(&self, commit: &str) -> Vec<String> {
+        let snapshot = self.folder.join("snapshots").join(commit);
+        let within = |name: String| files_in(&snapshot.join(&name)).into_iter().map(move |file| format!("{name}/{file}"));
+        let top = files_in(&snapshot);
+        top.iter().cloned().flat_map(within).chain(top.clone()).collect()
     }
 
     pub fn is_absent(&self, commit: &str, file: &str) -> bool {
@@ -80,7 +89,8 @@ impl Cache {
         if !path.exists() {
             // Renaming replaces a link whose blob was deleted. A file system with no links gets the blob itself.
             let link = private_name(&path);
-            let linked = std::os::unix::fs::symlink(Path::new("../../blobs").join(etag), &link);
+            let up = "../".repeat(1 + file.split('/').count());
+let linked = std::os::unix::fs::symlink(format!("{up}blobs/{etag}"), &link);
             fs::rename(if linked.is_ok() { link } else { blob }, &path)?;
         }
         Ok(path)

@@ -46,7 +46,17 @@ impl Client {
 
     pub fn address(&self, revision: &str, file: &str) -> Url {
         let mut url = self.page.clone();
-        url.path_segments_mut().expect("an HTTP address has a path").extend(["resolve", revision, file]);
+        url.path_segments_mut().expect("an HTTP address has a path").extend(["resolve", revision]).extend(file.split('/'));
+        url
+    }
+
+    /// Where the hub lists the files of this client's model, which is `id`.
+    pub fn listing(&self, id: &str, revision: &str) -> Url {
+        let mut url = self.page.clone();
+        let mut path = url.path_segments_mut().expect("an HTTP address has a path");
+        id.split('/').for_each(|_| _ = path.pop());
+        path.extend(["api", "models"]).extend(id.split('/')).extend(["revision", revision]);
+        drop(path);
         url
     }
 

@@ -3,6 +3,7 @@
 mod cache;
 mod client;
 mod environment;
+mod listing;
 mod remote;
 
 use std::cell::Cell;
@@ -16,6 +17,7 @@ use client::Client;
 use remote::Remote;
 
 const COMMIT_DIGITS: usize = 40;
+const NOT_FOUND: &str = "not found (HTTP 404); check the name, or set HF_TOKEN for a private model";
 
 /// One commit of a model's repository, so that all of its files belong together.
 pub(crate) struct Repository {
@@ -29,11 +31,12 @@ pub(crate) struct Repository {
 }
 
 impl Repository {
-    /// The id and the revision in `[owner/]name[@revision]`. Nothing else is sent to the network.
-    pub(super) fn parse(name: &str) -> Option<(&str, &str)> {
+    /// The id, the tag and the revision in `[owner/]name[:tag][@revision]`. Nothing else is sent to the network.
+    pub(super) fn parse(name: &str) -> Option<(&str, Option<&str>, &str)> {
         let (id, revision) = name.split_once('@').unwrap_or((name, "main"));
-        let is_plain = id.split('/').chain(revision.split('/')).all(is_plain_name);
-        (is_plain && id.split('/').count() <= 2).then_some((id, revision))
+        let (id, tag) = id.split_once(':').map_or((id, None), |(id, tag)| (id, Some(tag)));
+        let is_plain = id.split('/').chain(tag).chain(revision.split('/')).all(is_plain_name);
+        (is_plain && id.split('/').count() <= 2).then_some((id, tag, revision))
     }
 
     /// Takes the commit that the cache has for `revision` if that can run, and otherwise the hub's latest.
@@ -45,10 +48,9 @@ impl Repository {
             let was_cached = has(CONFIG) && (has(TOKENIZER) || has(VOCABULARY)) && (has(WEIGHTS) || has(INDEX));
             Self { id: id.to_owned(), commit, cache, was_cached, gave_up: Cell::new(false) }
         };
-        let is_commit = revision.len() == COMMIT_DIGITS && revision.bytes().all(|digit| digit.is_ascii_hexdigit());
         let known = |root: &Option<PathBuf>| {
             let cache = Cache::new(root.as_ref()?, id);
-            let commit = if is_commit { revision.to_lowercase() } else { cache.commit(revision)? };
+            let commit = commit_of(&cache, revision)?;
             Some(at(cache, commit))
         };
         // Release 0.1.0 expands nothing in the cache's path, so its models may lie in a folder that is named `~`.
@@ -57,7 +59,7 @@ impl Repository {
             return Ok(repository);
         }
         let root =
-            root.ok_or_else(|| failed(io::Error::other("there is no home folder to cache it in; set HF_HOME")))?;
+            root.ok_or_else(|| failed(no_home()))?;
         let cache = Cache::new(&root, id);
         let (commit, _) = download(id, &cache, revision, CONFIG, true).map_err(failed)?;
         cache.set_commit(revision, &commit).map_err(failed)?;
@@ -98,12 +100,27 @@ impl Repository {
     }
 }
 
+/// The commit that `revision` is, or was last seen at.
+fn commit_of(cache: &Cache, revision: &str) -> Option<String> {
+    let is_commit = revision.len() == COMMIT_DIGITS && revision.bytes().all(|digit| digit.is_ascii_hexdigit());
+    if is_commit { Some(revision.to_lowercase()) } else { cache.commit(revision) }
+}
+
+fn no_home() -> io::Error {
+    io::Error::other("there is no home folder to cache it in; set HF_HOME")
+}
+
+fn check_online(cache: &Cache) -> io::Result<()> {
+    match environment::is_offline() {
+        true => Err(io::Error::other(format!("it is not in {}, and HF_HUB_OFFLINE is set", cache.folder.display()))),
+        false => Ok(()),
+    }
+}
+
 /// The commit that `revision` stands for, and the path of its `file` in the cache.
 fn download(id: &str, cache: &Cache, revision: &str, file: &str, is_needed: bool) -> io::Result<(String, PathBuf)> {
-    if environment::is_offline() {
-        return Err(io::Error::other(format!("it is not in {}, and HF_HUB_OFFLINE is set", cache.folder.display())));
-    }
-    let client = Client::new(id, is_needed)?;
+    check_online(cache)?;
+let client = Client::new(id, is_needed)?;
     let remote = Remote::look_up(&client, revision, file)?;
     // Only the look-up may say that a file is not found.
     let path = cache.insert(&remote.commit, file, &remote.etag, |partial| remote.download(partial));
@@ -115,10 +132,8 @@ fn failed(id: &str, file: &str, error: &io::Error) -> Error {
         (ErrorKind::NotFound, WEIGHTS) => {
             format!("it has no such file (HTTP 404); if it has pytorch_model.bin, {HOW_TO_CONVERT}")
         }
-        (ErrorKind::NotFound, CONFIG) => {
-            "not found (HTTP 404); check the name, or set HF_TOKEN for a private model".to_owned()
-        }
-        (ErrorKind::NotFound, _) => "it has no such file (HTTP 404)".to_owned(),
+        (ErrorKind::NotFound, CONFIG) => format!("{NOT_FOUND}; for GGUF, add a type such as :Q4_K_M"),
+(ErrorKind::NotFound, _) => "it has no such file (HTTP 404)".to_owned(),
         _ => error.to_string(),
     };
     Error::Hub { model: id.to_owned(), file: file.to_owned(), problem }

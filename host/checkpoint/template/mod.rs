@@ -67,8 +67,21 @@ impl Template {
             Some(Sources::Listed(all)) => all.into_iter().map(|it| (it.name, it.template)).collect(),
             Some(Sources::Named(all)) => all,
         };
-        let mut take = |name| named.remove(name).map(|text| Source { text, program: OnceLock::new() });
-        Ok(Self { default: take("default"), tool_use: take("tool_use") })
+        Ok(Self::new(named.remove("default"), named.remove("tool_use")))
+    }
+
+    /// The one in a GGUF file's metadata.
+    pub fn of_gguf(keys: &Settings) -> Result<Self> {
+        let source = |key: &str| match keys.get::<String>(key)? {
+            Some(text) if text.len() > LIMIT_MIB << 20 => Err(keys.refuse(format!("{key} is over {LIMIT_MIB} MiB"))),
+            text => Ok(text),
+        };
+        Ok(Self::new(source("tokenizer.chat_template")?, source("tokenizer.chat_template.tool_use")?))
+    }
+
+    fn new(default: Option<String>, tool_use: Option<String>) -> Self {
+        let source = |text| Source { text, program: OnceLock::new() };
+        Self { default: default.map(source), tool_use: tool_use.map(source) }
     }
 
     /// Says now if no conversation could be rendered.

@@ -5,14 +5,9 @@ use std::path::Path;
 use serde_json::json;
 
 use super::LIMIT_MIB;
+use super::words::{Words, bytes};
 use crate::checkpoint::{Settings, read_text};
 use crate::error::{Error, Result};
-
-/// Where Qwen2 may cut a text before it merges bytes.
-const QWEN2_WORDS: &str = concat!(
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*",
-    r"|\s*[\r\n]+|\s+(?!\S)|\s+"
-);
 
 /// `class` is transformers' name for the tokenizer, without its `Tokenizer` or `TokenizerFast`.
 pub(super) fn read(
@@ -22,14 +17,10 @@ pub(super) fn read(
     settings: &Settings,
 ) -> Result<tokenizers::Tokenizer> {
     let prefix_space = settings.get("add_prefix_space")?.unwrap_or(false);
-    let bytes = |cuts: bool| json!({ "type": "ByteLevel", "add_prefix_space": prefix_space, "trim_offsets": false, "use_regex": cuts });
     let (normalizer, pre_tokenizer) = match class {
-        "GPT2" => (json!(null), bytes(true)),
-        "Qwen2" => {
-            let words = json!({ "type": "Split", "pattern": { "Regex": QWEN2_WORDS }, "behavior": "Isolated", "invert": false });
-            (json!({ "type": "NFC" }), json!({ "type": "Sequence", "pretokenizers": [words, bytes(false)] }))
-        }
-        _ => {
+"GPT2" => Words::Gpt2.steps(prefix_space),
+"Qwen2" => Words::Qwen2.steps(prefix_space),
+_ => {
             let problem =
                 format!("only GPT-2's and Qwen2's tokenizers are read from this, and {class}'s needs a tokenizer.json");
             return Err(Error::checkpoint(vocabulary, problem));
@@ -41,7 +32,7 @@ pub(super) fn read(
     let pairs: Vec<_> = text.lines().filter(|line| !line.is_empty() && !line.starts_with("#version")).collect();
     let model = json!({ "type": "BPE", "vocab": ids, "merges": pairs });
     let whole =
-        json!({ "normalizer": normalizer, "pre_tokenizer": pre_tokenizer, "decoder": bytes(true), "model": model });
+        json!({ "normalizer": normalizer, "pre_tokenizer": pre_tokenizer, "decoder": bytes(prefix_space, true), "model": model });
     whole
         .to_string()
         .parse()

@@ -2,8 +2,10 @@
 
 mod added;
 mod bytes;
+mod gguf;
 mod merges;
 mod stream;
+mod words;
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -11,6 +13,7 @@ use std::sync::OnceLock;
 use super::{Checkpoint, Settings, TOKENIZER, VOCABULARY, read_text};
 use crate::error::{Error, Result};
 use added::AddedTokens;
+pub(crate) use gguf::Vocabulary;
 
 pub(crate) use stream::TextStream;
 

@@ -3,7 +3,7 @@
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use rayon::prelude::*;
-use safetensors::Dtype;
+
 
 use super::Weight;
 
@@ -11,23 +11,14 @@ use super::Weight;
 const SIDE: usize = 64;
 
 /// A type that a file's tensors can have.
-#[derive(Clone, Copy)]
-pub(super) enum Stored {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::checkpoint) enum Stored {
     F32,
     F16,
     Bf16,
 }
 
 impl Stored {
-    pub fn new(dtype: Dtype) -> Option<Self> {
-        match dtype {
-            Dtype::F32 => Some(Self::F32),
-            Dtype::F16 => Some(Self::F16),
-            Dtype::BF16 => Some(Self::Bf16),
-            _ => None,
-        }
-    }
-
     pub fn size(self) -> usize {
         if matches!(self, Self::F32) { 4 } else { 2 }
     }

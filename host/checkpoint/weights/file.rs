@@ -1,73 +1,112 @@
-//! One safetensors file. It is read and never mapped, so one that shrinks meanwhile gives an error and not a signal.
+//! One file of tensors. It is read and never mapped, so one that shrinks meanwhile gives an error and not a signal.
 
+use std::collections::HashMap;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::ErrorKind;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use safetensors::tensor::{Metadata, TensorInfo};
+use indicatif::ProgressBar;
 
+use super::blocks::Block;
+use super::convert::Stored;
 use crate::error::{Error, Result};
 
-const HEADER_LIMIT_MIB: u64 = 32;
-
-pub(super) struct TensorFile {
+pub(in crate::checkpoint) struct TensorFile {
     pub path: PathBuf,
-    pub header: Metadata,
-    file: File,
-    data_offset: u64,
+    pub file: File,
+    pub entries: HashMap<String, Entry>,
 }
 
-impl TensorFile {
-    /// Reads the header, and checks it against the file's length.
-    pub fn open(path: PathBuf) -> Result<Self> {
-        let unreadable = |error| Error::checkpoint(&path, error);
-        let invalid = |problem| Error::checkpoint(&path, format!("not a valid safetensors file: {problem}"));
-        let file = File::open(&path).map_err(unreadable)?;
-        let (length, mut prefix) = (file.metadata().map_err(unreadable)?.len(), [0; size_of::<u64>()]);
-        let damaged = || {
-            Error::checkpoint(
-                &path,
-                format!("truncated or damaged: its header does not match its {length} bytes; download it again"),
-            )
-        };
-        file.read_exact_at(&mut prefix, 0).map_err(|_| damaged())?;
-        let header_length = u64::from_le_bytes(prefix);
-        if header_length > HEADER_LIMIT_MIB << 20 {
-            return Err(invalid(format!("its header would take over {HEADER_LIMIT_MIB} MiB")));
-        }
-        let (mut text, data_offset) = (vec![0; header_length as usize], prefix.len() as u64 + header_length);
-        file.read_exact_at(&mut text, prefix.len() as u64).map_err(|_| damaged())?;
-        let header: Metadata = serde_json::from_slice(&text).map_err(|error| invalid(error.to_string()))?;
-        if data_offset.checked_add(header.data_len() as u64) != Some(length) {
-            return Err(damaged());
-        }
-        Ok(Self { path, header, file, data_offset })
+/// What a file's header says of a tensor, once that is checked against the file's length.
+pub(in crate::checkpoint) struct Entry {
+    pub shape: Vec<usize>,
+    pub encoding: Encoding,
+    pub bytes: Range<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(in crate::checkpoint) enum Encoding {
+    Float(Stored),
+    Block(Block),
+    Fp8,
+    /// 32 bits that hold an integer, or several.
+    Word,
+    /// One that cannot be read: its name, and those of the file's kind that can.
+    Other(String, &'static str),
+}
+
+/// An entry that was looked up.
+pub(super) struct Tensor<'a> {
+    pub name: &'a str,
+    pub file: &'a TensorFile,
+    pub entry: &'a Entry,
+    /// What gives the shape that it should have.
+    pub config: &'static str,
+    pub progress: &'a ProgressBar,
+}
+
+impl<'a> Tensor<'a> {
+    pub fn shape(&self) -> &'a [usize] {
+        &self.entry.shape
     }
 
-    /// Fills `bytes` from `offset` within one tensor of this file's header.
-    pub fn read(&self, tensor: &TensorInfo, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let start = self.data_offset + (tensor.data_offsets.0 + offset) as u64;
-        self.file.read_exact_at(bytes, start).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => Error::checkpoint(&self.path, "it was cut short while it was being read"),
-            _ => Error::checkpoint(&self.path, error),
+    pub fn byte_count(&self) -> usize {
+        (self.entry.bytes.end - self.entry.bytes.start) as usize
+    }
+
+    pub fn check_shape(&self, shape: &[usize]) -> Result<()> {
+        match self.shape() == shape {
+            true => Ok(()),
+            false => Err(self.refuse(format!("has shape {:?}, but {} implies {shape:?}", self.shape(), self.config))),
+        }
+    }
+
+    /// Refuses any other shape or encoding.
+    pub fn expect(&self, shape: &[usize], encoding: Encoding) -> Result<()> {
+        self.check_shape(shape)?;
+        if self.entry.encoding == encoding { Ok(()) } else { Err(self.refuse("is not of the type that its quant_method has")) }
+    }
+
+    /// Its type, if it holds unquantised values in this shape.
+    pub fn floats(&self, shape: &[usize]) -> Result<Stored> {
+        self.check_shape(shape)?;
+        match &self.entry.encoding {
+            Encoding::Float(stored) => Ok(*stored),
+            Encoding::Other(name, known) => Err(self.refuse(format!("is {name}, but only {known} are supported"))),
+            _ => Err(self.refuse("is quantised or holds integers, but must be F32, F16 or BF16")),
+        }
+    }
+
+    /// Fills `bytes` from `offset` within it.
+    pub fn read(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let TensorFile { path, file, .. } = self.file;
+        self.progress.inc(bytes.len() as u64);
+        file.read_exact_at(bytes, self.entry.bytes.start + offset as u64).map_err(|error| match error.kind() {
+            ErrorKind::UnexpectedEof => Error::checkpoint(path, "it was cut short while it was being read"),
+            _ => Error::checkpoint(path, error),
         })
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    pub fn bytes(&self, range: Range<usize>) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; range.len()];
+        self.read(range.start, &mut bytes).map(|()| bytes)
+    }
 
-    #[test]
-    fn a_file_that_shrinks_after_it_is_opened_is_an_error() {
-        let (file, header) =
-            (tempfile::NamedTempFile::new().unwrap(), br#"{"x":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}}"#);
-        std::fs::write(&file, [&(header.len() as u64).to_le_bytes()[..], header, &[0; 8]].concat()).unwrap();
-        let opened = TensorFile::open(file.path().to_owned()).unwrap();
-        let read = || opened.read(opened.header.info("x").unwrap(), 0, &mut [0; 8]);
-        read().unwrap();
-        file.as_file().set_len(20).unwrap();
-        assert!(read().unwrap_err().to_string().contains("cut short"));
+    pub fn words(&self) -> Result<Vec<u32>> {
+        Ok(self.bytes(0..self.byte_count())?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect())
+    }
+
+    pub fn values(&self) -> Result<Vec<f32>> {
+        let stored = self.floats(self.shape())?;
+        let mut values = vec![0.0; self.byte_count() / stored.size()];
+        stored.convert(&self.bytes(0..self.byte_count())?, &mut values);
+        Ok(values)
+    }
+
+    pub fn refuse(&self, problem: impl Display) -> Error {
+        Error::checkpoint(&self.file.path, format!("tensor {} {problem}", self.name))
     }
 }

@@ -1,16 +1,14 @@
-//! Weights in a checkpoint's safetensors files.
+//! Weights in a checkpoint's files.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rayon::prelude::*;
-use safetensors::tensor::TensorInfo;
 
-use super::convert::Stored;
-use super::file::TensorFile;
-use super::{Weight, WeightSource};
-use crate::checkpoint::Shards;
+use super::file::{Encoding, Tensor, TensorFile};
+use super::{Coded, Scheme, Weight, WeightSource, safetensors};
+use crate::checkpoint::{CONFIG, Shards};
 use crate::error::{Error, Result};
 
 const PROGRESS: &str = "loading {wide_bar} {bytes}/{total_bytes} {bytes_per_sec}";
@@ -19,82 +17,95 @@ const READ_LENGTH: usize = 1 << 16;
 
 /// No part of a file stays resident once it has been read.
 pub(crate) struct WeightFiles {
-    /// The file that lists the tensors: the only one, or the index.
+    /// The file that lists the tensors: the first, or the index.
     listing: PathBuf,
+    /// What says which tensors there should be.
+    config: &'static str,
     files: Vec<TensorFile>,
     /// Which of the files holds each tensor.
     places: HashMap<String, usize>,
     prefixes: &'static [&'static str],
+    pub(super) scheme: Scheme,
     /// Shown if stderr is a terminal.
     progress: ProgressBar,
 }
 
 impl WeightFiles {
-    /// Reads every file's header. Names are looked up as they are, and after each of `prefixes`.
-    pub fn open(shards: Shards, prefixes: &'static [&'static str]) -> Result<Self> {
-        let (mut files, mut places) = (Vec::new(), HashMap::new());
-        let listing = match shards {
-            Shards::One(path) => {
-                files.push(TensorFile::open(path.clone())?);
-                places.extend(files[0].header.tensors().into_keys().map(|name| (name, 0)));
-                path
-            }
+    /// Reads the headers of safetensors files. Names are looked up as they are, and after each of `prefixes`.
+    pub fn open(shards: Shards, prefixes: &'static [&'static str], scheme: Scheme) -> Result<Self> {
+        let opened = match shards {
+            Shards::One(path) => Self::new(vec![safetensors::open(path)?], CONFIG),
             Shards::Indexed { index, shards } => {
+                let (mut files, mut places) = (Vec::new(), HashMap::new());
                 for (path, names) in shards {
                     places.extend(names.into_iter().map(|name| (name, files.len())));
-                    files.push(TensorFile::open(path)?);
+                    files.push(safetensors::open(path)?);
                 }
-                index
+                Self { listing: index, places, ..Self::new(files, CONFIG) }
             }
         };
+        Ok(Self { prefixes, scheme, ..opened })
+    }
+
+    /// All that these files hold.
+    pub(in crate::checkpoint) fn new(files: Vec<TensorFile>, config: &'static str) -> Self {
+        let (mut places, mut bytes) = (HashMap::new(), 0u64);
+        for (place, file) in files.iter().enumerate() {
+            places.extend(file.entries.keys().map(|name| (name.clone(), place)));
+            bytes = file.entries.values().fold(bytes, |sum, entry| sum.saturating_add(entry.bytes.end - entry.bytes.start));
+        }
         let style = ProgressStyle::with_template(PROGRESS).expect("the template is valid");
-        let progress = ProgressBar::new(files.iter().map(|file| file.header.data_len() as u64).sum());
-        let progress = progress.with_style(style).with_finish(ProgressFinish::AndClear);
-        Ok(Self { listing, files, places, prefixes, progress })
+        let progress = ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear);
+        let listing = files.first().map(|file| file.path.clone()).unwrap_or_default();
+        Self { listing, config, files, places, prefixes: &[], scheme: Scheme::NONE, progress }
     }
 
     /// Whether both tensors are stored, with different values.
     pub fn differ(&self, first: &str, second: &str) -> Result<bool> {
-        let (Ok((first_file, first)), Ok((second_file, second))) = (self.find(first), self.find(second)) else {
-            return Ok(false);
-        };
-        let length = |tensor: &TensorInfo| tensor.data_offsets.1 - tensor.data_offsets.0;
-        let (mut ours, mut theirs) = (vec![0; READ_LENGTH], vec![0; READ_LENGTH]);
-        for start in (0..length(first)).step_by(READ_LENGTH).take_while(|_| length(first) == length(second)) {
-            let count = READ_LENGTH.min(length(first) - start);
-            first_file.read(first, start, &mut ours[..count])?;
-            second_file.read(second, start, &mut theirs[..count])?;
-            if ours != theirs {
+        let (Ok(first), Ok(second)) = (self.find(first), self.find(second)) else { return Ok(false) };
+        let (length, progress) = (first.byte_count(), &ProgressBar::hidden());
+        let (first, second) = (Tensor { progress, ..first }, Tensor { progress, ..second });
+        for start in (0..length).step_by(READ_LENGTH).take_while(|_| length == second.byte_count()) {
+            let part = start..length.min(start + READ_LENGTH);
+            if first.bytes(part.clone())? != second.bytes(part)? {
                 return Ok(true);
             }
         }
-        Ok(length(first) != length(second))
+        Ok(length != second.byte_count())
     }
 
     /// Refuses a tensor that could not be read in this shape, from the header alone.
     pub fn check(&self, name: &str, stored_shape: &[usize]) -> Result<()> {
-        self.checked(name, stored_shape).map(drop)
+        self.find(name)?.floats(stored_shape).map(drop)
     }
 
-    fn checked(&self, name: &str, stored_shape: &[usize]) -> Result<(&TensorFile, &TensorInfo, Stored)> {
-        let (file, tensor) = self.find(name)?;
-        let refuse = |problem: String| Err(Error::checkpoint(&file.path, format!("tensor {name} {problem}")));
-        if tensor.shape != stored_shape {
-            return refuse(format!("has shape {:?}, but config.json implies {stored_shape:?}", tensor.shape));
-        }
-        match Stored::new(tensor.dtype) {
-            Some(stored) => Ok((file, tensor, stored)),
-            None => refuse(format!("is {:?}, but only F32, F16 and BF16 are supported", tensor.dtype)),
+    pub fn shape(&self, name: &str) -> Result<&[usize]> {
+        Ok(self.find(name)?.shape())
+    }
+
+    /// The values of a short vector, if there is one of this name.
+    pub fn vector(&self, name: &str) -> Result<Option<Vec<f32>>> {
+        match self.find(name) {
+            Ok(tensor) if tensor.byte_count() > READ_LENGTH => Err(tensor.refuse("is too long")),
+            found => found.ok().map(|tensor| tensor.values()).transpose(),
         }
     }
 
-    fn find(&self, name: &str) -> Result<(&TensorFile, &TensorInfo)> {
-        let missing = |path, caller| Error::checkpoint(path, format!("tensor {name} is missing, though {caller} it"));
+    /// Tells the user something, above the progress bar.
+    pub fn remark(&self, line: &str) {
+        use std::io::Write;
+        let _ = self.progress.suspend(|| writeln!(std::io::stderr(), "{line}"));
+    }
+
+    pub(super) fn find(&self, name: &str) -> Result<Tensor<'_>> {
+        let missing = |path, caller: &str| Error::checkpoint(path, format!("tensor {name} is missing, though {caller} it"));
         let (stored_name, &place) = (self.places.get_key_value(name))
             .or_else(|| self.prefixes.iter().find_map(|prefix| self.places.get_key_value(&format!("{prefix}{name}"))))
-            .ok_or_else(|| missing(&self.listing, "config.json calls for"))?;
+            .ok_or_else(|| missing(&self.listing, &format!("{} calls for", self.config)))?;
         let file = &self.files[place];
-        Ok((file, file.header.info(stored_name).ok_or_else(|| missing(&file.path, "the index lists"))?))
+        let entry = file.entries.get(stored_name).ok_or_else(|| missing(&file.path, "the index lists"))?;
+        let name = &stored_name[stored_name.len() - name.len()..];
+        Ok(Tensor { name, file, entry, config: self.config, progress: &self.progress })
     }
 }
 
@@ -104,23 +115,41 @@ impl WeightSource for WeightFiles {
     }
 
     fn read<T: Weight>(&self, name: &str, shape: &[usize], start: usize, weights: &mut [T]) -> Result<()> {
-        let (file, tensor, stored) = self.checked(name, shape)?;
+        let tensor = self.find(name)?;
+        let stored = tensor.floats(shape)?;
         let mut bytes = vec![0; weights.len().min(READ_LENGTH) * stored.size()];
         for (first, weights) in (start..).step_by(READ_LENGTH).zip(weights.chunks_mut(READ_LENGTH)) {
             let bytes = &mut bytes[..weights.len() * stored.size()];
-            file.read(tensor, first * stored.size(), bytes)?;
+            tensor.read(first * stored.size(), bytes)?;
             stored.convert(bytes, weights);
         }
-        self.progress.inc((weights.len() * stored.size()) as u64);
         Ok(())
     }
 
     fn read_transposed<T: Weight>(&self, name: &str, [rows, columns]: [usize; 2]) -> Result<Vec<T>> {
-        let (file, tensor, stored) = self.checked(name, &[columns, rows])?;
+        let tensor = self.find(name)?;
+        let stored = tensor.floats(&[columns, rows])?;
         let mut bytes = vec![0; rows * columns * stored.size()];
         let parts = bytes.par_chunks_mut(READ_LENGTH).enumerate();
-        parts.try_for_each(|(part, bytes)| file.read(tensor, part * READ_LENGTH, bytes))?;
-        self.progress.inc(bytes.len() as u64);
+        parts.try_for_each(|(part, bytes)| tensor.read(part * READ_LENGTH, bytes))?;
         Ok(stored.transposed(&bytes, columns))
+    }
+
+    fn coded(&self, name: &str, shape: &[usize]) -> Result<Option<Coded<'_>>> {
+        let tensor = match (self.find(name), shape) {
+            (Ok(tensor), _) => tensor,
+            (Err(_), &[outputs, inputs]) => return self.integers(name, outputs, inputs),
+            _ => return Ok(None),
+        };
+        match tensor.entry.encoding {
+            Encoding::Fp8 => tensor.check_shape(shape).and_then(|()| self.fp8(tensor)).map(Some),
+            Encoding::Block(block) => {
+                tensor.check_shape(shape)?;
+                let row = shape[shape.len() - 1] / block.sizes().0 * block.sizes().1;
+                let read = move |rows: std::ops::Range<usize>| Ok(block.decode(&tensor.bytes(rows.start * row..rows.end * row)?));
+                Ok(Some(Coded { grouping: block.grouping(), read: Box::new(read) }))
+            }
+            _ => Ok(None),
+        }
     }
 }

@@ -1,9 +1,15 @@
 //! Where a model's weights come from: a checkpoint's files, or a seed.
 
+mod blocks;
+mod coded;
 mod convert;
 mod file;
 mod files;
+mod fp8;
+mod integers;
 mod random;
+mod safetensors;
+mod scheme;
 
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
@@ -12,7 +18,12 @@ use tile_runtime::{Device, Tensor};
 
 use crate::error::Result;
 
+pub(super) use blocks::Block;
+pub use coded::{Coded, Codes, Grouping};
+pub(super) use convert::Stored;
+pub(super) use file::{Encoding, Entry, TensorFile};
 pub(crate) use files::WeightFiles;
+pub(crate) use scheme::Scheme;
 pub use random::RandomWeights;
 
 /// A type that a source's tensors are read as.
@@ -50,7 +61,12 @@ pub trait WeightSource: Sync {
     /// The row-major elements of a matrix of `shape`, which checkpoints store as its transpose.
     fn read_transposed<T: Weight>(&self, name: &str, shape: [usize; 2]) -> Result<Vec<T>>;
 
-    /// Fills a layer's matrix where it lies, and says so, if this source can make its weights on a device.
+    /// The matrix or the stack of them with this name and `shape`, if it is quantised. It cannot then be read as values.
+    fn coded(&self, _name: &str, _shape: &[usize]) -> Result<Option<Coded<'_>>> {
+        Ok(None)
+    }
+
+    /// Fills a matrix where it lies, and says so, if this source can make its weights on a device.
     fn make<T: Weight>(&self, _device: &Device, _matrix: &mut Tensor<T>) -> Result<bool> {
         Ok(false)
     }

@@ -2,6 +2,7 @@
 
 use super::Gpt2Config;
 use crate::error::{Error, Result};
+use crate::families::blueprint::HEAD;
 use crate::families::{
     Activation, Blueprint, Part, Positions, Reach, Shape, StoredLayer, StoredNorm, StoredProjection,
 };
@@ -27,7 +28,9 @@ impl Gpt2Config {
             },
             token_table: "wte.weight",
             token_scale: 1.0,
-            tied_head: self.tied_head,
+            head: HEAD,
+tied_head: self.tied_head,
+overflows_f16: false,
             positions: Positions::Learned("wpe.weight"),
             activation: if self.exact_gelu { Activation::ExactGelu } else { Activation::Gelu },
             layers: (0..self.layers).map(|index| self.layer(index)).collect(),

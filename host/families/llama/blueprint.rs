@@ -4,6 +4,7 @@ use gpu_kernels::engine::Gating;
 
 use super::LlamaConfig;
 use crate::error::{Error, Result};
+use crate::families::blueprint::HEAD;
 use crate::families::{
     Activation, Blueprint, Part, Positions, Reach, Rope, Shape, StoredLayer, StoredNorm, StoredProjection,
 };
@@ -25,7 +26,9 @@ impl LlamaConfig {
             shape,
             token_table: "embed_tokens.weight",
             token_scale: 1.0,
-            tied_head: self.tied_head,
+            head: HEAD,
+tied_head: self.tied_head,
+overflows_f16: false,
             positions: Positions::Rotary(vec![Rope::new(10_000.0, head_width)]),
             activation: Activation::Gated(Gating::Silu),
             layers: (0..self.layers).map(|index| self.layer(&shape, index)).collect(),
