@@ -19,10 +19,10 @@ use std::path::Path;
 
 pub use half::{bf16, f16};
 
-pub use crate::api::{Continuation, Entry, EntryPrompt, Piece, Prompt, run_batch};
+pub use crate::api::{Continuation, DTYPES, DeviceName, Entry, EntryPrompt, Piece, Prompt, run_batch};
 pub use crate::checkpoint::Conversation;
-use crate::checkpoint::weights::WeightFiles;
-pub use crate::checkpoint::weights::{RandomWeights, Weight, WeightSource};
+pub use crate::checkpoint::weights::{Coded, Codes, Grouping, RandomWeights, Weight, WeightSource};
+use crate::checkpoint::weights::{Scheme, WeightFiles};
 use crate::checkpoint::{CONFIG, Checkpoint, Settings, Shards};
 pub use crate::engine::{
     Budget, Constraint, Counts, Engine, Event, Fault, Grammar, Grammars, Report, Request, Sampling, Ticket, enforceable,
@@ -40,8 +40,14 @@ pub const COMMIT: &str = env!("TILEGPT_COMMIT");
 /// A checkpoint's weights alone, with no tokenizer and no engine.
 pub fn load_weights<T: Half>(name: &Path, device: &Device, dtype: Dtype) -> Result<Transformer<T>, Error> {
     let checkpoint = Checkpoint::locate(name)?;
-    let Family { mut blueprint, tensor_prefixes, .. } = Family::read(&Settings::read(checkpoint.file(CONFIG)?)?)?;
-    let weights = WeightFiles::open(Shards::find(&checkpoint)?, tensor_prefixes)?;
+    let (mut blueprint, weights) = match checkpoint.gguf()? {
+        Some(gguf) => (Blueprint::of_gguf(&gguf)?, gguf.weights),
+        None => {
+            let settings = Settings::read(checkpoint.file(CONFIG)?)?;
+            let (family, scheme) = (Family::read(&settings)?, Scheme::read(&settings)?);
+            (family.blueprint, WeightFiles::open(Shards::find(&checkpoint)?, family.tensor_prefixes, scheme)?)
+        }
+    };
     verify(&mut blueprint, dtype, &weights, device)?;
     Transformer::load(device, &blueprint, dtype, &weights)
 }

@@ -33,7 +33,10 @@ const HOW_TO_CONVERT: &str = "load it in transformers and call save_pretrained t
 /// A model as transformers saves it, or as GGUF.
 pub(crate) enum Checkpoint {
     /// `weights` is the file in it that the user named, if any.
-    Folder { folder: PathBuf, weights: Option<String> },
+    Folder {
+        folder: PathBuf,
+        weights: Option<String>,
+    },
     Hub(Repository),
     /// The name of a GGUF file, and where that is.
     Gguf(String, Box<Self>),
@@ -77,7 +80,10 @@ impl Checkpoint {
         if !files.iter().any(|file| gguf::stem(file).is_some()) {
             return Ok(folder);
         }
-        Ok(Self::Gguf(gguf::choose(&files, None).map_err(|problem| Error::checkpoint(path, problem))?, Box::new(folder)))
+        Ok(Self::Gguf(
+            gguf::choose(&files, None).map_err(|problem| Error::checkpoint(path, problem))?,
+            Box::new(folder),
+        ))
     }
 
     /// Its headers, if it is GGUF.
@@ -90,7 +96,7 @@ impl Checkpoint {
         readable(match self {
             Self::Folder { folder, .. } => folder.join(name),
             Self::Hub(repository) => repository.fetch(name)?,
-Self::Gguf(_, place) => return place.file(name),
+            Self::Gguf(_, place) => return place.file(name),
         })
     }
 
@@ -100,7 +106,7 @@ Self::Gguf(_, place) => return place.file(name),
             // A broken link is a damaged file, not an absent one.
             Self::Folder { folder, .. } => Some(folder.join(name)).filter(|path| path.symlink_metadata().is_ok()),
             Self::Hub(repository) => repository.fetch_optional(name)?,
-Self::Gguf(..) => None,
+            Self::Gguf(..) => None,
         };
         path.map(readable).transpose()
     }

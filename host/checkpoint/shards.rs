@@ -57,8 +57,7 @@ impl Shards {
 /// The names of the tensors in each shard.
 fn read_index(path: &Path) -> Result<BTreeMap<String, Vec<String>>> {
     let index = Settings::read(path.to_owned())?;
-    let places: BTreeMap<String, String> =
-        index.require("weight_map")?;
+    let places: BTreeMap<String, String> = index.require("weight_map")?;
     let mut shards = BTreeMap::<_, Vec<_>>::new();
     for (tensor, shard) in places {
         if !super::hub::is_plain_name(&shard) {

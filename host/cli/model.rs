@@ -5,15 +5,17 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use bytesize::ByteSize;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tilegpt::internals::{DTYPES, DeviceName};
 use tilegpt::{Device, Dtype, Limits, Model};
 
-use crate::device::DeviceChoice;
 use crate::failure::Failure;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
 pub struct ModelArguments {
-    /// A folder as transformers saves it, its .safetensors file, or an id on the Hugging Face hub [default:
+    /// A folder as transformers saves it, a .safetensors or .gguf file, or an id on the Hugging Face hub, with a type such
+    /// as :Q4_K_M after it for GGUF [default:
     /// openai-community/gpt2, or HuggingFaceTB/SmolLM2-135M-Instruct for a chat or a server]
     #[arg(long, value_name = "ID|PATH")]
     model: Option<PathBuf>,
@@ -24,13 +26,12 @@ pub struct ModelArguments {
 
     /// Where to run; auto takes the first GPU if it can, and otherwise the CPU
     #[arg(long, value_name = "auto|cpu|cuda[:N]", default_value = "auto")]
-    device: DeviceChoice,
+    device: DeviceName,
 
-    /// The type of the weights on the device; auto is f16, or bf16 for Gemma; int8 and fp8 quantise the layers' matrices
-    /// as they load
-    #[arg(long, default_value = "auto")]
-    dtype: DtypeChoice,
-
+    /// The type of the weights on the device; auto keeps those that are quantised, and is otherwise f16, or bf16 for Gemma;
+    /// int8, fp8 and int4 quantise as they load
+    #[arg(long, default_value = "auto", value_parser = dtypes())]
+    dtype: Dtype,
     /// The most memory that the KV cache may take, such as 20GB or 512MiB [default: half of what the weights leave]
     #[arg(long, value_name = "SIZE", allow_hyphen_values = true)]
     kv_memory: Option<ByteSize>,
@@ -40,13 +41,9 @@ pub struct ModelArguments {
     max_context: Option<NonZeroUsize>,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum DtypeChoice {
-    Auto,
-    F16,
-    Bf16,
-    Int8,
-    Fp8,
+fn dtypes() -> impl TypedValueParser<Value = Dtype> {
+    let named = |name: String| DTYPES.into_iter().find(|(its, _)| *its == name).map_or(Dtype::Auto, |(_, dtype)| dtype);
+    PossibleValuesParser::new(DTYPES.map(|(name, _)| name)).map(named)
 }
 
 pub struct Loaded {
@@ -68,13 +65,6 @@ impl ModelArguments {
 
     /// The flags are applied on top of `limits`.
     pub fn load_with(&self, for_chat: bool, limits: Limits) -> Result<Loaded, Failure> {
-        let dtype = match self.dtype {
-            DtypeChoice::Auto => Dtype::Auto,
-            DtypeChoice::F16 => Dtype::F16,
-            DtypeChoice::Bf16 => Dtype::Bf16,
-            DtypeChoice::Int8 => Dtype::Int8,
-            DtypeChoice::Fp8 => Dtype::Fp8,
-        };
         let bytes = self.kv_memory.map(|size| usize::try_from(size.as_u64()).unwrap_or(usize::MAX));
         let limits = bytes.into_iter().fold(limits, Limits::kv_memory);
         let limits = self.max_context.map(NonZeroUsize::get).into_iter().fold(limits, Limits::max_context);
@@ -86,8 +76,8 @@ impl ModelArguments {
             name.as_mut_os_string().push(format!("@{revision}"));
         }
         let start = Instant::now();
-        let device = self.device.open()?;
-        let model = Model::load_with(name, &device, dtype, &limits)?;
+        let device = crate::device::open(self.device)?;
+        let model = Model::load_with(name, &device, self.dtype, &limits)?;
         Ok(Loaded { model, device, load_time: start.elapsed() })
     }
 }

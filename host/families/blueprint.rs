@@ -17,9 +17,9 @@ pub struct Blueprint {
     /// What a token's row of that table is multiplied by.
     pub(crate) token_scale: f32,
     pub(crate) head: &'static str,
-pub(crate) tied_head: bool,
-/// Whether its activations need the range of `bf16`.
-pub(crate) overflows_f16: bool,
+    pub(crate) tied_head: bool,
+    /// Whether its activations need the range of `bf16`.
+    pub(crate) overflows_f16: bool,
     pub(crate) positions: Positions,
     pub(crate) activation: Activation,
     pub(crate) layers: Vec<StoredLayer>,

@@ -57,7 +57,7 @@ pub(crate) struct Family {
     pub usual_end: Vec<u32>,
     /// And the tokenizer's class.
     pub usual_tokenizer: &'static str,
-    
+
     /// Whether its published checkpoints come with a copy of transformers' code for it, which `auto_map` names.
     brings_code: bool,
 }

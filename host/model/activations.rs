@@ -2,6 +2,7 @@
 
 use tile_runtime::{Result, Tensor};
 
+use super::band::Workspace;
 use super::experts::Routed;
 use super::{Half, Transformer};
 use crate::families::Activation;
@@ -27,6 +28,7 @@ pub struct Activations<T: Half> {
     /// A half of a layer's output, if it is normalised before it joins the stream.
     pub(super) branch: Tensor<f32>,
     pub(super) routed: Option<Routed<T>>,
+    pub(super) workspace: Workspace<T>,
 }
 
 impl<T: Half> Activations<T> {
@@ -46,12 +48,14 @@ impl<T: Half> Activations<T> {
             hidden: device.zeros(&[rows, shape.inner])?,
             branch: device.zeros(&[rows, branch_width(model)])?,
             routed: shape.experts.map(|sizes| Routed::new(model, sizes, rows)).transpose()?,
+            workspace: Workspace { device: device.clone(), reordered: device.zeros(&[rows, reordered_width(model)])? },
         })
     }
 
     /// The memory that each token of a long pass takes.
     pub(crate) fn row_bytes(model @ Transformer { shape, .. }: &Transformer<T>) -> usize {
         let halves = shape.width + shape.qkv_width() + 2 * shape.query_width() + gated_width(model) + shape.inner;
+        let halves = halves + reordered_width(model);
         let floats = shape.width + 2 * model.rotary.ropes() * shape.head_width + branch_width(model);
         let routed = shape.experts.map_or(0, |sizes| Routed::<T>::row_bytes(sizes, shape.width));
         floats * size_of::<f32>() + halves * size_of::<T>() + routed
@@ -79,6 +83,10 @@ impl<T: Half> Activations<T> {
             gated: self.gated.slice(0, rows.clone())?,
             hidden: self.hidden.slice(0, rows.clone())?,
             branch: self.branch.slice(0, rows.clone())?,
+            workspace: Workspace {
+                reordered: self.workspace.reordered.slice(0, rows.clone())?,
+                ..self.workspace.clone()
+            },
             routed: self.routed.as_ref().map(|routed| routed.rows(rows)).transpose()?,
         })
     }
@@ -90,4 +98,9 @@ fn gated_width<T: Half>(model: &Transformer<T>) -> usize {
 
 fn branch_width<T: Half>(model: &Transformer<T>) -> usize {
     if model.layers.iter().flat_map(|layer| &layer.output_norms).any(Option::is_some) { model.shape.width } else { 0 }
+}
+
+fn reordered_width<T: Half>(model: &Transformer<T>) -> usize {
+    let projections = model.layers.iter().flat_map(|layer| [&layer.qkv, &layer.attention_out, &layer.up, &layer.down]);
+    projections.flat_map(|it| &it.bands).flat_map(|band| &band.order).map(|order| order.shape()[0]).fold(0, usize::max)
 }

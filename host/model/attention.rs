@@ -46,7 +46,7 @@ impl<T: Half> Transformer<T> {
     pub(super) fn attend(&self, index: usize, cache: &KvCache<T>, batch: &Batch, a: &mut Activations<T>) -> Result<()> {
         let (layer, is_light) = (&self.layers[index], self.is_light(batch));
         let mut qkv = if is_light { a.deferred.select(0, index)? } else { a.qkv.clone() };
-        layer.qkv.apply_normed(&self.device, &mut qkv, &a.x, &layer.attention_norm, &mut a.normed, Store)?;
+        layer.qkv.apply_normed(&a.workspace, &mut qkv, &a.x, &layer.attention_norm, &mut a.normed, Store)?;
         if is_light {
             return self.attend_lightly(index, &qkv, cache, batch, a);
         }
@@ -113,10 +113,10 @@ impl<T: Half> Transformer<T> {
 
     /// Puts a layer's keys and values in the cache, and computes no more of it.
     pub(super) fn fill(&self, index: usize, cache: &KvCache<T>, batch: &Batch, a: &mut Activations<T>) -> Result<()> {
-        let (Self { device, shape, .. }, layer) = (self, &self.layers[index]);
+        let (shape, layer) = (&self.shape, &self.layers[index]);
         let columns = shape.query_width()..shape.qkv_width();
         let (projection, mut kv) = (layer.qkv.outputs(columns.clone())?, a.qkv.slice(1, columns)?);
-        projection.apply_normed(device, &mut kv, &a.x, &layer.attention_norm, &mut a.normed, Store)?;
+        projection.apply_normed(&a.workspace, &mut kv, &a.x, &layer.attention_norm, &mut a.normed, Store)?;
         self.append(index..index + 1, &a.qkv, false, cache, batch, a)
     }
 

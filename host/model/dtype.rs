@@ -2,16 +2,18 @@
 
 use std::ops::Range;
 
-use tile_dsl::{ElementType, Sparse, Storage};
+use tile_dsl::{Coding, ElementType, Packed, Sparse, Storage};
 use tile_runtime::{Device, Tensor};
 
 use crate::checkpoint::weights::Weight;
-use crate::families::Family;
+use crate::families::Blueprint;
 
 /// The type of a model's weights on its device. Sums, the residual stream and logits are always `f32`.
 ///
 /// The 8-bit types are for the layers' matrices, which are quantised as they load, with a scale for each output. The
 /// token table, the head, activations and KV caches are then `f16`.
+///
+/// Only `Auto` runs a quantised checkpoint as it is stored. Any other type widens it first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Dtype {
@@ -24,37 +26,46 @@ pub enum Dtype {
     Int8,
     /// Floats with 4 bits of exponent and 3 of mantissa (e4m3).
     Fp8,
-    /// What suits the checkpoint: `Bf16` for a family that overflows `f16`, and otherwise `F16`.
+    /// What suits the checkpoint. Quantised matrices stay as they are. All else is `Bf16` for a family that overflows
+    /// `f16`, and otherwise `F16`.
     Auto,
+    /// 4-bit codes, with a scale and a minimum for every 32. The token table and the head have 6 bits, and activations
+    /// are as for `Auto`. A matrix that is stored in 4 bits stays as it is.
+    Int4,
 }
 
 impl Dtype {
-    /// The type that this stands for in a family.
-    pub(crate) fn resolved(self, family: &Family) -> Self {
+    /// The type of activations and caches, and of the weights that are not quantised.
+    pub(crate) fn activations(self, blueprint: &Blueprint) -> ElementType {
         match self {
-            Self::Auto if family.overflows_f16 => Self::Bf16,
-            Self::Auto => Self::F16,
-            chosen => chosen,
+            Self::Bf16 => ElementType::Bf16,
+            Self::Auto | Self::Int4 if blueprint.overflows_f16 => ElementType::Bf16,
+            _ => ElementType::F16,
         }
-    }
-
-    /// The type of activations, caches, the token table and the head.
-    pub(crate) fn activations(self) -> ElementType {
-        if self == Self::Bf16 { ElementType::Bf16 } else { ElementType::F16 }
-    }
-
-    pub(crate) fn is_quantised(self) -> bool {
-        matches!(self, Self::Int8 | Self::Fp8)
     }
 }
 
-/// A type of activations. Generic code reaches its 2:4 form through this, and needs no bound on [`Sparse`].
+/// A type of activations. Generic code reaches its 2:4 and packed forms through this, and needs no bound on them.
 pub trait Half: Weight {
     /// `Sparse<Self>`.
     type Sparse: Storage;
 
+    /// `Packed<Self>`.
+    type Packed: Storage;
+
+    /// [`Device::packed`].
+    fn packed(
+        device: &Device,
+        coding: Coding,
+        group: usize,
+        shape: [usize; 2],
+    ) -> tile_runtime::Result<Tensor<Packed<Self>>>;
+
+    /// The same tensor, as one that a kernel takes.
+    fn operand(matrix: &Tensor<Packed<Self>>) -> &Tensor<Self::Packed>;
+
     /// [`Device::sparse`].
-    fn pack(device: &Device, shape: [usize; 2], values: &[Self]) -> tile_runtime::Result<Tensor<Self::Sparse>>;
+    fn sparse(device: &Device, shape: [usize; 2], values: &[Self]) -> tile_runtime::Result<Tensor<Self::Sparse>>;
 
     /// [`Tensor::rows`].
     fn rows(matrix: &Tensor<Self::Sparse>, range: Range<usize>) -> tile_runtime::Result<Tensor<Self::Sparse>>;
@@ -63,10 +74,25 @@ pub trait Half: Weight {
 impl<T: Weight> Half for T
 where
     Sparse<T>: Storage,
+    Packed<T>: Storage,
 {
     type Sparse = Sparse<T>;
+    type Packed = Packed<T>;
 
-    fn pack(device: &Device, shape: [usize; 2], values: &[T]) -> tile_runtime::Result<Tensor<Sparse<T>>> {
+    fn packed(
+        device: &Device,
+        coding: Coding,
+        group: usize,
+        shape: [usize; 2],
+    ) -> tile_runtime::Result<Tensor<Packed<T>>> {
+        device.packed(coding, group, shape)
+    }
+
+    fn operand(matrix: &Tensor<Packed<T>>) -> &Tensor<Packed<T>> {
+        matrix
+    }
+
+    fn sparse(device: &Device, shape: [usize; 2], values: &[T]) -> tile_runtime::Result<Tensor<Sparse<T>>> {
         device.sparse(shape, values)
     }
 

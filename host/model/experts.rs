@@ -12,8 +12,9 @@ use gpu_kernels::engine::{
 use tile_dsl::Element;
 use tile_runtime::{Result, Tensor};
 
+use super::band::{Band, Matrix, with_tensor};
 use super::parameters::Layer;
-use super::projection::{Matrix, Projection, halves, with_tensor};
+use super::projection::{Projection, halves};
 use super::{Activations, Batch, Half, Transformer};
 use crate::families::Experts;
 
@@ -94,8 +95,15 @@ impl<T: Half> Routed<T> {
         outputs.split(0, [self.sizes.count, outputs.shape()[0] / self.sizes.count])
     }
 
-    fn scales(&self, projection: &Projection<T>) -> Result<Option<Tensor<f32>>> {
-        projection.scales.as_ref().map(|scales| self.by_expert(scales)).transpose()
+    fn scales(&self, band: &Band<T>) -> Result<Option<Tensor<f32>>> {
+        band.scales.as_ref().map(|scales| self.by_expert(scales)).transpose()
+    }
+}
+
+impl<T: Half> Layer<T> {
+    /// Every expert's way up, and their ways down.
+    fn experts(&self) -> [&Band<T>; 2] {
+        [&self.up, &self.down].map(|projection| &projection.bands[0])
     }
 }
 
@@ -111,12 +119,14 @@ impl<T: Half> Transformer<T> {
         let (device, layer) = (&self.device, &self.layers[index]);
         let r = &mut a.routed.clone().expect("a model with a router has experts");
         // As in a dense model, one short row is bound by latency.
-        let is_lone = batch.rows() == 1 && self.shape.width.max(r.sizes.inner) <= NORM_MATVEC_MAX;
+        let is_lone = batch.rows() == 1
+            && self.shape.width.max(r.sizes.inner) <= NORM_MATVEC_MAX
+            && !layer.experts().iter().any(|band| band.is_packed());
         if is_lone {
-            router.apply_normed(device, &mut r.logits, &a.x, &layer.mlp_norm, &mut a.normed, Store)?;
+            router.apply_normed(&a.workspace, &mut r.logits, &a.x, &layer.mlp_norm, &mut a.normed, Store)?;
         } else {
             layer.mlp_norm.apply(device, &mut a.normed, &a.x)?;
-            router.linear(device, &mut r.logits, &a.normed, Store)?;
+            router.linear(&a.workspace, &mut r.logits, &a.normed, Store)?;
         }
         let (mut experts, mut weights) = (r.by_token(&r.experts)?, r.by_token(&r.weights)?);
         route(device, &mut experts, &mut weights, &r.logits, &batch.slots, r.sizes.chosen as i32)?;
@@ -130,41 +140,41 @@ impl<T: Half> Transformer<T> {
     }
 
     /// Takes a lone row of the residual stream through each of its experts.
-    fn run_picked(
-        &self,
-        Layer { mlp_norm, up, down, .. }: &Layer<T>,
-        x: &Tensor<f32>,
-        r: &mut Routed<T>,
-    ) -> Result<()> {
+    fn run_picked(&self, layer @ Layer { mlp_norm, .. }: &Layer<T>, x: &Tensor<f32>, r: &mut Routed<T>) -> Result<()> {
+        let [up, down] = layer.experts();
         let (device, x, gain, epsilon) = (&self.device, &x.select(0, 0)?, &mlp_norm.gain, mlp_norm.epsilon);
         let (gate_scales, up_scales) = r.scales(up)?.map(|scales| halves(&scales, 1)).transpose()?.unzip();
         let (gate_scales, up_scales, scales) = (gate_scales.as_ref(), up_scales.as_ref(), r.scales(down)?);
-        with_tensor!(up.matrix, |w| {
-            let ((gate, up), y) = (halves(&r.by_expert(w)?, 1)?, &mut r.hidden);
-            picked_gated(device, y, x, gain, epsilon, &gate, gate_scales, &up, up_scales, &r.experts, GATING)?
-        });
-        with_tensor!(down.matrix, |w| {
-            let w = r.by_expert(w)?;
-            picked_matvec(device, &mut r.stream, &r.hidden, &w, scales.as_ref(), &r.experts)
-        })
+        with_tensor!(
+            up.matrix,
+            |w| {
+                let ((gate, up), y) = (halves(&r.by_expert(w)?, 1)?, &mut r.hidden);
+                picked_gated(device, y, x, gain, epsilon, &gate, gate_scales, &up, up_scales, &r.experts, GATING)?
+            },
+            |_| unreachable!("packed experts are grouped")
+        );
+        with_tensor!(
+            down.matrix,
+            |w| {
+                let w = r.by_expert(w)?;
+                picked_matvec(device, &mut r.stream, &r.hidden, &w, scales.as_ref(), &r.experts)
+            },
+            |_| unreachable!("packed experts are grouped")
+        )
     }
 
     /// Sorts the pairs, so that each expert's weights are read once for all of its own.
     fn run_grouped(&self, index: usize, normed: &Tensor<T>, r: &mut Routed<T>) -> Result<()> {
-        let (device, Layer { up, down, .. }, mut counts) =
-            (&self.device, &self.layers[index], r.counts.select(0, index)?);
+        let (device, [up, down], mut counts) = (&self.device, self.layers[index].experts(), r.counts.select(0, index)?);
         sort_pairs(device, &mut counts, &mut r.places, &mut r.tokens, &r.experts, r.sizes.chosen as i32)?;
         take_rows(device, &mut r.stream, normed, &r.tokens)?;
-        let project = |projection: &Projection<T>, y: &Tensor<T>, x: &Tensor<T>| {
-            let (y, scales) = (&mut y.clone(), r.scales(projection)?);
-            with_tensor!(projection.matrix, |w| grouped_linear(
-                device,
-                y,
-                x,
-                &r.by_expert(w)?,
-                scales.as_ref(),
-                &counts
-            ))
+        let project = |band: &Band<T>, y: &Tensor<T>, x: &Tensor<T>| {
+            let (y, scales, each) = (&mut y.clone(), r.scales(band)?, [r.sizes.count, band.outputs() / r.sizes.count]);
+            with_tensor!(
+                band.matrix,
+                |w| grouped_linear(device, y, x, &w.split(0, each)?, scales.as_ref(), &counts),
+                |w| grouped_linear(device, y, x, T::operand(&w.split_rows(each)?), scales.as_ref(), &counts)
+            )
         };
         if let (Matrix::Wide(w), true) = (&up.matrix, device.is_hopper()) {
             let (gate, up) = halves(&r.by_expert(w)?, 1)?;

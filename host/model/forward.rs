@@ -5,6 +5,7 @@ use gpu_kernels::engine::{add_rms_norm, embed, take_rows};
 use gpu_kernels::exact_gelu;
 use tile_runtime::{Result, Tensor};
 
+use super::band::{Matrix, with_tensor};
 use super::norm::Norm;
 use super::projection::Projection;
 use super::{Activations, Batch, Half, KvCache, Transformer};
@@ -43,13 +44,13 @@ impl<T: Half> Transformer<T> {
     /// The logits that follow each row of the top layer's output.
     pub fn logits(&self, logits: &mut Tensor<f32>, a: &mut Activations<T>) -> Result<()> {
         self.final_norm.apply(&self.device, &mut a.normed, &a.x)?;
-        self.head.apply(&self.device, logits, &a.normed, Store)
+        self.head.apply(&a.workspace, logits, &a.normed, Store)
     }
 
     /// [`logits`](Self::logits) in any type, by the kernel for many rows.
     pub fn logits_as<Y: Weight>(&self, logits: &mut Tensor<Y>, a: &mut Activations<T>) -> Result<()> {
         self.final_norm.apply(&self.device, &mut a.normed, &a.x)?;
-        self.head.linear(&self.device, logits, &a.normed, Store)
+        self.head.linear(&a.workspace, logits, &a.normed, Store)
     }
 
     fn embed(&self, cache: &KvCache<T>, batch: &Batch, a: &mut Activations<T>) -> Result<()> {
@@ -57,7 +58,12 @@ impl<T: Half> Transformer<T> {
         let (history, position_table) = (&mut cache.history.clone(), position_table.as_ref());
         let Batch { tokens, picks, positions, slots, .. } = batch;
         self.find_angles(batch, a)?;
-        embed(device, &mut a.x, history, tokens, picks, positions, slots, token_table, position_table, *token_scale)
+        let (x, scale) = (&mut a.x, *token_scale);
+        with_tensor!(
+            token_table,
+            |w| embed(device, x, history, tokens, picks, positions, slots, w, position_table, scale),
+            |w| embed(device, x, history, tokens, picks, positions, slots, T::operand(w), position_table, scale)
+        )
     }
 
     /// Adds attention's output to the residual stream, and then the MLP's.
@@ -70,12 +76,12 @@ impl<T: Half> Transformer<T> {
         }
         let (up, norm) = (&layer.up, &layer.mlp_norm);
         match self.activation {
-            Activation::Gelu => up.apply_normed(device, &mut a.hidden, &a.x, norm, &mut a.normed, Gelu)?,
+            Activation::Gelu => up.apply_normed(&a.workspace, &mut a.hidden, &a.x, norm, &mut a.normed, Gelu)?,
             Activation::ExactGelu => {
-                up.apply_normed(device, &mut a.hidden, &a.x, norm, &mut a.normed, Store)?;
+                up.apply_normed(&a.workspace, &mut a.hidden, &a.x, norm, &mut a.normed, Store)?;
                 exact_gelu(device, &mut a.hidden)?;
             }
-            Activation::Gated(gating) => up.apply_gated(device, a, norm, gating)?,
+            Activation::Gated(gating) => up.apply_gated(a, norm, gating)?,
         }
         self.add(&layer.down, &a.hidden.clone(), &layer.output_norms[1], a)
     }
@@ -88,8 +94,8 @@ impl<T: Half> Transformer<T> {
         norm: &Option<Norm>,
         a: &mut Activations<T>,
     ) -> Result<()> {
-        let Some(norm) = norm else { return projection.apply(&self.device, &mut a.x, x, Add) };
-        projection.apply(&self.device, &mut a.branch, x, Store)?;
+        let Some(norm) = norm else { return projection.apply(&a.workspace, &mut a.x, x, Add) };
+        projection.apply(&a.workspace, &mut a.branch, x, Store)?;
         add_rms_norm(&self.device, &mut a.x, &a.branch, &norm.gain, norm.epsilon)
     }
 }

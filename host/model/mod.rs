@@ -2,12 +2,14 @@
 
 mod activations;
 mod attention;
+mod band;
 mod batch;
 mod cache;
 mod dtype;
 mod experts;
 mod forward;
 mod inventory;
+mod layout;
 mod loader;
 mod norm;
 mod parameters;

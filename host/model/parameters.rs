@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tile_runtime::{Device, Tensor};
 
 use super::Half;
+use super::band::Matrix;
 use super::norm::Norm;
 use super::projection::Projection;
 use super::rotary::Rotary;
@@ -15,7 +16,7 @@ use crate::families::{Activation, Reach, Shape};
 pub struct Transformer<T: Half> {
     pub(crate) device: Device,
     pub(crate) shape: Shape,
-    pub(super) token_table: Tensor<T>,
+    pub(super) token_table: Matrix<T>,
     pub(super) token_scale: f32,
     /// A row for each position, if positions are learned.
     pub(super) position_table: Option<Tensor<T>>,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tile_runtime::{Device, Result, Tensor};
 
-use super::projection::Matrix;
+use super::band::Matrix;
 use super::{Half, MOST_ROWS, Transformer};
 
 /// Whether a product of `rows` with an (`outputs`, `inputs`) matrix that is 2:4 takes the sparse path.
@@ -22,18 +22,18 @@ pub fn sparse_is_faster(rows: usize, outputs: usize, inputs: usize) -> bool {
 
 /// A 2:4 matrix without its zeros, and when to use it.
 #[derive(Clone)]
-pub(super) struct Packed<T: Half> {
+pub(super) struct SparseCopy<T: Half> {
     matrix: Tensor<T::Sparse>,
     rule: SparseRule,
 }
 
-impl<T: Half> Packed<T> {
+impl<T: Half> SparseCopy<T> {
     /// Packs `dense`, if it is 2:4, a pass could use it, and it takes at most `spare_bytes`, which it then reduces.
     fn new(device: &Device, dense: &Tensor<T>, rule: SparseRule, spare_bytes: &mut usize) -> Result<Option<Self>> {
         let (outputs, inputs) = (dense.shape()[0], dense.shape()[1]);
         // Half of the values are kept, each with two bits for its place.
         let bytes = outputs * inputs * size_of::<T>() / 2 + outputs * inputs / 8;
-        let pack = |rows| match T::pack(device, [rows, inputs], &dense.slice(0, 0..rows)?.to_vec()?) {
+        let pack = |rows| match T::sparse(device, [rows, inputs], &dense.slice(0, 0..rows)?.to_vec()?) {
             Err(tile_runtime::Error::NotSparse { .. }) => Ok(None),
             packed => packed.map(Some),
         };
@@ -61,9 +61,9 @@ impl<T: Half> Transformer<T> {
     pub fn pack_sparse(&mut self, rule: SparseRule, mut spare_bytes: usize) -> Result<()> {
         for layer in Arc::make_mut(&mut self.layers) {
             let mlp = [&mut layer.up, &mut layer.down].into_iter().filter(|_| layer.router.is_none());
-            for projection in [&mut layer.qkv, &mut layer.attention_out].into_iter().chain(mlp) {
-                if let Matrix::Wide(dense) = &projection.matrix {
-                    projection.packed = Packed::new(&self.device, dense, rule, &mut spare_bytes)?;
+            for band in [&mut layer.qkv, &mut layer.attention_out].into_iter().chain(mlp).flat_map(|it| &mut it.bands) {
+                if let Matrix::Wide(dense) = &band.matrix {
+                    band.sparse = SparseCopy::new(&self.device, dense, rule, &mut spare_bytes)?;
                 }
             }
         }

@@ -5,31 +5,25 @@ use std::collections::HashMap;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
-use tilegpt::internals::{Conversation, EntryPrompt};
+use tilegpt::internals::{Conversation, DTYPES, DeviceName, EntryPrompt};
 use tilegpt::{Device, Dtype, Options};
 
 use crate::error::exception;
 
 pub fn device(name: &str) -> PyResult<Device> {
-    let opened = match (name, name.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok())) {
-        ("auto", _) => Device::cuda(0).or_else(|_| Device::cpu()),
-        ("cpu", _) => Device::cpu(),
-        ("cuda", _) => Device::cuda(0),
-        (_, Some(ordinal)) => Device::cuda(ordinal),
-        _ => return Err(PyValueError::new_err(format!("device is {name:?}, but must be auto, cpu, cuda or cuda:N"))),
-    };
+    let opened =
+        match name.parse().map_err(|problem| PyValueError::new_err(format!("device is {name:?}: {problem}")))? {
+            DeviceName::Auto => Device::cuda(0).or_else(|_| Device::cpu()),
+            DeviceName::Cpu => Device::cpu(),
+            DeviceName::Cuda(ordinal) => Device::cuda(ordinal),
+        };
     opened.map_err(|error| exception(error.into()))
 }
 
 pub fn dtype(name: &str) -> PyResult<Dtype> {
-    match name {
-        "auto" => Ok(Dtype::Auto),
-        "f16" => Ok(Dtype::F16),
-        "bf16" => Ok(Dtype::Bf16),
-        "int8" => Ok(Dtype::Int8),
-        "fp8" => Ok(Dtype::Fp8),
-        _ => Err(PyValueError::new_err(format!("dtype is {name:?}, but must be auto, f16, bf16, int8 or fp8"))),
-    }
+    let known = || DTYPES.map(|(name, _)| name).join(", ");
+    let found = DTYPES.into_iter().find(|(its, _)| *its == name).map(|(_, dtype)| dtype);
+    found.ok_or_else(|| PyValueError::new_err(format!("dtype is {name:?}, but must be one of {}", known())))
 }
 
 #[derive(FromPyObject)]

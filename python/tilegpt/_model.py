@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Prompt = str | list[Message]
-Dtype = Literal["auto", "f16", "bf16", "int8", "fp8"]
+Dtype = Literal["auto", "f16", "bf16", "int8", "fp8", "int4"]
 
 
 class Model:

@@ -9,7 +9,9 @@ use crate::{Array, Number, Placement};
 /// An input of a product, and the values that it holds.
 pub struct Matrix<W> {
     /// What a kernel is given.
-    pub tensor: Tensor<W>, pub(crate) values: Vec<f64>, pub(crate) columns: usize,
+    pub tensor: Tensor<W>,
+    pub(crate) values: Vec<f64>,
+    pub(crate) columns: usize,
 }
 
 impl<W> Matrix<W> {

@@ -42,7 +42,8 @@ where
         values: &[f64],
     ) -> Result<Matrix<Self>> {
         let &(coding, least) = CODINGS.choose(random).expect("there are some");
-        let group = if coding == Coding::Int6 { least } else { *[32, 32, 64, 128, 512].choose(random).unwrap_or(&least) };
+        let group =
+            if coding == Coding::Int6 { least } else { *[32, 32, 64, 128, 512].choose(random).unwrap_or(&least) };
         println!("{coding:?} in groups of {group}");
         let peak = values.iter().fold(0.0, |peak: f64, value| peak.max(value.abs()));
         let exponent = (peak.log2().max(-12.0) as i32 - coding.bits() as i32).max(-12);

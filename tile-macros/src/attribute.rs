@@ -56,7 +56,7 @@ pub struct Hints {
     pub cluster: Option<u32>,
     pub max_blocks: Option<u32>,
     pub registers: Option<u32>,
-pub slices: Option<u32>,
+    pub slices: Option<u32>,
     /// Each names an axis.
     pub rows: Option<Ident>,
     pub split: Option<Ident>,
@@ -184,7 +184,7 @@ impl Hints {
             "occupancy" => self.occupancy = Some(count(input)?),
             "stages" => self.stages = Some(count(input)?),
             "slices" => self.slices = Some(count(input)?),
-"cluster" => self.cluster = Some(count(input)?),
+            "cluster" => self.cluster = Some(count(input)?),
             "max_blocks" => self.max_blocks = Some(count(input)?),
             "rows" => self.rows = Some(input.parse()?),
             "split" => self.split = Some(input.parse()?),

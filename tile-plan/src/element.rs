@@ -80,8 +80,8 @@ impl core::fmt::Display for ElementType {
             Self::E4m3 => "e4m3",
             Self::SparseF16 => "Sparse<f16>",
             Self::SparseBf16 => "Sparse<bf16>",
-Self::PackedF16 => "Packed<f16>",
-Self::PackedBf16 => "Packed<bf16>",
+            Self::PackedF16 => "Packed<f16>",
+            Self::PackedBf16 => "Packed<bf16>",
         })
     }
 }

@@ -173,7 +173,9 @@ mod tests {
 
     #[test]
     fn each_order_fills_a_plane_exactly() {
-        for (order, bits) in [CodeOrder::Bytes, CodeOrder::Lanes].into_iter().flat_map(|it| [1, 2, 4, 8].map(|b| (it, b))) {
+        for (order, bits) in
+            [CodeOrder::Bytes, CodeOrder::Lanes].into_iter().flat_map(|it| [1, 2, 4, 8].map(|b| (it, b)))
+        {
             let mut plane = [0u32; 128];
             for (byte, bit) in (0..PACKED_BLOCK).map(|column| order.place(bits, column)) {
                 plane[byte as usize] += ((1 << bits) - 1) << bit;

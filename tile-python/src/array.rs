@@ -56,8 +56,9 @@ impl Array {
             })?;
         }
         let request = request(&given.object)?;
-        let place = *place.insert(place.map_or_else(|| place_of(&given.object), Ok)?);
-        place.check(request.device()?)?;
+        let device = request.device()?;
+        let place = *place.insert(place.map_or_else(|| place_of(&given.object, device), Ok)?);
+        place.check(device)?;
         let export = request.import((place != Place::Cpu).then_some(&place as &dyn DlpackStream), None)?;
         if given.is_written && export.flags().intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED) {
             return Err(PyValueError::new_err("it is an output, but the array is read-only"));
@@ -108,8 +109,8 @@ fn request<'py>(object: &Bound<'py, PyAny>) -> PyResult<ImportRequest<'py>> {
 }
 
 /// DLPack's Python methods do not say which stream is current, but CuPy's array interface does.
-fn place_of(object: &Bound<'_, PyAny>) -> PyResult<Place> {
-    let Place::Gpu { ordinal, .. } = Place::new(request(object)?.device()?, ptr::null_mut())? else {
+fn place_of(object: &Bound<'_, PyAny>, device: DLDevice) -> PyResult<Place> {
+    let Place::Gpu { ordinal, .. } = Place::new(device, ptr::null_mut())? else {
         return Ok(Place::Cpu);
     };
     let stream = object.getattr("__cuda_array_interface__").and_then(|interface| interface.get_item("stream"));

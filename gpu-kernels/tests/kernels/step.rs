@@ -29,7 +29,11 @@ fn look_up<W>(table: &Matrix<W>, row: i32, column: usize) -> f64 {
     if (0..table.tensor.shape()[0] as i32).contains(&row) { table.row(row as usize)[column] } else { 0.0 }
 }
 
-fn run_embed<T: Number + Float, W: Operand>(rig: &mut Rig, [rows, columns]: [usize; 2], at: [Placement; 2]) -> Result<()> {
+fn run_embed<T: Number + Float, W: Operand>(
+    rig: &mut Rig,
+    [rows, columns]: [usize; 2],
+    at: [Placement; 2],
+) -> Result<()> {
     let (case, picks) = (describe!("embed {} {rows}x{columns} {at:?}", W::TYPE), [7, -1, 36, 37]);
     let mut draw =
         |range: std::ops::Range<i32>| Vec::from_iter((0..rows).map(|_| rig.random.random_range(range.clone())));
@@ -37,8 +41,8 @@ fn run_embed<T: Number + Float, W: Operand>(rig: &mut Rig, [rows, columns]: [usi
     let tokens = given.iter().map(|&token| if token < 0 { *picks.get(!token as usize).unwrap_or(&0) } else { token });
     let tokens: Vec<i32> = tokens.collect();
     let values = rig.normal(&[37, columns], 0.0, 1.0);
-let by_token = W::matrix(&rig.device, &mut rig.random, [37, columns], at[1], &values)?;
-let by_position = Matrix::from(rig.noise::<T>(&[20, columns], at[1], 1.0)?);
+    let by_token = W::matrix(&rig.device, &mut rig.random, [37, columns], at[1], &values)?;
+    let by_position = Matrix::from(rig.noise::<T>(&[20, columns], at[1], 1.0)?);
     let [given, picks, places, held] = [&given[..], &picks, &positions, &slots].map(|values| integers(rig, values));
     let (given, picks, places, held) = (given?, picks?, places?, held?);
     for by_position in [Some(&by_position), None] {
@@ -197,7 +201,9 @@ pub fn rows_are_taken<T: Number + Element>(rig: &mut Rig) -> Result<()> {
 }
 
 pub fn columns_are_taken<T: Number + Float>(rig: &mut Rig) -> Result<()> {
-    for (at, [rows, width, taken]) in Placement::mixes().zip([[1, 1, 1], [5, 300, 257], [9, 70, 1030]].into_iter().cycle()) {
+    for (at, [rows, width, taken]) in
+        Placement::mixes().zip([[1, 1, 1], [5, 300, 257], [9, 70, 1030]].into_iter().cycle())
+    {
         let [y_at, x_at] = at;
         let columns = Vec::from_iter((0..taken).map(|_| rig.random.random_range(-1..=width as i32)));
         let (x, mut y) = (rig.noise::<T>(&[rows, width], x_at, 1.0)?, rig.output::<T>(&[rows, taken], y_at)?);

@@ -18,9 +18,28 @@ const ARRAY: u32 = 9;
 const KNOWN: &str = "F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, Q4_K, Q5_K and Q6_K";
 /// The names of the other types, by their numbers.
 const OTHERS: [(u32, &str); 22] = [
-    (9, "Q8_1"), (10, "Q2_K"), (11, "Q3_K"), (15, "Q8_K"), (16, "IQ2_XXS"), (17, "IQ2_XS"), (18, "IQ3_XXS"), (19, "IQ1_S"),
-    (20, "IQ4_NL"), (21, "IQ3_S"), (22, "IQ2_S"), (23, "IQ4_XS"), (24, "I8"), (25, "I16"), (26, "I32"), (27, "I64"),
-    (28, "F64"), (29, "IQ1_M"), (34, "TQ1_0"), (35, "TQ2_0"), (39, "MXFP4"), (40, "NVFP4"),
+    (9, "Q8_1"),
+    (10, "Q2_K"),
+    (11, "Q3_K"),
+    (15, "Q8_K"),
+    (16, "IQ2_XXS"),
+    (17, "IQ2_XS"),
+    (18, "IQ3_XXS"),
+    (19, "IQ1_S"),
+    (20, "IQ4_NL"),
+    (21, "IQ3_S"),
+    (22, "IQ2_S"),
+    (23, "IQ4_XS"),
+    (24, "I8"),
+    (25, "I16"),
+    (26, "I32"),
+    (27, "I64"),
+    (28, "F64"),
+    (29, "IQ1_M"),
+    (34, "TQ1_0"),
+    (35, "TQ2_0"),
+    (39, "MXFP4"),
+    (40, "NVFP4"),
 ];
 
 /// Its error says what is wrong with the file.
@@ -50,7 +69,9 @@ pub(super) fn read(file: impl Read, length: u64) -> Parsed<Header> {
     let (data, mut entries) = (reader.position.next_multiple_of(alignment), HashMap::new());
     for (name, Entry { shape, encoding, bytes }) in tensors {
         let Some(end) = data.checked_add(bytes.end).filter(|&end| end <= length) else {
-            return Err(format!("truncated or damaged: tensor {name} lies outside its {length} bytes; download it again"));
+            return Err(format!(
+                "truncated or damaged: tensor {name} lies outside its {length} bytes; download it again"
+            ));
         };
         if entries.insert(name.clone(), Entry { shape, encoding, bytes: data + bytes.start..end }).is_some() {
             return Err(format!("it has two tensors named {name}"));

@@ -27,10 +27,13 @@ impl Gguf {
             let header = header::read(&file, file.metadata().map_err(unreadable)?.len());
             let header::Header { keys, entries } = header.map_err(|problem| Error::checkpoint(&path, problem))?;
             let keys = Settings::new(path.clone(), keys);
-            let (own, count) = (keys.get::<u16>("split.no")?.unwrap_or(0), keys.get::<u16>("split.count")?.unwrap_or(1).max(1));
+            let (own, count) =
+                (keys.get::<u16>("split.no")?.unwrap_or(0), keys.get::<u16>("split.count")?.unwrap_or(1).max(1));
             if (usize::from(own), usize::from(count)) != (number, names.len()) {
                 let own = u32::from(own) + 1;
-                return Err(keys.refuse(format!("it is split {own} of {count}, so its name must end in -{own:05}-of-{count:05}.gguf")));
+                return Err(keys.refuse(format!(
+                    "it is split {own} of {count}, so its name must end in -{own:05}-of-{count:05}.gguf"
+                )));
             }
             first.get_or_insert(keys);
             files.push(TensorFile { path, file, entries });

@@ -43,7 +43,10 @@ pub(in crate::checkpoint) fn choose(files: &[String], tag: Option<&str>) -> Resu
     let chosen = models.iter().find(|(model, _)| tag.map_or(models.len() == 1, |tag| is_meant(model, tag)));
     chosen.map(|(_, file)| (*file).clone()).ok_or_else(|| match &models[..] {
         [] => "it has no GGUF files".to_owned(),
-        _ => format!("choose among its GGUF files: {}", Vec::from_iter(models.iter().map(|(_, file)| file.as_str())).join(", ")),
+        _ => format!(
+            "choose among its GGUF files: {}",
+            Vec::from_iter(models.iter().map(|(_, file)| file.as_str())).join(", ")
+        ),
     })
 }
 
@@ -53,7 +56,14 @@ mod tests {
 
     #[test]
     fn a_tag_is_the_end_of_a_name() {
-        let files = ["mmproj-F16.gguf", "m-BF16.gguf", "m-UD-Q4_K_M.gguf", "m.q4_k_m.GGUF", "Q8/m-Q8_0-00002-of-00002.gguf", "é"];
+        let files = [
+            "mmproj-F16.gguf",
+            "m-BF16.gguf",
+            "m-UD-Q4_K_M.gguf",
+            "m.q4_k_m.GGUF",
+            "Q8/m-Q8_0-00002-of-00002.gguf",
+            "é",
+        ];
         let choose = |tag| choose(&files.map(str::to_owned), tag);
         assert_eq!(choose(Some("Q4_K_M")).unwrap(), files[3]);
         assert_eq!(choose(Some("m-UD-Q4_K_M.gguf")).unwrap(), files[2]);

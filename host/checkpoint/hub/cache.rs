@@ -44,7 +44,8 @@ impl Cache {
     /// The files that it has of a commit, with those one folder down.
     pub fn files(&self, commit: &str) -> Vec<String> {
         let snapshot = self.folder.join("snapshots").join(commit);
-        let within = |name: String| files_in(&snapshot.join(&name)).into_iter().map(move |file| format!("{name}/{file}"));
+        let within =
+            |name: String| files_in(&snapshot.join(&name)).into_iter().map(move |file| format!("{name}/{file}"));
         let top = files_in(&snapshot);
         top.iter().cloned().flat_map(within).chain(top.clone()).collect()
     }
@@ -90,7 +91,7 @@ impl Cache {
             // Renaming replaces a link whose blob was deleted. A file system with no links gets the blob itself.
             let link = private_name(&path);
             let up = "../".repeat(1 + file.split('/').count());
-let linked = std::os::unix::fs::symlink(format!("{up}blobs/{etag}"), &link);
+            let linked = std::os::unix::fs::symlink(format!("{up}blobs/{etag}"), &link);
             fs::rename(if linked.is_ok() { link } else { blob }, &path)?;
         }
         Ok(path)

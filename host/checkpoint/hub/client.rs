@@ -46,7 +46,10 @@ impl Client {
 
     pub fn address(&self, revision: &str, file: &str) -> Url {
         let mut url = self.page.clone();
-        url.path_segments_mut().expect("an HTTP address has a path").extend(["resolve", revision]).extend(file.split('/'));
+        url.path_segments_mut()
+            .expect("an HTTP address has a path")
+            .extend(["resolve", revision])
+            .extend(file.split('/'));
         url
     }
 

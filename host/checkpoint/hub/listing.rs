@@ -28,7 +28,8 @@ impl Repository {
         let found = || {
             let [root, _] = environment::caches();
             let cache = Cache::new(&root.ok_or_else(no_home)?, id);
-            let cached = commit_of(&cache, revision).and_then(|commit| Some((choose(&cache.files(&commit), Some(tag)).ok()?, commit)));
+            let cached = commit_of(&cache, revision)
+                .and_then(|commit| Some((choose(&cache.files(&commit), Some(tag)).ok()?, commit)));
             let (file, commit) = cached.map_or_else(|| look_up(id, &cache, tag, revision), Ok)?;
             Ok((Self { id: id.to_owned(), commit, cache, was_cached: false, gave_up: Cell::new(false) }, file))
         };

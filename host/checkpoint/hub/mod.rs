@@ -58,8 +58,7 @@ impl Repository {
         if let Some(repository) = cached.or_else(|| known(&root).filter(|_| environment::is_offline())) {
             return Ok(repository);
         }
-        let root =
-            root.ok_or_else(|| failed(no_home()))?;
+        let root = root.ok_or_else(|| failed(no_home()))?;
         let cache = Cache::new(&root, id);
         let (commit, _) = download(id, &cache, revision, CONFIG, true).map_err(failed)?;
         cache.set_commit(revision, &commit).map_err(failed)?;
@@ -120,7 +119,7 @@ fn check_online(cache: &Cache) -> io::Result<()> {
 /// The commit that `revision` stands for, and the path of its `file` in the cache.
 fn download(id: &str, cache: &Cache, revision: &str, file: &str, is_needed: bool) -> io::Result<(String, PathBuf)> {
     check_online(cache)?;
-let client = Client::new(id, is_needed)?;
+    let client = Client::new(id, is_needed)?;
     let remote = Remote::look_up(&client, revision, file)?;
     // Only the look-up may say that a file is not found.
     let path = cache.insert(&remote.commit, file, &remote.etag, |partial| remote.download(partial));
@@ -133,7 +132,7 @@ fn failed(id: &str, file: &str, error: &io::Error) -> Error {
             format!("it has no such file (HTTP 404); if it has pytorch_model.bin, {HOW_TO_CONVERT}")
         }
         (ErrorKind::NotFound, CONFIG) => format!("{NOT_FOUND}; for GGUF, add a type such as :Q4_K_M"),
-(ErrorKind::NotFound, _) => "it has no such file (HTTP 404)".to_owned(),
+        (ErrorKind::NotFound, _) => "it has no such file (HTTP 404)".to_owned(),
         _ => error.to_string(),
     };
     Error::Hub { model: id.to_owned(), file: file.to_owned(), problem }

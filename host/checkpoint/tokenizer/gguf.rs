@@ -18,21 +18,22 @@ const CONTROL: i32 = 3;
 const USER_DEFINED: i32 = 4;
 
 /// The names that templates have for special tokens, and the file's.
-const NAMES: [(&str, &str); 4] = [("bos_token", "bos"), ("eos_token", "eos"), ("unk_token", "unknown"), ("pad_token", "padding")];
+const NAMES: [(&str, &str); 4] =
+    [("bos_token", "bos"), ("eos_token", "eos"), ("unk_token", "unknown"), ("pad_token", "padding")];
 /// A file has room for few end tokens, so the ones that end a text or a turn in these families count wherever they are.
 const ENDS: [&str; 8] =
     ["<|endoftext|>", "<|end_of_text|>", "<|eot_id|>", "<|eom_id|>", "<|im_end|>", "<|end|>", "<end_of_turn>", "<eos>"];
 /// The most bytes of a piece that SentencePiece merges its way to, which bounds the search for its halves.
 const LONGEST_PIECE: usize = 256;
 
-pub(crate) struct Vocabulary<'a> {
-    keys: &'a Settings,
+pub(crate) struct Vocabulary {
+    keys: Settings,
     tokens: Vec<String>,
     types: Vec<i32>,
 }
 
-impl<'a> Vocabulary<'a> {
-    pub fn read(keys: &'a Settings) -> Result<Self> {
+impl Vocabulary {
+    pub fn read(keys: Settings) -> Result<Self> {
         let tokens: Vec<String> = keys.require("tokenizer.ggml.tokens")?;
         let types = keys.get("tokenizer.ggml.token_type")?.unwrap_or_else(|| vec![NORMAL; tokens.len()]);
         if types.len() != tokens.len() {
@@ -58,11 +59,17 @@ impl<'a> Vocabulary<'a> {
         let (whole, usually_starts) = match self.keys.require::<String>("tokenizer.ggml.model")?.as_str() {
             "gpt2" => self.byte_level(&ids)?,
             "llama" => (self.sentencepiece(&ids)?, true),
-            other => return Err(self.keys.refuse(format!(r#"tokenizer.ggml.model {other:?} is not supported; "gpt2" and "llama" are"#))),
+            other => {
+                return Err(self
+                    .keys
+                    .refuse(format!(r#"tokenizer.ggml.model {other:?} is not supported; "gpt2" and "llama" are"#)));
+            }
         };
         let mut inner: tokenizers::Tokenizer =
             whole.to_string().parse().map_err(|error| self.keys.refuse(format!("not a valid tokenizer: {error}")))?;
-        let added = |(id, token): (u32, &str)| AddedToken::from(token, self.types[id as usize] != USER_DEFINED).normalized(false);
+        let added = |(id, token): (u32, &str)| {
+            AddedToken::from(token, self.types[id as usize] != USER_DEFINED).normalized(false)
+        };
         inner.add_tokens(self.of_type(&[UNKNOWN, CONTROL, USER_DEFINED]).map(added)).map_err(failed)?;
 
         let mut added = AddedTokens::default();
@@ -73,7 +80,12 @@ impl<'a> Vocabulary<'a> {
             let is_added = self.keys.get(&format!("tokenizer.ggml.add_{role}_token"))?.unwrap_or(usual);
             self.id(role).map(|id| Vec::from_iter(id.filter(|_| is_added)))
         };
-        Ok(Tokenizer { inner, added, frame: [side("bos", usually_starts)?, side("eos", false)?], vocabulary: OnceLock::new() })
+        Ok(Tokenizer {
+            inner,
+            added,
+            frame: [side("bos", usually_starts)?, side("eos", false)?],
+            vocabulary: OnceLock::new(),
+        })
     }
 
     /// What its `tokenizer.json` would hold, and whether such a tokenizer adds a start token.
@@ -94,7 +106,8 @@ impl<'a> Vocabulary<'a> {
         if let Some(merge) = merges.iter().find(|merge| !ids.contains_key(merge.replacen(' ', "", 1).as_str())) {
             return Err(self.keys.refuse(format!("tokenizer.ggml.merges has {merge:?}, which makes no token")));
         }
-        let ((normalizer, pre_tokenizer), takes_whole_words) = (words.steps(false), matches!(words, Words::Llama3 | Words::Tekken));
+        let ((normalizer, pre_tokenizer), takes_whole_words) =
+            (words.steps(false), matches!(words, Words::Llama3 | Words::Tekken));
         let model = json!({ "type": "BPE", "vocab": ids, "merges": merges, "ignore_merges": takes_whole_words });
         let whole = json!({ "normalizer": normalizer, "pre_tokenizer": pre_tokenizer, "decoder": bytes(false, true), "model": model });
         Ok((whole, takes_whole_words && self.keys.get::<String>("general.architecture")?.as_deref() == Some("llama")))
@@ -107,7 +120,8 @@ impl<'a> Vocabulary<'a> {
         let score = |id: u32| scores.get(id as usize).copied().unwrap_or(0.0);
         let mut pieces = Vec::from_iter(self.of_type(&[NORMAL]).filter(|(_, piece)| piece.len() <= LONGEST_PIECE));
         pieces.sort_by(|(one, _), (other, _)| score(*other).total_cmp(&score(*one)));
-        let halves = pieces.iter().flat_map(|(_, piece)| piece.char_indices().skip(1).map(|(cut, _)| piece.split_at(cut)));
+        let halves =
+            pieces.iter().flat_map(|(_, piece)| piece.char_indices().skip(1).map(|(cut, _)| piece.split_at(cut)));
         let merges = Vec::from_iter(halves.filter(|(left, right)| ids.contains_key(left) && ids.contains_key(right)));
 
         let unknown = self.of_type(&[UNKNOWN]).next().map(|(_, token)| token);
@@ -130,6 +144,9 @@ impl<'a> Vocabulary<'a> {
     }
 
     fn of_type(&self, types: &[i32]) -> impl Iterator<Item = (u32, &str)> {
-        (0..).zip(&self.tokens).filter(|(id, _)| types.contains(&self.types[*id as usize])).map(|(id, token)| (id, token.as_str()))
+        (0..)
+            .zip(&self.tokens)
+            .filter(|(id, _)| types.contains(&self.types[*id as usize]))
+            .map(|(id, token)| (id, token.as_str()))
     }
 }

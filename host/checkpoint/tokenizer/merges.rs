@@ -18,9 +18,9 @@ pub(super) fn read(
 ) -> Result<tokenizers::Tokenizer> {
     let prefix_space = settings.get("add_prefix_space")?.unwrap_or(false);
     let (normalizer, pre_tokenizer) = match class {
-"GPT2" => Words::Gpt2.steps(prefix_space),
-"Qwen2" => Words::Qwen2.steps(prefix_space),
-_ => {
+        "GPT2" => Words::Gpt2.steps(prefix_space),
+        "Qwen2" => Words::Qwen2.steps(prefix_space),
+        _ => {
             let problem =
                 format!("only GPT-2's and Qwen2's tokenizers are read from this, and {class}'s needs a tokenizer.json");
             return Err(Error::checkpoint(vocabulary, problem));
@@ -31,8 +31,7 @@ _ => {
     let text = read_text(merges, LIMIT_MIB)?;
     let pairs: Vec<_> = text.lines().filter(|line| !line.is_empty() && !line.starts_with("#version")).collect();
     let model = json!({ "type": "BPE", "vocab": ids, "merges": pairs });
-    let whole =
-        json!({ "normalizer": normalizer, "pre_tokenizer": pre_tokenizer, "decoder": bytes(prefix_space, true), "model": model });
+    let whole = json!({ "normalizer": normalizer, "pre_tokenizer": pre_tokenizer, "decoder": bytes(prefix_space, true), "model": model });
     whole
         .to_string()
         .parse()

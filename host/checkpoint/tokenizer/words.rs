@@ -23,7 +23,8 @@ pub(super) enum Words {
 impl Words {
     /// Its normalizer and its pre-tokenizer, as `tokenizer.json` has them.
     pub fn steps(self, prefix_space: bool) -> (Value, Value) {
-        let letters = |digits| format!(r"{CONTRACTION}|{LEAD}\p{{L}}+|\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{SPACES}");
+        let letters =
+            |digits| format!(r"{CONTRACTION}|{LEAD}\p{{L}}+|\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{SPACES}");
         let cased = |end: &str, digits| {
             let word = format!("{LEAD}{UPPER}*{LOWER}+{end}|{LEAD}{UPPER}+{LOWER}*{end}");
             format!(r"{word}|\p{{N}}{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{SPACES}")
@@ -37,8 +38,12 @@ impl Words {
             Self::Gpt4o => Some(split(cased(&format!("{CONTRACTION}?"), "{1,3}"))),
             Self::Tekken => Some(split(cased("", ""))),
         };
-        let steps = Vec::from_iter(first.into_iter().chain([bytes(prefix_space, matches!(self, Self::Gpt2 | Self::SmolLm))]));
-        (json!((self == Self::Qwen2).then(|| json!({ "type": "NFC" }))), json!({ "type": "Sequence", "pretokenizers": steps }))
+        let steps =
+            Vec::from_iter(first.into_iter().chain([bytes(prefix_space, matches!(self, Self::Gpt2 | Self::SmolLm))]));
+        (
+            json!((self == Self::Qwen2).then(|| json!({ "type": "NFC" }))),
+            json!({ "type": "Sequence", "pretokenizers": steps }),
+        )
     }
 }
 

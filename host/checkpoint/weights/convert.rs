@@ -4,7 +4,6 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 use rayon::prelude::*;
 
-
 use super::Weight;
 
 /// The side of the squares that a matrix is transposed in. One square of `f32` fits the first-level cache.

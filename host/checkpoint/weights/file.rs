@@ -67,7 +67,11 @@ impl<'a> Tensor<'a> {
     /// Refuses any other shape or encoding.
     pub fn expect(&self, shape: &[usize], encoding: Encoding) -> Result<()> {
         self.check_shape(shape)?;
-        if self.entry.encoding == encoding { Ok(()) } else { Err(self.refuse("is not of the type that its quant_method has")) }
+        if self.entry.encoding == encoding {
+            Ok(())
+        } else {
+            Err(self.refuse("is not of the type that its quant_method has"))
+        }
     }
 
     /// Its type, if it holds unquantised values in this shape.

@@ -52,7 +52,8 @@ impl WeightFiles {
         let (mut places, mut bytes) = (HashMap::new(), 0u64);
         for (place, file) in files.iter().enumerate() {
             places.extend(file.entries.keys().map(|name| (name.clone(), place)));
-            bytes = file.entries.values().fold(bytes, |sum, entry| sum.saturating_add(entry.bytes.end - entry.bytes.start));
+            bytes =
+                file.entries.values().fold(bytes, |sum, entry| sum.saturating_add(entry.bytes.end - entry.bytes.start));
         }
         let style = ProgressStyle::with_template(PROGRESS).expect("the template is valid");
         let progress = ProgressBar::new(bytes).with_style(style).with_finish(ProgressFinish::AndClear);
@@ -98,7 +99,8 @@ impl WeightFiles {
     }
 
     pub(super) fn find(&self, name: &str) -> Result<Tensor<'_>> {
-        let missing = |path, caller: &str| Error::checkpoint(path, format!("tensor {name} is missing, though {caller} it"));
+        let missing =
+            |path, caller: &str| Error::checkpoint(path, format!("tensor {name} is missing, though {caller} it"));
         let (stored_name, &place) = (self.places.get_key_value(name))
             .or_else(|| self.prefixes.iter().find_map(|prefix| self.places.get_key_value(&format!("{prefix}{name}"))))
             .ok_or_else(|| missing(&self.listing, &format!("{} calls for", self.config)))?;
@@ -146,7 +148,9 @@ impl WeightSource for WeightFiles {
             Encoding::Block(block) => {
                 tensor.check_shape(shape)?;
                 let row = shape[shape.len() - 1] / block.sizes().0 * block.sizes().1;
-                let read = move |rows: std::ops::Range<usize>| Ok(block.decode(&tensor.bytes(rows.start * row..rows.end * row)?));
+                let read = move |rows: std::ops::Range<usize>| {
+                    Ok(block.decode(&tensor.bytes(rows.start * row..rows.end * row)?))
+                };
                 Ok(Some(Coded { grouping: block.grouping(), read: Box::new(read) }))
             }
             _ => Ok(None),

@@ -32,7 +32,8 @@ struct Contents {
 impl WeightFiles {
     /// The module whose unquantised matrix would have this `name`, if it is packed.
     pub(super) fn integers(&self, name: &str, outputs: usize, inputs: usize) -> Result<Option<Coded<'_>>> {
-        let (Scheme { packing: Some(packing), bits, group, .. }, Some(prefix)) = (self.scheme, name.strip_suffix("weight"))
+        let (Scheme { packing: Some(packing), bits, group, .. }, Some(prefix)) =
+            (self.scheme, name.strip_suffix("weight"))
         else {
             return Ok(None);
         };

@@ -23,8 +23,8 @@ pub use coded::{Coded, Codes, Grouping};
 pub(super) use convert::Stored;
 pub(super) use file::{Encoding, Entry, TensorFile};
 pub(crate) use files::WeightFiles;
-pub(crate) use scheme::Scheme;
 pub use random::RandomWeights;
+pub(crate) use scheme::Scheme;
 
 /// A type that a source's tensors are read as.
 pub trait Weight: Float {

@@ -20,7 +20,10 @@ pub(super) fn open(path: PathBuf) -> Result<TensorFile> {
     let file = File::open(&path).map_err(unreadable)?;
     let (length, mut prefix) = (file.metadata().map_err(unreadable)?.len(), [0; size_of::<u64>()]);
     let damaged = || {
-        Error::checkpoint(&path, format!("truncated or damaged: its header does not match its {length} bytes; download it again"))
+        Error::checkpoint(
+            &path,
+            format!("truncated or damaged: its header does not match its {length} bytes; download it again"),
+        )
     };
     file.read_exact_at(&mut prefix, 0).map_err(|_| damaged())?;
     let header_length = u64::from_le_bytes(prefix);

@@ -21,7 +21,9 @@ pub(crate) struct Scheme {
 pub(super) enum Packing {
     Awq,
     /// Its first format stores each zero less one.
-    Gptq { lowers_zeros: bool },
+    Gptq {
+        lowers_zeros: bool,
+    },
     CompressedTensors,
 }
 
@@ -53,7 +55,9 @@ impl Scheme {
             "compressed-tensors" => Self::compressed(keys)?,
             other => {
                 let known = r#""awq", "gptq", "fp8" and "compressed-tensors" are"#;
-                return Err(keys.refuse(format!("quantization_config: quant_method {other:?} is not supported; {known}")));
+                return Err(
+                    keys.refuse(format!("quantization_config: quant_method {other:?} is not supported; {known}"))
+                );
             }
         };
         match scheme.block.contains(&0) || scheme.group == Some(0) {
@@ -63,7 +67,10 @@ impl Scheme {
     }
 
     fn compressed(keys: &Settings) -> Result<Self> {
-        keys.refuse_unless_among("format", &["pack-quantized", "float-quantized", "naive-quantized", "mixed-precision"])?;
+        keys.refuse_unless_among(
+            "format",
+            &["pack-quantized", "float-quantized", "naive-quantized", "mixed-precision"],
+        )?;
         keys.refuse_unless(&[("transform_config", json!({}))])?;
         keys.nested("sparsity_config")?.refuse_unless_among("format", &["dense"])?;
         let (groups, mut scheme) = (keys.nested("config_groups")?, Self::NONE);
@@ -74,7 +81,8 @@ impl Scheme {
                 scheme.block = weights.get("block_structure")?.unwrap_or(scheme.block);
             } else if weights.has("num_bits") {
                 let (bits, group) = (bits(weights, "num_bits", "symmetric")?, weights.get::<isize>("group_size")?);
-                let (packing, group) = (Some(Packing::CompressedTensors), group.and_then(|group| group.try_into().ok()));
+                let (packing, group) =
+                    (Some(Packing::CompressedTensors), group.and_then(|group| group.try_into().ok()));
                 scheme = Self { packing, bits, group, ..scheme };
             }
         }
@@ -86,6 +94,8 @@ impl Scheme {
 fn bits(keys: &Settings, key: &str, symmetric: &str) -> Result<usize> {
     match (keys.require(key)?, keys.get(symmetric)?.unwrap_or(true)) {
         (bits @ 4, _) | (bits @ 8, true) => Ok(bits),
-        (bits, _) => Err(keys.refuse(format!("quantization_config: {key} is {bits}, but must be 4, or 8 with {symmetric}"))),
+        (bits, _) => {
+            Err(keys.refuse(format!("quantization_config: {key} is {bits}, but must be 4, or 8 with {symmetric}")))
+        }
     }
 }

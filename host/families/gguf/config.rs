@@ -86,7 +86,8 @@ pub(super) fn read(gguf @ Gguf { keys, weights }: &Gguf, architecture: &str) -> 
         config.insert("sliding_window_pattern".to_owned(), json!(1));
     }
     if let Some(Value::Array(slides)) = config.get("sliding_window_pattern") {
-        let kinds = slides.iter().map(|slides| if slides == true { "sliding_attention" } else { "full_attention" }).collect();
+        let kinds =
+            slides.iter().map(|slides| if slides == true { "sliding_attention" } else { "full_attention" }).collect();
         config.extend([("layer_types".to_owned(), kinds), ("sliding_window_pattern".to_owned(), Value::Null)]);
     }
     Ok(keys.with_keys(config))
@@ -109,6 +110,8 @@ fn rope_scaling(Gguf { keys, weights }: &Gguf, architecture: &str) -> Result<Map
 
 /// Those of these keys after `prefix` that are there, under their new names.
 fn renamed(keys: &Settings, prefix: &str, names: &[(&str, &str)]) -> Result<Map<String, Value>> {
-    let value = |&(key, name): &(&str, &str)| Some(keys.get(&format!("{prefix}.{key}")).transpose()?.map(|it| (name.to_owned(), it)));
+    let value = |&(key, name): &(&str, &str)| {
+        Some(keys.get(&format!("{prefix}.{key}")).transpose()?.map(|it| (name.to_owned(), it)))
+    };
     names.iter().filter_map(value).collect()
 }

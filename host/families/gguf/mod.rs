@@ -13,7 +13,11 @@ const HEAD: &str = "output.weight";
 impl Blueprint {
     pub(crate) fn of_gguf(gguf @ Gguf { keys, weights }: &Gguf) -> Result<Self> {
         let architecture: String = keys.require("general.architecture")?;
-        let mut blueprint = Self { token_table: TOKEN_TABLE, head: HEAD, ..Family::read(&config::read(gguf, &architecture)?)?.blueprint };
+        let mut blueprint = Self {
+            token_table: TOKEN_TABLE,
+            head: HEAD,
+            ..Family::read(&config::read(gguf, &architecture)?)?.blueprint
+        };
         (blueprint.final_norm.module, blueprint.final_norm.offset) = ("output_norm".to_owned(), 0.0);
         for (index, layer) in blueprint.layers.iter_mut().enumerate() {
             let module = |name: &str| format!("blk.{index}.{name}");
@@ -31,7 +35,9 @@ impl Blueprint {
             (Positions::Rotary(ropes), Some(factors)) => {
                 let frequencies = &mut ropes[0].frequencies;
                 if factors.len() != frequencies.len() || !factors.iter().all(|factor| factor.is_normal()) {
-                    return Err(keys.refuse(format!("tensor rope_freqs.weight must hold {} factors", frequencies.len())));
+                    return Err(
+                        keys.refuse(format!("tensor rope_freqs.weight must hold {} factors", frequencies.len()))
+                    );
                 }
                 frequencies.iter_mut().zip(factors).for_each(|(frequency, factor)| *frequency /= factor);
             }

@@ -14,7 +14,9 @@ pub(crate) fn load<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>) -> Ti
     } else if const { P::PACKED.is_some() } {
         return packed::read(view, |slot| slot as u32);
     }
-    read( view, #[inline(always)]
+    read(
+        view,
+        #[inline(always)]
         |slot| {
             prefetch_row(view, slot as u32 + R::TILE);
             slot as u32

@@ -14,7 +14,8 @@ const PANEL_BLOCKS: usize = 2;
 pub(super) struct PackedMatrix {
     rows: PackedRows,
     /// The columns of the first block that are not part of it, and how many are after those.
-    skipped: usize, pub columns: usize,
+    skipped: usize,
+    pub columns: usize,
 }
 
 impl PackedMatrix {
@@ -98,7 +99,11 @@ impl PackedMatrix {
                 // SAFETY: the rows are in the tensor, and the panel has room for them.
                 unsafe { rows.widen(panel, STRIDE) };
                 let (address, columns) = (panel.wrapping_add(own.start).cast_const(), own.len());
-                use_it(Matrix { address, rows: rows.rows, columns, row_stride: STRIDE, column_stride: 1 }, first, column);
+                use_it(
+                    Matrix { address, rows: rows.rows, columns, row_stride: STRIDE, column_stride: 1 },
+                    first,
+                    column,
+                );
             }
         }
     }

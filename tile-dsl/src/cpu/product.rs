@@ -50,7 +50,10 @@ where
         assert!(!(A::SPARSE && B::SPARSE), "only one side of a product can be sparse");
         let is_dense = [!A::SPARSE && A::PACKED.is_none(), !B::SPARSE && B::PACKED.is_none()];
         assert!(is_dense[0] || is_dense[1], "a packed view is multiplied by a dense one");
-        assert!(can_sum_along::<A, K>() && can_sum_along::<B, K>(), "a sparse or packed view is summed along its last axis");
+        assert!(
+            can_sum_along::<A, K>() && can_sum_along::<B, K>(),
+            "a sparse or packed view is summed along its last axis"
+        );
     }
     let mut sum = sum.unwrap_or_else(|| Tile::full(Sum::default()));
     if const { !A::SPARSE && !B::SPARSE && View::<A, M, K>::LINEAR && View::<B, K, N>::LINEAR } {
@@ -233,5 +236,5 @@ fn add<A: Float, B: Float, M: Axis, N: Axis, Sum: Value>(a: Matrix<A>, b: Matrix
 
 const fn can_sum_along<P: Parameter, K: Axis>() -> bool {
     let along = if P::SPARSE { P::VECTOR } else { P::PACKED };
- !matches!(along, Some(axis) if axis != K::ID)
+    !matches!(along, Some(axis) if axis != K::ID)
 }

@@ -51,7 +51,8 @@ pub fn pack<T: Float>(format: Format, order: CodeOrder, codes: &[u8], numbers: &
     // Both devices widen a signed byte faster than they subtract.
     let flipped = if format.coding == Coding::Int8 { 0x80 } else { 0 };
     let [low, high] = format.coding.planes();
-    for (plane, bits, skipped) in [(0, low, 0), (second_plane, high, low)].into_iter().filter(|&(_, bits, _)| bits > 0) {
+    for (plane, bits, skipped) in [(0, low, 0), (second_plane, high, low)].into_iter().filter(|&(_, bits, _)| bits > 0)
+    {
         let fill = match (order, bits) {
             (CodeOrder::Bytes, 1) => fill::<false, 1>,
             (CodeOrder::Bytes, 2) => fill::<false, 2>,

@@ -69,7 +69,7 @@ unsafe impl<P: Parameter, A: Axis, S: Axis> Parameter for Buffered<P, A, S> {
     type Access = In;
     const NAME: &'static str = P::NAME;
     const SPARSE: bool = false;
-const PACKED: Option<usize> = None;
+    const PACKED: Option<usize> = None;
     const PLAN: Plan = P::PLAN;
     const PATH: Path = Path::Buffered;
     const INDEXING: Indexing = Indexing::Linear;

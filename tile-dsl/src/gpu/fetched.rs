@@ -29,7 +29,10 @@ impl<P: Parameter, R, C> View<'_, P, R, C> {
         let (start, first, size) = (self.nearest_row(row), self.columns.start + column, size_of::<P::Element>() as u32);
         // SAFETY: the byte is in a live row.
         let ask = |byte: usize, column: u32, exists: bool| unsafe {
-            memory::prefetch_line(start.wrapping_add(byte), exists & (column < self.columns.live) & self.has_elements());
+            memory::prefetch_line(
+                start.wrapping_add(byte),
+                exists & (column < self.columns.live) & self.has_elements(),
+            );
         };
         if const { P::PACKED.is_none() } {
             for skipped in (0..128 * size / PIECE_BYTES).map(|piece| piece * PIECE_BYTES / size) {
@@ -48,7 +51,8 @@ impl<P: Parameter, R, C> View<'_, P, R, C> {
     /// Asks L2 for so many `columns` of each row, from `first` on. Each warp takes 128 at a time, and each lane a row.
     #[inline(always)]
     pub(super) fn ask_for_start(&self, first: u32, columns: u32) {
-        let (step, mut top) = (P::PLAN.layout.threads() / 32 * 128, 0); while top < self.rows.live {
+        let (step, mut top) = (P::PLAN.layout.threads() / 32 * 128, 0);
+        while top < self.rows.live {
             for skipped in (0..columns.div_ceil(step)).map(|turn| turn * step + ptx::thread() / 32 * 128) {
                 let column = if skipped < columns { first + skipped } else { self.columns.live };
                 self.ask_for(self.format(), top + ptx::thread() % 32, column);

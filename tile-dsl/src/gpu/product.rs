@@ -119,7 +119,8 @@ impl Orientation for AlongColumns {
             sliced::multiply_views(a, b, tiles, sum)
         } else if const { A::PACKED.is_some() } {
             packed::multiply_views(a, b, tiles, sum)
-        } else if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } { ampere::multiply_views(a, b, tiles, sum.unwrap_or(Tile::full(Sum::default())))
+        } else if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } {
+            ampere::multiply_views(a, b, tiles, sum.unwrap_or(Tile::full(Sum::default())))
         } else {
             hopper::multiply_views(a, b, tiles, sum)
         }
@@ -155,11 +156,16 @@ pub(crate) fn multiply_tile<B: Parameter<Element: Float>, M: Axis, K: Axis, N: A
         assert_planned::<B, M, K, N>();
         assert!(
             B::PLAN.layout.column_warps == 1,
-            "a product of a tile needs each row in one warp: `warps = (rows, 1)`" );
- assert!(!matches!(B::PLAN.lowering, Lowering::Sliced), "with `slices`, every product is of two views");
- }
+            "a product of a tile needs each row in one warp: `warps = (rows, 1)`"
+        );
+        assert!(!matches!(B::PLAN.lowering, Lowering::Sliced), "with `slices`, every product is of two views");
+    }
     let words = fragments::rounded::<B::Element, M, K>(a, b.rows.live);
-    if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } { ampere::multiply_words(words, b, false, sum.unwrap_or(Tile::full(Sum::default()))) } else { hopper::multiply_words(words, b, sum) }
+    if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } {
+        ampere::multiply_words(words, b, false, sum.unwrap_or(Tile::full(Sum::default())))
+    } else {
+        hopper::multiply_words(words, b, sum)
+    }
 }
 
 /// What every product relies on, for an operand `P` of one with these rows, summed axis and columns.
@@ -186,7 +192,10 @@ pub(super) const fn assert_planned<P: Parameter, M: Axis, K: Axis, N: Axis>() {
 
 pub(crate) const fn assert_operand<P: Parameter>() {
     require(
-        matches!(P::PATH, Path::Streamed { .. } | Path::Resident { .. } | Path::Multistage(_) | Path::Buffered | Path::Fetched),
+        matches!(
+            P::PATH,
+            Path::Streamed { .. } | Path::Resident { .. } | Path::Multistage(_) | Path::Buffered | Path::Fetched
+        ),
         &["`#[kernel]` did not see this product: list its views in the attribute, as in `operands(", P::NAME, ", ..)`"],
     );
 }

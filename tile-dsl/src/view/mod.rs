@@ -78,7 +78,10 @@ impl<P: Parameter, R: Dim, C: Dim> View<'_, P, R, C> {
     pub fn load(&self) -> Tile<R, C, ValueOf<P>>
     where
         P::Access: Readable,
-    { const { assert_loadable::<P, R, C>() }; const { require_two_sides::<R, C>() }; target::load(self)
+    {
+        const { assert_loadable::<P, R, C>() };
+        const { require_two_sides::<R, C>() };
+        target::load(self)
     }
 
     /// Rounds the tile to the element type, and writes its live part.
@@ -111,7 +114,8 @@ impl<P: Parameter<Access: Input>, R: Axis, C: Dim> View<'_, P, R, C> {
         self,
         reduce: impl FnOnce(Tile<Down<R>, C, ValueOf<P>>) -> Tile<Down<R>, One, E>,
     ) -> Tile<R, One, E> {
-        const { assert_loadable::<P, R, C>() }; const { require_two_sides::<Down<R>, C>() };
+        const { assert_loadable::<P, R, C>() };
+        const { require_two_sides::<Down<R>, C>() };
         target::lay_back(reduce(self.with::<Down<R>, C>(self.rows, self.columns).load()))
     }
 }
@@ -120,14 +124,17 @@ impl<P: Parameter<Element: Float, Access: Input>, R: Axis, C: Reducible> View<'_
     /// The product of this matrix and a vector, in `f32`. It needs no tensor cores, and no registers for the matrix.
     #[inline(always)]
     pub fn dot(self, vector: Tile<One, C>) -> Tile<R, One> {
-        const { assert_loadable::<P, One, C>() }; target::dot(&self, vector)
+        const { assert_loadable::<P, One, C>() };
+        target::dot(&self, vector)
     }
 
     /// [`dot`](Self::dot) for a matrix that stands for `T`, which is `f16` or `bf16`. If it holds 8 bits, it is widened
     /// only to `T`, and the vector is rounded to `T`. On the GPU that is faster, for `Weights` with no looped axis.
     #[inline(always)]
     pub fn dot_as<T: Times<P::Element>>(self, vector: Tile<One, C>) -> Tile<R, One> {
-        const { assert_loadable::<P, One, C>(); assert!(size_of::<T>() == 2, "`dot_as` rounds to `f16` or `bf16`: for `f32`, use `dot`");
+        const {
+            assert_loadable::<P, One, C>();
+            assert!(size_of::<T>() == 2, "`dot_as` rounds to `f16` or `bf16`: for `f32`, use `dot`");
         }
         if const { size_of::<P::Element>() == 1 } {
             target::dot_narrow::<T, P, R, C>(&self, vector)

@@ -80,8 +80,8 @@ fn binding(kernel: &Kernel, variant: &Variant, place: usize, tensor: &Tensor) ->
     let element = variant.elements[place].map(|element| ElementName::of(element.dense()));
     let sparse = variant.elements[place].is_some_and(ElementType::is_sparse);
     let is_packed = variant.elements[place].is_some_and(ElementType::is_packed);
-let packed = constant(tensor.axes.last().copied().filter(|_| is_packed));
-let (read_back, revisited) = (tensor.access == Access::InOut, kernel.is_looped(tensor));
+    let packed = constant(tensor.axes.last().copied().filter(|_| is_packed));
+    let (read_back, revisited) = (tensor.access == Access::InOut, kernel.is_looped(tensor));
     let cache = constant(match &kernel.parameters[place].name {
         name if variant.hints.stream.contains(name) => Cache::Stream,
         name if variant.hints.keep.contains(name) => Cache::Keep,

@@ -15,8 +15,10 @@ const TRANSPOSING_BYTES: u32 = 48 * 1024;
 
 pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, vectors: bool) -> Result<()> {
     let hints = &schedule.hints;
-if hints.slices.is_some() { refuse!(schedule.clause, "`slices` is for kernels that call `mma` or `matmul`"); }
- if hints.stages.is_some() || hints.cluster.is_some() || hints.balance.is_some() {
+    if hints.slices.is_some() {
+        refuse!(schedule.clause, "`slices` is for kernels that call `mma` or `matmul`");
+    }
+    if hints.stages.is_some() || hints.cluster.is_some() || hints.balance.is_some() {
         refuse!(schedule.clause, "`stages`, `cluster` and `balance` are for kernels that call `mma` or `matmul`");
     }
     for (place, tensor) in kernel.tensors() {
@@ -30,7 +32,7 @@ if hints.slices.is_some() { refuse!(schedule.clause, "`slices` is for kernels th
         };
         let is_across = |&axis: &usize| kernel.axes[axis].side == Some(Side::Columns);
         let is_plain = tensor.access != Access::Atomic && !variant.is_packed(place);
-variant.vectors[place] = axis.filter(is_across).filter(|_| vectors && is_plain);
+        variant.vectors[place] = axis.filter(is_across).filter(|_| vectors && is_plain);
     }
     (variant.plan.lowering, variant.plan.layout) = (Lowering::Simt, layout(kernel, variant));
     scratch::reserve(kernel, variant, u32::MAX);
@@ -120,7 +122,9 @@ fn transpose_inputs(kernel: &Kernel, variant: &mut Variant) {
         } else {
             variant.plan.layout.transposed_offset(lines, line_bytes)
         };
-        if !tensor.access.mutates() && !variant.is_packed(place) && variant.paths[place] == Path::Direct
+        if !tensor.access.mutates()
+            && !variant.is_packed(place)
+            && variant.paths[place] == Path::Direct
             && tensor.axes.last() == Some(&inner)
             && !kernel.axes[inner].is_placed()
             && kernel.indexing(tensor) == Indexing::Linear

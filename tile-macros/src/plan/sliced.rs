@@ -21,7 +21,7 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, slices:
     }
     (variant.plan.lowering, variant.plan.layout) = (Lowering::Sliced, Layout { slices, ..Layout::accumulator((1, 1)) });
     variant.plan.pipeline.stages = hints.stages.unwrap_or(1);
-let (plane @ [rows, columns], mut depth) = (variant.plane(kernel), 0);
+    let (plane @ [rows, columns], mut depth) = (variant.plane(kernel), 0);
     for (place, tensor) in kernel.tensors() {
         variant.vectors[place] = variant.vector_axis(kernel, place, tensor);
         if !kernel.products.takes(place) {
@@ -30,7 +30,8 @@ let (plane @ [rows, columns], mut depth) = (variant.plane(kernel), 0);
         let (is_left, summed) = (tensor.axes.contains(&rows), tensor.axes[tensor.axes.len() - 1]);
         variant.check_operand(kernel, place, if is_left { 16 } else { 8 })?;
         let is_plain = kernel.indexing(tensor) == Indexing::Linear
-            && variant.elements[place].is_some_and(|it| !it.is_sparse() && it.size() <= 2 && (is_left || it.size() == 2));
+            && variant.elements[place]
+                .is_some_and(|it| !it.is_sparse() && it.size() <= 2 && (is_left || it.size() == 2));
         if !is_plain || plane.contains(&summed) || !variant.tiles[summed].is_multiple_of(64) {
             refuse!(
                 kernel.parameters[place].name,
@@ -43,7 +44,10 @@ let (plane @ [rows, columns], mut depth) = (variant.plane(kernel), 0);
     let [rows, columns] = [rows, columns].map(|axis| variant.tiles[axis]);
     let bytes = slice_bytes(rows, columns, depth).saturating_mul(slices).saturating_add(4 * rows * columns);
     if bytes > SM_80_SHARED_BYTES {
-        refuse!(schedule.clause, "these slices need {bytes} bytes of shared memory, and a block has {SM_80_SHARED_BYTES}");
+        refuse!(
+            schedule.clause,
+            "these slices need {bytes} bytes of shared memory, and a block has {SM_80_SHARED_BYTES}"
+        );
     }
     variant.plan.buffer = Region { offset: variant.reserve(bytes), bytes };
     scratch::reserve(kernel, variant, SM_80_SHARED_BYTES);

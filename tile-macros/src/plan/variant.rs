@@ -261,7 +261,9 @@ fn name(kernel: &Kernel, schedule: &Schedule, generics: &[ElementType]) -> Strin
         push(format_args!("_w{rows}x{columns}"));
     }
     let prefetched = (!hints.prefetch.is_empty()).then_some(hints.prefetch.len() as u32);
-    for (letter, hint) in [('o', hints.occupancy), ('s', hints.stages), ('c', hints.cluster), ('k', hints.slices), ('p', prefetched)] {
+    for (letter, hint) in
+        [('o', hints.occupancy), ('s', hints.stages), ('c', hints.cluster), ('k', hints.slices), ('p', prefetched)]
+    {
         hint.into_iter().for_each(|value| push(format_args!("_{letter}{value}")));
     }
     hints.registers.into_iter().for_each(|cap| push(format_args!("_r{cap}")));

@@ -89,7 +89,9 @@ impl Launch {
                     let stride = |&axis| self.call.stride(index, axis).unwrap_or((Some(axis) == contiguous).into());
                     words.push(view.address());
                     words.extend(parameter.axes.iter().map(|axis| stride(axis) as u64));
-if let (Some(format), Some(last)) = (view.format(), words.last_mut()) { *last = format.to_word(); }
+                    if let (Some(format), Some(last)) = (view.format(), words.last_mut()) {
+                        *last = format.to_word();
+                    }
                 }
             }
         }

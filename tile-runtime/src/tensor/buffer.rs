@@ -9,8 +9,8 @@ use crate::{Device, Result, backend::Memory};
 pub struct Buffer {
     pub memory: Box<dyn Memory>,
     pub device: Device,
-/// That of the packed rows that it holds, if it does.
-pub format: Option<Format>,
+    /// That of the packed rows that it holds, if it does.
+    pub format: Option<Format>,
     /// Zero only if it is borrowed.
     bytes: usize,
 }

@@ -32,7 +32,8 @@ impl Device {
         if columns > MAX_LENGTH {
             return Err(Error::TooLarge { shape: shape.to_vec() });
         }
-        let (layout, bytes) = Layout::padded(&[rows, format.row_bytes(columns as u32) / size_of::<T>()], size_of::<T>())?;
+        let (layout, bytes) =
+            Layout::padded(&[rows, format.row_bytes(columns as u32) / size_of::<T>()], size_of::<T>())?;
         let mut buffer = Buffer::zeros(self, bytes)?;
         buffer.format = Some(format);
         Ok(Tensor::new(Arc::new(buffer), layout.unpacked(columns)))
@@ -95,7 +96,8 @@ impl<T: Float> Tensor<Packed<T>> {
         rows.par_chunks_mut(bytes.max(1)).with_min_len(16).enumerate().for_each(|(number, row)| {
             make(number, &mut |codes, numbers| pack_row::<T>(format, order, codes, numbers, row));
         });
-        let stored = View { layout: layout.unpacked(bytes / size_of::<T>()), element: ElementType::F16, ..self.view.clone() };
+        let stored =
+            View { layout: layout.unpacked(bytes / size_of::<T>()), element: ElementType::F16, ..self.view.clone() };
         stored.write(&Vec::from_iter(rows.into_iter().map(u8::cast_signed)))
     }
 }

@@ -65,7 +65,7 @@ impl View {
     /// False only if the two have no element in common.
     pub(crate) fn may_alias(&self, other: &Self) -> bool {
         // Any other tensor shares its memory only with views of its rows, and no kernel can write those.
- if !self.element.is_dense() || !other.element.is_dense() {
+        if !self.element.is_dense() || !other.element.is_dense() {
             return false;
         }
         // Two buffers may borrow the same memory, so both views are counted from address 0.

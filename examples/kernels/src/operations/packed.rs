@@ -27,7 +27,7 @@ pub fn packed_dot<W: Storage>(y: Out<f32, N>, w: In<W, (N, K)>, x: In<f32, K>) {
 /// `y = w xᵀ`, a tile at a time and with the packed side on the left.
 #[kernel(
     types((f16, Packed<f16>), (bf16, Packed<bf16>)),
-    gpu(N = 16, M = 24, K = 128, slices = 2, few = M),
+    gpu(N = 16, M = 16, K = 128, slices = 2, few = M),
     tile(N = 64, M = 48, K = 128)
 )]
 pub fn packed_by_dense<T: Float, W: Storage>(y: Out<f32, (N, M)>, w: In<W, (N, K)>, x: In<T, (M, K)>) {
@@ -41,7 +41,7 @@ pub fn packed_by_dense<T: Float, W: Storage>(y: Out<f32, (N, M)>, w: In<W, (N, K
 /// `y[b] = x wᵀ` over the first `lengths[b]` columns of both, twice over.
 #[kernel(
     types((f16, f16), (bf16, i8), (f16, e4m3)),
-    gpu(M = 24, N = 48, K = 192, rows = N, slices = 3),
+    gpu(M = 16, N = 48, K = 192, rows = N, slices = 3),
     cpu(M = 24, N = 48, K = 192)
 )]
 pub fn sliced_product<T: Float, W: Float>(

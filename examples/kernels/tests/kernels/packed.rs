@@ -26,7 +26,8 @@ where
     let (rows, columns, round) = (20, 256, |number: f32| T::narrow(number).widen());
     for ((coding, group), count) in CODINGS.into_iter().flat_map(|format| [(format, 16), (format, columns)]) {
         let codes = Vec::from_iter((0..rows * columns).map(|at| (at * 37 % (1 << coding.bits())) as u8));
-        let codes = Vec::from_iter(codes.iter().map(|&it| if coding == Coding::Fp8 && it % 128 == 127 { 0 } else { it }));
+        let codes =
+            Vec::from_iter(codes.iter().map(|&it| if coding == Coding::Fp8 && it % 128 == 127 { 0 } else { it }));
         let mut number = |at: usize| match (coding, at % 2) {
             (Coding::Int4Zero, 1) => rig.random.random_range(0..=16) as f32,
             _ => rig.random.random_range(-1.0..1.0),

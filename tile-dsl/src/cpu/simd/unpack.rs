@@ -150,7 +150,11 @@ unsafe fn widen_numbers<L: Lanes>(is_f16: bool, from: *const u8, count: usize, t
     unsafe {
         for first in (0..count).step_by(L::WIDTH) {
             let (from, count) = (from.add(2 * first), L::WIDTH.min(count - first));
-            let numbers = if is_f16 { L::load_first(from.cast::<f16>(), count) } else { L::load_first(from.cast::<bf16>(), count) };
+            let numbers = if is_f16 {
+                L::load_first(from.cast::<f16>(), count)
+            } else {
+                L::load_first(from.cast::<bf16>(), count)
+            };
             numbers.store(to.add(first));
         }
     }

@@ -111,9 +111,11 @@ pub(super) fn request<'a, 'b, A: Parameter, B: Parameter, M: Axis, K: Axis, N: A
 /// before along `K` if one product walks both.
 #[inline(always)]
 pub(in crate::target) fn multiply_words<B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, Sum: Value>(
-    words: Tile<M, K, u32>, b: &View<'_, B, K, N>, follows: bool, mut sum: Tile<M, N, Sum>,
+    words: Tile<M, K, u32>,
+    b: &View<'_, B, K, N>,
+    follows: bool,
+    mut sum: Tile<M, N, Sum>,
 ) -> Tile<M, N, Sum> {
-    
     let b = Operand::new(&b.with::<N, K>(b.columns, b.rows), follows);
     refill::<B, B, M, K, N>(None, &b);
     let band = |band, step| (fragments::of_step::<B::Element, M, K, _>(&words, band, step), None);

@@ -5,8 +5,6 @@ use crate::target::ptx::convert::{join, mask_into, multiply_add_pairs, pick_byte
 use crate::target::ptx::{self, memory};
 use crate::{Coding, ElementType, Float, Parameter, View, bf16, e4m3, f16};
 
-
-
 #[derive(Clone, Copy)]
 pub(in crate::target) struct RowBlock {
     /// The first plane's four words, and then the second's, or the rest of 8-bit codes.
@@ -40,7 +38,9 @@ impl RowBlock {
             let more = match (low, high) {
                 (8, _) => memory::load_once(first.wrapping_add(64), P::CACHE, wanted),
                 (_, 0) => [0; 4],
-                _ => memory::load(at(second_plane + 4 * high * (4 * block + lane)), 4 * high as usize, P::CACHE, wanted),
+                _ => {
+                    memory::load(at(second_plane + 4 * high * (4 * block + lane)), 4 * high as usize, P::CACHE, wanted)
+                }
             };
             Self { codes: [codes, more], numbers: memory::load(numbers, number_bytes, P::CACHE, wanted)[0] }
         }
@@ -52,7 +52,7 @@ impl RowBlock {
     pub fn widen<T: Float, const CODING: usize>(&self, quarter: usize, is_one_group: bool) -> [u32; 4] {
         let (coding, one, nothing) = (Coding::ALL[CODING], pair_of::<T>(1.0), pair_of::<T>(-0.0));
         let holder = ptx::thread() % 32 / 4 * 4 + quarter as u32;
-let numbers = if is_one_group { self.numbers } else { ptx::sync::read_lane(self.numbers, holder) };
+        let numbers = if is_one_group { self.numbers } else { ptx::sync::read_lane(self.numbers, holder) };
         let [first, second] = [numbers as u16, (numbers >> 16) as u16].map(|number| join(number, number));
         let value = |index: usize| {
             let (codes, base) = self.pair::<T, CODING>(2 * quarter + index / 2, index % 2);
@@ -100,6 +100,6 @@ let numbers = if is_one_group { self.numbers } else { ptx::sync::read_lane(self.
 #[inline(always)]
 fn pair_of<T: Float>(value: f32) -> u32 {
     let is_f16 = T::TYPE == ElementType::F16;
-    0x1_0001 * u32::from(if is_f16 { f16::from_f32_const(value).to_bits() } else { bf16::from_f32_const(value).to_bits() })
+    0x1_0001
+        * u32::from(if is_f16 { f16::from_f32_const(value).to_bits() } else { bf16::from_f32_const(value).to_bits() })
 }
-

@@ -21,7 +21,10 @@ pub(super) const LEAD: u32 = 4;
 /// What a product relies on of a packed left side.
 pub(super) const fn assert_whole_blocks<P: Parameter, K: Axis>() {
     let holds = P::PACKED.is_none() || is_packed_along::<P, K>() && K::TILE == PACKED_BLOCK && !K::CUT;
-    require(holds, &["`", P::NAME, "` is packed, so a product sums along its last axis, in tiles of 128 and to its end"]);
+    require(
+        holds,
+        &["`", P::NAME, "` is packed, so a product sums along its last axis, in tiles of 128 and to its end"],
+    );
 }
 
 /// Multiplies a packed view by one that comes through the pipeline. Each tile's codes are fetched during the product of
@@ -68,7 +71,6 @@ fn fetch<P: Parameter, M: Axis, K: Axis, const CODING: usize>(
     Tile::from_slots(
         #[inline(always)]
         |row, _| {
-            
             // SAFETY: the view has the tile.
             unsafe { RowBlock::fetch::<P, M, K, CODING>(view, offset::<M>(row), number, has_it & view.has_elements()) }
         },

@@ -18,7 +18,10 @@ pub(super) trait Left<P: Parameter, M: Axis, K: Axis> {
     unsafe fn fetch(view: &View<'_, P, M, K>, tile: u32) -> Self;
 
     /// The view's format, with as much of it constant as may be.
-    #[inline(always)] fn format(view: &View<'_, P, M, K>) -> Format { view.format() }
+    #[inline(always)]
+    fn format(view: &View<'_, P, M, K>) -> Format {
+        view.format()
+    }
 
     /// The lane's four pairs of `T` for a slot's row and a run of two steps.
     fn run<T: Float>(&self, row: usize, run: usize) -> [u32; 4];
@@ -27,7 +30,9 @@ pub(super) trait Left<P: Parameter, M: Axis, K: Axis> {
 /// With `ONE_GROUP`, no group is smaller than a block.
 pub(super) struct Codes<M: Axis, const CODING: usize, const ONE_GROUP: bool>(Tile<M, One, RowBlock>);
 
-impl<P: Parameter, M: Axis, K: Axis, const CODING: usize, const ONE_GROUP: bool> Left<P, M, K> for Codes<M, CODING, ONE_GROUP> {
+impl<P: Parameter, M: Axis, K: Axis, const CODING: usize, const ONE_GROUP: bool> Left<P, M, K>
+    for Codes<M, CODING, ONE_GROUP>
+{
     const ADJACENT: usize = 2;
 
     #[inline(always)]
@@ -61,7 +66,8 @@ impl<P: Parameter<Element: Float>, M: Axis, K: Axis> Left<P, M, K> for Dense<M, 
         let (columns, size) = (view.columns.tile::<K>(tile), size_of::<P::Element>());
         let unit = 16 / size;
         let index = |slot: usize| (slot / unit * 4 * unit + slot % unit) as u32 + ptx::thread() % 4 * unit as u32;
-        let load = #[inline(always)] |live: u32| {
+        let load = #[inline(always)]
+        |live: u32| {
             let mut words = [0; 4];
             Tile::<M, K, u32>::from_slots(
                 #[inline(always)]
@@ -70,7 +76,8 @@ impl<P: Parameter<Element: Float>, M: Axis, K: Axis> Left<P, M, K> for Dense<M, 
                         let first = view.nearest_row(offset::<M>(row)).cast::<P::Element>();
                         let first = first.wrapping_add((columns.start + index(0)) as usize);
                         // SAFETY: the unit starts at a live element.
-                        words = unsafe { memory::load_once(first.wrapping_add(4 * slot), P::CACHE, index(slot) < live) };
+                        words =
+                            unsafe { memory::load_once(first.wrapping_add(4 * slot), P::CACHE, index(slot) < live) };
                     }
                     words[slot % unit * size / 4]
                 },

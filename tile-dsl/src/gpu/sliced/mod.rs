@@ -7,7 +7,6 @@
 mod left;
 mod right;
 
-
 use super::layout::{self, synchronize};
 use super::ptx::{self, memory, mma};
 use super::reduce::{from_words, word_of};
@@ -40,7 +39,9 @@ where
             format if format.coding == Coding::Int4Zero && format.group() >= K::TILE as usize => {
                 walk::<Codes<M, { Coding::Int4Zero as usize }, true>, A, B, M, K, N>(a, &right, tiles)
             }
-            format => with_coding!(format.coding, |CODING| walk::<Codes<M, CODING, false>, A, B, M, K, N>(a, &right, tiles)),
+            format => {
+                with_coding!(format.coding, |CODING| walk::<Codes<M, CODING, false>, A, B, M, K, N>(a, &right, tiles))
+            }
         }
     } else {
         walk::<Dense<M, K>, A, B, M, K, N>(a, &right, tiles)

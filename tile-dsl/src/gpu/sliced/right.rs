@@ -25,7 +25,8 @@ impl<'block, P: Parameter, N: Axis, K: Axis> Right<'block, P, N, K> {
     pub fn copy(&self, tile: u32) {
         let (view, columns, lane) = (&self.view, self.view.columns.tile::<K>(tile), ptx::thread() % 32);
         let byte = lane % 8 * 16;
-        let copy_row = #[inline(always)] |row: u32, live: u32| {
+        let copy_row = #[inline(always)]
+        |row: u32, live: u32| {
             let from = view.row_start(row).0.wrapping_add(2 * columns.start as usize + byte as usize);
             for number in 0..2 * K::TILE / BOX_WIDTH {
                 let (to, skipped) = (self.buffer + swizzle(row, byte) + number * Self::BOX_BYTES, number * BOX_WIDTH);
