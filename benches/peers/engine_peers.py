@@ -1,4 +1,4 @@
-"""vLLM with its defaults, greedy and in f16, on random weights of a case's shape. It is timed by the host's clock."""
+"""vLLM with its defaults, greedy and with activations in f16, on random weights of a case's shape. It is timed by the host's clock."""
 
 import json
 import os
@@ -19,6 +19,13 @@ CACHE_TOKENS = 220_000
 SHORT_RUN = 8
 # A prompt of this many tokens is too long for any of vLLM's CUDA graphs.
 UNGRAPHED = 600
+QUANTISATIONS = {
+    "awq": {"quant_method": "awq", "bits": 4, "group_size": 128, "version": "gemm", "zero_point": True},
+    "fp8": {"quant_method": "fp8", "activation_scheme": "dynamic"},
+}
+FP8_PEAK = 448
+# That of the difference between two random 4-bit codes.
+CODES_DEVIATION = 6.5
 
 
 @dataclass(frozen=True)
@@ -34,13 +41,17 @@ class Shape:
     chosen: int
     vocabulary: int
     positions: int
+    weights: str
 
     def config(self) -> dict[str, Any]:
         if self.family == "gpt2":
             sizes = {"n_layer": self.layers, "n_head": self.heads, "n_embd": self.width, "n_positions": self.positions}
             return {"model_type": "gpt2", "architectures": ["GPT2LMHeadModel"], "vocab_size": self.vocabulary} | sizes
         experts = {"num_experts": self.experts, "num_experts_per_tok": self.chosen, "norm_topk_prob": True}
-        return (experts | {"moe_intermediate_size": self.inner} if self.experts > 1 else {}) | {
+        options: dict[str, Any] = experts | {"moe_intermediate_size": self.inner} if self.experts > 1 else {}
+        if self.weights in QUANTISATIONS:
+            options["quantization_config"] = QUANTISATIONS[self.weights]
+        return options | {
             "model_type": self.family,
             "architectures": [f"{self.family.title().replace('_', '')}ForCausalLM"],
             "num_hidden_layers": self.layers,
@@ -58,6 +69,19 @@ class Shape:
         return random.choices(range(self.vocabulary), k=length)
 
 
+def is_code(weights: Any) -> bool:
+    return bool(not weights.is_floating_point() or weights.element_size() == 1)
+
+
+def fill_quantised(name: str, weights: Any, is_fp8: bool, inputs: int) -> None:
+    if "scale" in name:
+        weights.fill_(inputs**-0.5 / (FP8_PEAK / 3**0.5 if is_fp8 else CODES_DEVIATION))
+    elif weights.dim() >= 2 and is_fp8:
+        weights.copy_(weights.half().uniform_(-FP8_PEAK, FP8_PEAK))
+    elif weights.dim() >= 2:
+        weights.random_(-(2**31), 2**31)
+
+
 class RandomWeights:
     """Extends vLLM's worker. Its own dummy weights are so small that the activations underflow to zero, and a card that
     multiplies zeros draws less power and clocks higher. These have the sizes of our side's."""
@@ -65,12 +89,18 @@ class RandomWeights:
     get_model: Callable[[], Any]
 
     def fill_weights(self) -> None:
-        for name, weights in self.get_model().named_parameters():
-            if weights.dim() >= 2:
-                centre, radius = 0.0, (3 / weights.shape[-1]) ** 0.5
-            else:
-                centre, radius = float(not name.endswith("bias")), 0.2
-            weights.data.uniform_(centre - radius, centre + radius)
+        for module in self.get_model().modules():
+            own = dict(module.named_parameters(recurse=False))
+            codes = [weights for weights in own.values() if weights.dim() >= 2 and is_code(weights)]
+            for name, weights in own.items():
+                if codes:
+                    fill_quantised(name, weights.data, codes[0].is_floating_point(), module.input_size_per_partition)
+                elif weights.dim() >= 2:
+                    radius = (3 / weights.shape[-1]) ** 0.5
+                    weights.data.uniform_(-radius, radius)
+                else:
+                    centre = float(not name.endswith("bias"))
+                    weights.data.uniform_(centre - 0.2, centre + 0.2)
 
     def watch_experts(self, position: int) -> None:
         """Notes the experts that each layer picks at this position of a prompt, unless it runs in a CUDA graph."""

@@ -10,6 +10,7 @@ mod ceilings;
 mod cost;
 mod environment;
 mod first_token;
+mod gguf;
 mod kernels;
 mod lines;
 mod models;
@@ -122,6 +123,10 @@ fn run(arguments: &Arguments) -> Result<()> {
     let (mut on_gpu, mut on_cpu) = (case::gpu_cases(), case::cpu_cases());
     on_gpu.retain(|case| arguments.selects(case));
     on_cpu.retain(|case| arguments.selects(case));
+    on_cpu.retain(|case| {
+        let missing = gguf::file_of(&case.work).filter(|file| !file.exists());
+        missing.inspect(|_| eprintln!("skipping {}: `make quantised` makes its file", case.name)).is_none()
+    });
 
     let served = Vec::from_iter(serving::CASES.iter().filter(|case| arguments.names("serve", case.name)));
     if !served.is_empty() {

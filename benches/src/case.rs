@@ -1,9 +1,8 @@
 //! The cases, in the order in which they run.
 
-use tilegpt::Dtype;
-
 use crate::work::{
-    Family, FirstToken, Groups, Heads, Images, KernelWork, Model, ModelWork, Pass, Product, Requests, Rows, Step, Work,
+    Family, FirstToken, Groups, Heads, Images, KernelWork, Model, ModelWork, Pass, Product, Requests, Rows, Step,
+    Weights, Work,
 };
 
 /// A named piece of work.
@@ -35,7 +34,20 @@ const fn gpt2(layers: usize, heads: usize, width: usize) -> Model {
 
 const fn llama(layers: usize, [heads, key_heads]: [usize; 2], [width, inner]: [usize; 2], vocabulary: usize) -> Model {
     let (family, head_width, experts, chosen, positions) = (Family::Llama, width / heads, 1, 1, 40_960);
-    Model { family, layers, heads, key_heads, head_width, width, inner, experts, chosen, vocabulary, positions }
+    Model {
+        family,
+        layers,
+        heads,
+        key_heads,
+        head_width,
+        width,
+        inner,
+        experts,
+        chosen,
+        vocabulary,
+        positions,
+        weights: Weights::F16,
+    }
 }
 
 pub fn gpu_cases() -> Vec<Case> {
@@ -43,15 +55,15 @@ pub fn gpu_cases() -> Vec<Case> {
         model("decode-124m-b1", Pass::Decode, GPT2_124M, 1, 256),
         model("decode-124m-b1-sampled", Pass::Decode, GPT2_124M, 1, 256),
         model("decode-1558m-b1", Pass::Decode, GPT2_1558M, 1, 256),
-        model("decode-1558m-b1-int8", Pass::Decode, GPT2_1558M, 1, 256),
-        model("decode-1558m-b1-fp8", Pass::Decode, GPT2_1558M, 1, 256),
+        model("decode-1558m-b1-int8", Pass::Decode, GPT2_1558M.with(Weights::Int8), 1, 256),
+        model("decode-1558m-b1-fp8", Pass::Decode, GPT2_1558M.with(Weights::Fp8), 1, 256),
         model("decode-124m-b64", Pass::Decode, GPT2_124M, 64, 256),
-        model("decode-124m-b64-int8", Pass::Decode, GPT2_124M, 64, 256),
+        model("decode-124m-b64-int8", Pass::Decode, GPT2_124M.with(Weights::Int8), 64, 256),
         model("decode-124m-b64-constrained", Pass::Decode, GPT2_124M, 64, 256),
         model("decode-llama-8b-b64-constrained", Pass::Decode, LLAMA_8B, 64, 256),
         model("decode-smollm2-135m-b1", Pass::Decode, SMOLLM2_135M, 1, 256),
         model("prefill-124m-8x1024", Pass::Prefill, GPT2_124M, 8, 1024),
-        model("prefill-124m-8x1024-int8", Pass::Prefill, GPT2_124M, 8, 1024),
+        model("prefill-124m-8x1024-int8", Pass::Prefill, GPT2_124M.with(Weights::Int8), 8, 1024),
         model("forward-6x128-8x128", Pass::Forward, gpt2(6, 4, 128), 8, 128),
     ];
     for (name, shape) in [("qwen2-0.5b", QWEN2_05B), ("llama-1b", LLAMA_1B), ("llama-8b", LLAMA_8B)] {
@@ -62,6 +74,10 @@ pub fn gpu_cases() -> Vec<Case> {
     };
     cases.extend(only("qwen3-0.6b", QWEN3_06B, &["-b1", "batch-qwen3-0.6b"]));
     cases.extend(only("qwen3-30b-a3b", QWEN3_30B, &["-b1", "-b8", "-b64", "-1x8192"]));
+    cases.extend(only("llama-8b-int4", LLAMA_8B.with(Weights::Awq), &["-b1", "-b8", "-b64", "-1x8192"]));
+    cases.extend(only("llama-8b-q4km", LLAMA_8B.with(Weights::Q4km), &["-b1"]));
+    cases.extend(only("llama-8b-fp8", LLAMA_8B.with(Weights::Fp8), &["-b1", "-b8"]));
+
     let [huge, large] = [8192, 4096].map(Product::cube);
     // GPT-2's projections, over eight sequences and over one.
     let [qkv, up, down, out, short_up] =
@@ -133,21 +149,19 @@ fn engine_cases(name: &str, shape: Model) -> impl Iterator<Item = Case> {
 pub fn cpu_cases() -> Vec<Case> {
     vec![
         model("cpu-decode-124m", Pass::Decode, GPT2_124M, 1, 256),
-        model("cpu-decode-124m-int8", Pass::Decode, GPT2_124M, 1, 256),
+        model("cpu-decode-124m-int8", Pass::Decode, GPT2_124M.with(Weights::Int8), 1, 256),
         model("cpu-prefill-124m-512", Pass::Prefill, GPT2_124M, 1, 512),
+        model("cpu-decode-smollm2-135m-q8", Pass::Decode, SMOLLM2_135M.with(Weights::File("Q8_0")), 1, 256),
+        model("cpu-decode-smollm2-135m-q4km", Pass::Decode, SMOLLM2_135M.with(Weights::File("Q4_K_M")), 1, 256),
+        model("cpu-prefill-smollm2-135m-q4km-512", Pass::Prefill, SMOLLM2_135M.with(Weights::File("Q4_K_M")), 1, 512),
         Case { name: "cpu-first-token-124m".to_owned(), work: Work::FirstToken(FirstToken::GPT2_124M), target: None },
     ]
 }
 
-/// The last word of the name may ask for sampling, constraints or quantised weights.
+/// The last word of the name may ask for sampling or constraints.
 fn model(name: &str, kind: Pass, model: Model, batch: usize, context: usize) -> Case {
-    let (sampled, dtype) = match name.rsplit('-').next() {
-        Some("sampled") => (true, Dtype::F16),
-        Some("int8") => (false, Dtype::Int8),
-        Some("fp8") => (false, Dtype::Fp8),
-        _ => (false, Dtype::F16),
-    };
-    let work = ModelWork { kind, model, batch, context, sampled, constrained: name.ends_with("-constrained"), dtype };
+    let (sampled, constrained) = (name.ends_with("-sampled"), name.ends_with("-constrained"));
+    let work = ModelWork { kind, model, batch, context, sampled, constrained };
     Case { name: name.to_owned(), work: Work::Model(work), target: None }
 }
 

@@ -1,10 +1,9 @@
 //! What no implementation can avoid: reading each input and writing each output once, and the arithmetic.
 
 use serde::{Deserialize, Serialize};
-use tilegpt::Dtype;
 
 use crate::work::{
-    BLOCK, Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Requests, Rows, Step, Work, blocks_meet,
+    BLOCK, Family, Heads, KernelWork, Model, ModelWork, Pass, Product, Requests, Rows, Step, Weights, Work, blocks_meet,
 };
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -138,10 +137,17 @@ impl ModelWork {
             Pass::Forward => 2 * context * vocabulary,
             Pass::Decode | Pass::Prefill => 2 * (2 * layers * context * key_width),
         };
-        // A quantised matrix has an f32 scale for each output. It is widened first, so its arithmetic is 16-bit.
+        // An 8-bit matrix has an f32 scale for each output. Any is widened first, so its arithmetic is 16-bit.
         let outputs = layers * (query_width + 2 * width + 2 * key_width + (mlp_matrices - 1) * inner);
-        let body_bytes = if self.is_quantised() { body + 4 * outputs } else { 2 * body };
-        Cost { bytes: body_bytes + 2 * head + batch * per_sequence, operations: 2 * batch * products }
+        let weight_bytes = match self.model.weights {
+            Weights::F16 => 2 * (body + head),
+            Weights::Int8 | Weights::Fp8 => body + 4 * outputs + 2 * head,
+            // These are a block's bytes and its weights. A mix of types counts as its smallest.
+            Weights::Awq => body * 133 / 256 + 2 * head,
+            Weights::File("Q8_0") => (body + head) * 34 / 32,
+            Weights::Q4km | Weights::File(_) => (body * 144 + head * 210) / 256,
+        };
+        Cost { bytes: weight_bytes + batch * per_sequence, operations: 2 * batch * products }
     }
 }
 
@@ -149,9 +155,8 @@ impl Requests {
     /// Each prompt's arithmetic but the shared part's, and then steps of the whole batch, which read that part once.
     fn cost(&self) -> Cost {
         let Self { model, count, shared, new_tokens, .. } = *self;
-        let pass = |kind, batch, context| {
-            ModelWork { kind, model, batch, context, sampled: false, constrained: false, dtype: Dtype::F16 }.cost()
-        };
+        let pass =
+            |kind, batch, context| ModelWork { kind, model, batch, context, sampled: false, constrained: false }.cost();
         let prefill = |context| if context == 0 { 0 } else { pass(Pass::Prefill, 1, context).operations };
         let prompts: usize = self.own_lengths().map(|own| prefill(shared + own) - prefill(shared)).sum();
         let own = self.own_lengths().sum::<usize>() / count + new_tokens / 2;

@@ -12,7 +12,7 @@ use std::fmt;
 use anyhow::{Context, Result, ensure};
 use tile_runtime::Device;
 use tilegpt::internals::{Budget, Engine, Event, Report, Request, Ticket, Transformer, f16};
-use tilegpt::{Dtype, Error, Limits};
+use tilegpt::{Error, Limits};
 
 use crate::subject::{Side, Subject};
 use crate::timing::{Method, Replay};
@@ -80,9 +80,9 @@ impl Subject for ModelBench<Requests> {
 }
 
 impl<Work> ModelBench<Work> {
-    pub fn new(device: &Device, model: Model, dtype: Dtype, work: Work, method: Method) -> Result<Self> {
+    pub fn new(device: &Device, model: Model, work: Work, method: Method) -> Result<Self> {
         let bytes_before = device.allocated_bytes();
-        let model = weights::random_model(device, model, dtype)?;
+        let model = weights::load(device, model)?;
         let weight_bytes = device.allocated_bytes() - bytes_before;
         let engine = new_engine(&model)?;
         Ok(Self { device: device.clone(), method, work, model, engine, weight_bytes, experts: None })

@@ -12,8 +12,20 @@ use tile_runtime::Device;
 
 use crate::timing::{Entry, Method, Timing};
 
-pub const NAMES: [&str; 11] =
-    ["cublas", "grouped", "cudnn", "flash", "flex", "eager", "compile", "triton", "cupy", "transformers", "vllm"];
+pub const NAMES: [&str; 12] = [
+    "cublas",
+    "grouped",
+    "cudnn",
+    "flash",
+    "flex",
+    "eager",
+    "compile",
+    "triton",
+    "cupy",
+    "transformers",
+    "vllm",
+    "llama.cpp",
+];
 
 /// Carried in the executable, so that it runs from anywhere. Triton needs its kernels in real files.
 const SCRIPTS: [(&str, &str); 8] = [
@@ -41,6 +53,11 @@ impl Peers {
     pub fn start(python: &Path, only: &[String]) -> Self {
         let server = Server::start(python, only).inspect_err(|error| eprintln!("no peers: {error:#}")).ok();
         Self { python: python.to_owned(), only: only.to_vec(), server, holds_engine: false }
+    }
+
+    /// Whether they were started, and this one is among them.
+    pub fn wants(&self, name: &str) -> bool {
+        !self.python.as_os_str().is_empty() && (self.only.is_empty() || self.only.iter().any(|only| only == name))
     }
 
     /// Only the end of its process makes vLLM give back all of its memory.

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use tile_runtime::Device;
-use tilegpt::Dtype;
 
 use crate::case::Case;
 use crate::environment::{VARIANT, gpu_for, with_variable};
+use crate::gguf;
 use crate::kernels::KernelBench;
 use crate::models::ModelBench;
 use crate::peers::Peers;
@@ -50,9 +50,14 @@ impl<'a> Row<'a> {
     }
 
     pub fn measure_peers(&mut self, device: &Device, peers: &mut Peers) {
-        if self.case.work.has_peers() {
-            self.peers = peers.measure(device, &self.case.work, Method::new(device, &self.case.work));
-        }
+        let (work, method) = (&self.case.work, Method::new(device, &self.case.work));
+        self.peers = match (work, gguf::file_of(work)) {
+            (Work::Model(work), Some(file)) if peers.wants(gguf::PEER) => {
+                Vec::from_iter(gguf::measure(&file, work, method))
+            }
+            (_, None) if work.has_peers() => peers.measure(device, work, method),
+            _ => Vec::new(),
+        };
     }
 
     fn measure_ours(
@@ -156,8 +161,8 @@ impl Subjects {
 fn subject_for(device: &Device, work: Work, method: Method) -> Result<Box<dyn Subject>> {
     Ok(match work {
         Work::Kernel(work) => Box::new(KernelBench::new(device, work, method)?),
-        Work::Model(work) => Box::new(ModelBench::new(device, work.model, work.dtype, work, method)?),
-        Work::Requests(work) => Box::new(ModelBench::new(device, work.model, Dtype::F16, work, method)?),
+        Work::Model(work) => Box::new(ModelBench::new(device, work.model, work, method)?),
+        Work::Requests(work) => Box::new(ModelBench::new(device, work.model, work, method)?),
         Work::FirstToken(work) => Box::new(work),
     })
 }

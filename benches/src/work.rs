@@ -4,7 +4,6 @@ use std::f64::consts::GOLDEN_RATIO;
 
 use serde::{Serialize, Serializer};
 use serde_json::json;
-use tilegpt::Dtype;
 
 #[derive(Clone, Copy, Serialize)]
 #[serde(untagged)]
@@ -120,12 +119,9 @@ pub struct ModelWork {
     /// Whether some sequences follow a JSON schema. The others are timed.
     #[serde(skip)]
     pub constrained: bool,
-    /// The type of the layers' matrices. All else is f16.
-    #[serde(skip)]
-    pub dtype: Dtype,
 }
 
-/// Prompts that all arrive at once at an engine whose cache is empty, and are continued greedily in f16.
+/// Prompts that all arrive at once at an engine whose cache is empty, and are continued greedily.
 #[derive(Clone, Copy)]
 pub struct Requests {
     pub model: Model,
@@ -154,6 +150,23 @@ pub struct Model {
     pub vocabulary: usize,
     /// The longest sequence.
     pub positions: usize,
+    pub weights: Weights,
+}
+
+/// The form of a model's weights.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Weights {
+    F16,
+    /// These three are the layers' matrices' form, and all else is f16.
+    Int8,
+    Fp8,
+    /// With groups of 128.
+    Awq,
+    /// The types that llama.cpp's Q4_K_M gives each tensor.
+    Q4km,
+    /// Those of SmolLM2's GGUF file of this type.
+    File(&'static str),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -202,8 +215,8 @@ impl Work {
             Self::Kernel(KernelWork::PlainLinear(product)) => Some(("tuned", Self::Kernel(Linear(product)))),
             Self::Kernel(KernelWork::PlainGelu(rows)) => Some(("tuned", Self::Kernel(KernelWork::Gelu(rows)))),
             Self::Kernel(KernelWork::PlainSoftmax(rows)) => Some(("tuned", Self::Kernel(KernelWork::Softmax(rows)))),
-            Self::Model(work) if work.is_quantised() => {
-                Some(("f16", Self::Model(ModelWork { dtype: Dtype::F16, ..work })))
+            Self::Model(work) if !matches!(work.model.weights, Weights::F16 | Weights::File(_)) => {
+                Some(("f16", Self::Model(ModelWork { model: work.model.with(Weights::F16), ..work })))
             }
             Self::Model(work) if work.constrained => {
                 Some(("unconstrained", Self::Model(ModelWork { constrained: false, ..work })))
@@ -219,10 +232,14 @@ impl Work {
         }
     }
 
-    /// The peers have no quantised models, and no constraints. A kernel with no schedule is set beside our own.
+    /// The peers have only some quantised models, and no constraints. A kernel with no schedule is set beside our own.
     pub fn has_peers(&self) -> bool {
         match self {
-            Self::Model(work) => !work.is_quantised() && !work.constrained,
+            Self::Model(ModelWork { model, constrained, .. }) => match model.weights {
+                Weights::F16 | Weights::Awq | Weights::File(_) => !constrained,
+                Weights::Fp8 => model.family != Family::Gpt2,
+                Weights::Int8 | Weights::Q4km => false,
+            },
             Self::Kernel(KernelWork::PlainLinear(_) | KernelWork::PlainGelu(_) | KernelWork::PlainSoftmax(_)) => false,
             _ => true,
         }
@@ -241,9 +258,9 @@ impl KernelWork {
     }
 }
 
-impl ModelWork {
-    pub fn is_quantised(&self) -> bool {
-        matches!(self.dtype, Dtype::Int8 | Dtype::Fp8)
+impl Model {
+    pub const fn with(self, weights: Weights) -> Self {
+        Self { weights, ..self }
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) fn verify(blueprint: &mut Blueprint, dtype: Dtype, weights: &WeightFi
     if let [first, rest @ ..] = &inventory.widened[..] {
         let others = rest.len();
         weights.remark(&format!(
-            "note: {first} and {others} more are widened to 16 bits, since no kernel takes their groups"
+            "note: {first} and {others} more are widened to 16 bits, since no kernel takes their form"
         ));
     }
     Ok(())

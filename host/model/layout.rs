@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use tile_dsl::launch::Format;
+use tile_dsl::lowering::STRIP;
 use tile_dsl::{Coding, ElementType};
 
 use super::Dtype;
@@ -78,12 +79,12 @@ impl Layouts {
         let mut parts = Vec::new();
         for (part, _) in stored.parts_in(source) {
             let coded = source.coded(&part.name, &stored.shape_of(&part))?;
-            parts.push((self.form(coded.as_ref().map(|coded| &coded.grouping), role, stored.inputs), part, coded));
+            parts.push((self.form(coded.as_ref().map(|coded| &coded.grouping), role, stored), part, coded));
         }
         let is_mixed = parts.iter().any(|(form, ..)| *form != parts[0].0);
         let mut bands: Vec<BandLayout> = Vec::new();
         for (form, part, coded) in parts {
-            let form = if role == Role::Experts && is_mixed { self.form(None, role, stored.inputs) } else { form };
+            let form = if role == Role::Experts && is_mixed { self.form(None, role, stored) } else { form };
             if bands.last().is_none_or(|band| band.form != form) {
                 bands.push(BandLayout { form, outputs: 0, pieces: Vec::new() });
             }
@@ -94,18 +95,22 @@ impl Layouts {
         Ok(bands)
     }
 
-    fn form(self, stored: Option<&Grouping>, role: Role, inputs: usize) -> Form {
+    fn form(self, coded: Option<&Grouping>, role: Role, stored: &StoredProjection) -> Form {
         let rounded = |(coding, group)| Form::Rounded(Format::new(coding, group).expect("the format is valid"));
         let stays = |it: &&Grouping| self.dtype == Dtype::Auto || it.coding.bits() == 4 || role == Role::Table;
-        let kept = stored.filter(stays).and_then(|grouping| self.as_stored(grouping, role, inputs));
-        match (role, self.dtype) {
+        let kept = coded.filter(stays).and_then(|grouping| self.as_stored(grouping, role, stored.inputs));
+        let form = match (role, self.dtype) {
             (Role::Router, _) => Form::Wide,
             (_, Dtype::Auto) => kept.unwrap_or(Form::Wide),
             (_, Dtype::Int4) => kept.unwrap_or(rounded(if role == Role::Table { INT4_TABLES } else { INT4_LAYERS })),
             (Role::Table, _) | (_, Dtype::F16 | Dtype::Bf16) => Form::Wide,
             (_, Dtype::Int8) => Form::Int8,
             (_, Dtype::Fp8) => Form::Fp8,
-        }
+        };
+        // A packed matrix is cut only between strips, and only a table is never cut.
+        let is_cut_within =
+            role != Role::Table && stored.parts.iter().any(|part| !part.outputs.len().is_multiple_of(STRIP as usize));
+        if is_cut_within && matches!(form, Form::Rounded(_) | Form::Stored(..)) { Form::Wide } else { form }
     }
 
     /// The form that keeps a checkpoint's codes, if the kernels for this role have one.

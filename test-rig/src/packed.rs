@@ -58,8 +58,9 @@ where
             numbers.extend(&[scale, if coding == Coding::Int4Zero { zero } else { -zero * scale }][..each]);
         }
 
-        let margin = if at == Placement::Alone { 0 } else { random.random_range(1..=19) };
-        let (all, count) = (rows + 2 * margin, |each| (rows + 2 * margin) * each);
+        let margin = if at == Placement::Alone { 0 } else { 8 * random.random_range(1..=3) };
+        let all = margin + rows + if rows.is_multiple_of(8) { margin } else { 0 };
+        let count = |each| all * each;
         let mut frame = device.packed::<T>(coding, group, [all, columns])?;
         frame.write_codes(&vec![1; count(columns)], &vec![f32::NAN; count(groups * each)])?;
         let mut tensor = frame.rows(margin..margin + rows)?;

@@ -8,7 +8,7 @@
 
 use crate::{ElementType, Storage};
 
-pub use crate::element::packed::pack as pack_row;
+pub use crate::element::packed::{interleave, pack as pack_row};
 pub use crate::element::sparse::{pack as pack_sparse_row, values as sparse_row_values, words as sparse_row_words};
 pub use tile_plan::plan::{Access, Architecture, CodeOrder, Coverage, Format, Offset, Split};
 

@@ -1,10 +1,23 @@
 //! The formats of packed matrices.
 //!
 //! A row is padded to whole *blocks* of 128 columns. It holds the low bits of all its codes, then their high bits, and
-//! then each group's numbers. So each row stands alone, and any range of rows is a matrix.
+//! then each group's numbers. Rows come in *strips* of eight, and any range of strips is a matrix. On a GPU a strip's
+//! rows take turns, a *piece* at a time, so that what a warp fetches at once is contiguous.
 
 /// The columns of a block.
 pub const PACKED_BLOCK: u32 = 128;
+/// The rows of a strip.
+pub const STRIP: u32 = 8;
+
+/// The bytes of a piece of the first plane. One of the second, or of the numbers, is a block's.
+pub const PIECE_BYTES: u32 = 64;
+
+/// Where a GPU's strip has one `byte` of a `row`'s plane or numbers, which `start` there in a row and have such pieces.
+#[inline(always)]
+pub const fn in_strip(start: u32, piece: u32, row: u32, byte: u32) -> u32 {
+    let within = byte & piece.wrapping_sub(1);
+    STRIP * (start + byte - within) + piece * row + within
+}
 
 /// How a packed matrix's code `q` stands for a value, given the numbers that its group shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -125,6 +138,12 @@ impl Format {
     #[inline(always)]
     pub const fn numbers_of(self, column: u32) -> u32 {
         (column >> self.shift) * 2 * self.coding.numbers() as u32
+    }
+
+    /// The bytes of numbers that a row has for a block. Blocks in one group have the same.
+    #[inline(always)]
+    pub const fn numbers_a_block(self) -> u32 {
+        self.numbers_of(PACKED_BLOCK - 1) + 2 * self.coding.numbers() as u32
     }
 
     /// The bytes of a row. Its padding has groups too, whose numbers are zeros.

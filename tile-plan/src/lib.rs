@@ -28,6 +28,6 @@ pub mod names {
 
 #[doc(hidden)]
 pub mod plan {
-    pub use crate::format::{CodeOrder, Format, Offset, PACKED_BLOCK};
+    pub use crate::format::{CodeOrder, Format, Offset, PACKED_BLOCK, PIECE_BYTES, STRIP, in_strip};
     pub use crate::{axis::*, grid::*, layout::*, path::*, pipeline::*, variant::*};
 }

@@ -73,6 +73,9 @@ pub enum Error {
     #[error("{coding:?} cannot have groups of {group}: Int6 has 16, and the others a power of two from 32")]
     #[non_exhaustive]
     Group { coding: Coding, group: usize },
+    #[error("a packed matrix cannot be cut at row {row}, only at a multiple of 8")]
+    #[non_exhaustive]
+    Strip { row: usize },
     #[error("{address:#x} is not the address of an {element}")]
     #[non_exhaustive]
     Address { address: u64, element: ElementType },

@@ -68,7 +68,10 @@ fn run_grouped<T: Number + Float>(
 }
 
 pub fn grouped<T: Number + Float, W: Operand>(rig: &mut Rig) -> Result<()> {
-    GROUPED.into_iter().try_for_each(|case @ (counts, sizes)| {
+    // Packed matrices are stacked in whole strips.
+    let strip = if W::TYPE.is_packed() { 8 } else { 1 };
+    let cases = GROUPED.map(|(counts, [n, k])| (counts, [n.next_multiple_of(strip), k]));
+    cases.into_iter().try_for_each(|case @ (counts, sizes)| {
         let (w, device) = (Experts::<W>::new(rig, counts.len(), sizes, Framed)?, rig.device.clone());
         let launch = |y: &mut _, x: &_, rows: &_| grouped_linear(&device, y, x, &w.matrices, w.scales.as_ref(), rows);
         run_grouped::<T>(rig, case, launch, |expert, x| {

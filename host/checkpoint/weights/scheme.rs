@@ -35,7 +35,7 @@ impl Scheme {
         if keys.keys().next().is_none() {
             return Ok(Self::NONE);
         }
-        let group = || Ok(keys.get::<isize>("group_size")?.unwrap_or(128).try_into().ok());
+        let group = || -> Result<_> { Ok(keys.get::<isize>("group_size")?.unwrap_or(128).try_into().ok()) };
         let scheme = match keys.get::<String>("quant_method")?.unwrap_or_default().to_lowercase().as_str() {
             "awq" => {
                 ["version", "format"].iter().try_for_each(|key| keys.refuse_unless_among(key, &["gemm", "GEMM"]))?;

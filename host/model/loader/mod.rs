@@ -5,6 +5,7 @@ mod matrices;
 use std::ops::Range;
 
 use rayon::prelude::*;
+use tile_dsl::lowering::STRIP;
 use tile_runtime::{Device, Tensor};
 
 use super::layout::{Layouts, Role};
@@ -117,14 +118,16 @@ impl<Source: WeightSource> Loader<'_, Source> {
         Ok(bias)
     }
 
-    /// Calls `take` with some `rows` of this `width`, in chunks of whole heads and on every thread. Each has scratch.
+    /// Calls `take` with some `rows` of this `width`, in chunks of whole heads and strips, on every thread. Each has scratch.
     fn chunks<T: Send>(
         &self,
         rows: Range<usize>,
         width: usize,
         take: impl Fn(Range<usize>, &mut Vec<T>) -> Result<()> + Sync,
     ) -> Result<()> {
-        let height = CHUNK.div_ceil(width).next_multiple_of(self.shape.head_width);
+        let mut heights = (self.shape.head_width..).step_by(self.shape.head_width);
+        let unit = heights.find(|height| height.is_multiple_of(STRIP as usize)).unwrap_or(1);
+        let height = CHUNK.div_ceil(width).next_multiple_of(unit);
         let tops = rows.clone().into_par_iter().step_by(height);
         tops.try_for_each_init(Vec::new, |scratch, top| take(top..rows.end.min(top + height), scratch))
     }

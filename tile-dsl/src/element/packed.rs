@@ -1,7 +1,7 @@
 //! Matrices of short codes, in groups that share a scale. `tile-plan` has their layout.
 
 use super::{ElementType, Float, Storage, sealed};
-use crate::lowering::{CodeOrder, Format, PACKED_BLOCK};
+use crate::lowering::{CodeOrder, Format, PACKED_BLOCK, PIECE_BYTES, in_strip};
 use core::marker::PhantomData;
 use half::{bf16, f16};
 use tile_plan::Coding;
@@ -72,6 +72,22 @@ pub fn pack<T: Float>(format: Format, order: CodeOrder, codes: &[u8], numbers: &
     for (bytes, &number) in row[first_number..].as_chunks_mut().0.iter_mut().zip(numbers) {
         // SAFETY: the sizes agree.
         *bytes = unsafe { core::mem::transmute_copy::<T, [u8; 2]>(&T::narrow(number)) };
+    }
+}
+
+/// Puts a packed `row` of so many `columns` in a GPU's `strip`, as the one with this `number`.
+pub fn interleave(format: Format, columns: u32, row: &[u8], number: u32, strip: &mut [u8]) {
+    let ([second_plane, numbers], high) = (format.starts(columns), format.coding.planes()[1]);
+    let parts = [
+        (0..second_plane, PIECE_BYTES),
+        (second_plane..numbers, 16 * high.max(1)),
+        (numbers..row.len() as u32, format.numbers_a_block()),
+    ];
+    for (part, piece) in parts {
+        for byte in (0..part.len() as u32).step_by(piece as usize) {
+            let bytes = &row[(part.start + byte) as usize..][..piece as usize];
+            strip[in_strip(part.start, piece, number, byte) as usize..][..bytes.len()].copy_from_slice(bytes);
+        }
     }
 }
 

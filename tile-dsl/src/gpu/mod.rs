@@ -8,7 +8,7 @@ mod atomic_product;
 mod block;
 mod dot;
 mod elements;
-mod fetched;
+
 mod fragments;
 mod groups;
 mod hopper;

@@ -4,7 +4,7 @@ use super::layout::{self, capacity, offset};
 use super::memory::unpack_runs;
 use super::split::Share;
 use super::{Block, packed, ptx};
-use crate::lowering::{Cache, Lowering, Path, Plan, Side};
+use crate::lowering::{Cache, Lowering, PACKED_BLOCK, Path, Side};
 use crate::view::ValueOf;
 use crate::{Dim, Parameter, Tile, View};
 
@@ -81,10 +81,9 @@ pub fn prefetch<P: Parameter, R, C>(block: &Block, view: &View<'_, P, R, C>) {
         (first, live) = (share.start, share.end.saturating_sub(share.start));
     }
     if const { matches!(P::PATH, Path::Fetched) } {
-        let Plan { lowering, layout, pipeline, .. } = P::PLAN;
-        let tiles = if lowering == Lowering::Sliced { layout.slices * pipeline.stages } else { packed::LEAD };
+        let blocks = if P::PLAN.lowering == Lowering::Sliced { 2 * P::PLAN.layout.slices } else { packed::LEAD };
         if block.early.get() {
-            view.ask_for_start(first, 128 * tiles);
+            view.ask_for(view.format(), first / PACKED_BLOCK, blocks);
         }
         return;
     }

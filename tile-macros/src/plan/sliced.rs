@@ -5,22 +5,23 @@ use crate::attribute::Schedule;
 use crate::kernel::Kernel;
 use crate::refuse;
 use syn::Result;
+use tile_plan::ElementType;
 use tile_plan::plan::{Indexing, Layout, Lowering, Path, Region, slice_bytes};
 
 pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, slices: u32) -> Result<()> {
     let hints = &schedule.hints;
-    let is_alone = hints.warps.is_none() && hints.cluster.is_none() && hints.hold.is_empty();
+    let is_alone = hints.warps.is_none() && hints.stages.is_none() && hints.cluster.is_none() && hints.hold.is_empty();
     if slices > 32 || !is_alone || hints.split.is_some() || hints.balance.is_some() {
         refuse!(
             schedule.clause,
-            "there are up to 32 `slices`, and then no `warps`, `cluster`, `hold`, `split` or `balance`"
+            "there are up to 32 `slices`, and then no `warps`, `stages`, `cluster`, `hold`, `split` or `balance`"
         );
     }
     if !kernel.products.totals.is_empty() || kernel.products.factors.iter().any(|factors| factors.len() != 2) {
         refuse!(schedule.clause, "with `slices`, every product is of two views, and makes a tile");
     }
     (variant.plan.lowering, variant.plan.layout) = (Lowering::Sliced, Layout { slices, ..Layout::accumulator((1, 1)) });
-    variant.plan.pipeline.stages = hints.stages.unwrap_or(1);
+
     let (plane @ [rows, columns], mut depth) = (variant.plane(kernel), 0);
     for (place, tensor) in kernel.tensors() {
         variant.vectors[place] = variant.vector_axis(kernel, place, tensor);
@@ -29,14 +30,12 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant, slices:
         }
         let (is_left, summed) = (tensor.axes.contains(&rows), tensor.axes[tensor.axes.len() - 1]);
         variant.check_operand(kernel, place, if is_left { 16 } else { 8 })?;
-        let is_plain = kernel.indexing(tensor) == Indexing::Linear
-            && variant.elements[place]
-                .is_some_and(|it| !it.is_sparse() && it.size() <= 2 && (is_left || it.size() == 2));
-        if !is_plain || plane.contains(&summed) || !variant.tiles[summed].is_multiple_of(64) {
+        let suits = |it: ElementType| if is_left { it.is_packed() } else { it.size() == 2 && !it.is_sparse() };
+        let is_plain = kernel.indexing(tensor) == Indexing::Linear && variant.elements[place].is_some_and(suits);
+        if !is_plain || plane.contains(&summed) {
             refuse!(
                 kernel.parameters[place].name,
-                "with `slices`, a view has the summed axis last, in tiles of a multiple of 64, and no pages or groups. \
-                 It holds 16 bits, or along the tensor cores' rows 8 bits or packed codes"
+                "with `slices`, one side is packed and the other holds 16 bits, with the summed axis last and no pages or groups"
             );
         }
         (variant.paths[place], depth) = (Path::Fetched, depth.max(variant.tiles[summed]));

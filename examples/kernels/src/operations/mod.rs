@@ -26,7 +26,7 @@ pub use {
         stated_product, sums_beside_product, transposed_weights,
     },
     moved::{moved, moved_in_pages, moved_in_segments, within_rows},
-    packed::{packed_by_dense, packed_dot, sliced_product, widen, widen_transposed},
+    packed::{packed_by_dense, packed_dot, widen, widen_transposed},
     placed::{
         in_groups, in_segments, paged_sums, picked_dot, segment_scan, segment_sums, split_argmax, store_elements,
         store_rows,

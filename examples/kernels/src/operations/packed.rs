@@ -1,6 +1,6 @@
 //! Packed matrices, and products whose warps take slices of the loop.
 
-use tile_dsl::{Float, In, Length, Out, Storage, Tile, kernel, matmul, mma};
+use tile_dsl::{Float, In, Out, Storage, Tile, kernel, mma};
 
 /// `y = w`, in tiles that start in the middle of blocks and of groups.
 #[kernel(types(Packed<f16>, Packed<bf16>), gpu(N = 3, K = 40), cpu(N = 3, K = 200))]
@@ -27,7 +27,7 @@ pub fn packed_dot<W: Storage>(y: Out<f32, N>, w: In<W, (N, K)>, x: In<f32, K>) {
 /// `y = w xᵀ`, a tile at a time and with the packed side on the left.
 #[kernel(
     types((f16, Packed<f16>), (bf16, Packed<bf16>)),
-    gpu(N = 16, M = 16, K = 128, slices = 2, few = M),
+    gpu(N = 16, M = 16, K = 128, slices = 3, few = M),
     tile(N = 64, M = 48, K = 128)
 )]
 pub fn packed_by_dense<T: Float, W: Storage>(y: Out<f32, (N, M)>, w: In<W, (N, K)>, x: In<T, (M, K)>) {
@@ -36,19 +36,4 @@ pub fn packed_by_dense<T: Float, W: Storage>(y: Out<f32, (N, M)>, w: In<W, (N, K
         sum = mma(w.at(k), x.at(k).t(), sum);
     }
     y.store(sum);
-}
-
-/// `y[b] = x wᵀ` over the first `lengths[b]` columns of both, twice over.
-#[kernel(
-    types((f16, f16), (bf16, i8), (f16, e4m3)),
-    gpu(M = 16, N = 48, K = 192, rows = N, slices = 3),
-    cpu(M = 24, N = 48, K = 192)
-)]
-pub fn sliced_product<T: Float, W: Float>(
-    y: Out<f32, (B, M, N)>,
-    x: In<T, (M, K)>,
-    w: In<W, (N, K)>,
-    lengths: Length<K, B>,
-) {
-    y.store(mma(x, w.t(), matmul(x, w.t())));
 }

@@ -77,9 +77,6 @@ test_rig::table! {
         packed: rounding_is_as_near_as_even_steps, rounding_keeps_zeros_and_damage;
         packed_f16 = packed<f16>: loads_widen, dots_and_products, scales_and_products_are_rounded_once;
         packed_bf16 = packed<bf16>: loads_widen, dots_and_products, scales_and_products_are_rounded_once;
-        sliced_f16 = packed<f16, f16>: slices_cover_any_length;
-        sliced_i8 = packed<bf16, i8>: slices_cover_any_length;
-        sliced_e4m3 = packed<f16, e4m3>: slices_cover_any_length;
         i8_by_i8 = operands<i32, i8, i8>: layout, every_number, ragged_sizes, cut_by_lengths;
         e4m3_by_e4m3 = operands<f32, e4m3, e4m3>: layout, every_number, ragged_sizes, cut_by_lengths, nan_spreads;
         i8_by_f16 = operands<f32, i8, f16>: layout, every_number, ragged_sizes;

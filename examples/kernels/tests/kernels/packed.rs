@@ -1,6 +1,6 @@
 //! Packed matrices: making them, and each operation that takes one.
 
-use example_kernels::operations::{packed_by_dense, packed_dot, sliced_product, widen, widen_transposed};
+use example_kernels::operations::{packed_by_dense, packed_dot, widen, widen_transposed};
 use example_kernels::packed_matmul;
 use rand::Rng;
 use test_rig::{CODINGS, Number, Operand, decode, dot, sum_error};
@@ -103,21 +103,6 @@ pub fn packed_matmul_of_any_size(rig: &mut Rig) -> Result<()> {
     Ok(())
 }
 
-/// Both sides hold NaN beyond the longest length, where their types have it.
-pub fn slices_cover_any_length<T: Number + Float, W: Number + Float>(rig: &mut Rig) -> Result<()> {
-    for _ in 0..CASES {
-        let [m, n, k] = rig.case([30, 100, 1500]);
-        let longest = rig.random.random_range(0..=k);
-        let lengths = [longest, longest / 2, longest / 64 * 64, longest.min(1), 0];
-        let x = rig.whole_where::<T>(&[m, k], -4..=4, |at| at % k < longest)?;
-        let w = rig.whole_where::<W>(&[n, k], -4..=4, |at| at % k < longest)?;
-        let (mut y, given) = (rig.output::<f32>(&[5, m, n])?, rig.device.tensor(&[5], &lengths.map(|it| it as i32))?);
-        sliced_product(&rig.device, &mut y.tensor, &x.tensor, &w.tensor, &given)?;
-        y.equals(|at| 2.0 * dot(&x.row(at / n % m)[..lengths[at / n / m]], w.row(at % n)).0)?;
-    }
-    Ok(())
-}
-
 /// Even steps over a group's range would leave errors of a step over the root of 12.
 pub fn rounding_is_as_near_as_even_steps(rig: &mut Rig) -> Result<()> {
     let values = Vec::from_iter((0..7 * 1000).map(|_| rig.random.random_range(-1.0..1.0f32)));
@@ -150,11 +135,14 @@ pub fn packed_shapes_are_checked(rig: &mut Rig) -> Result<()> {
     }
     assert!(rig.device.packed::<f16>(Coding::Int4, 32, [usize::MAX; 2]).is_err());
     let device = test_rig::reopen(&rig.device)?;
-    let mut w = device.packed::<f16>(Coding::Int4Zero, 128, [6, 1024])?;
-    assert_eq!(device.allocated_bytes(), 6 * (1024 / 2 + 8 * 4));
-    assert_eq!(w.split_rows([2, 3])?.rows(1..3)?.shape(), [2, 2, 1024]);
-    assert!(matches!(w.rows(1..7), Err(Error::OutOfRange { .. })));
+    let mut w = device.packed::<f16>(Coding::Int4Zero, 128, [48, 1024])?;
+    assert_eq!(device.allocated_bytes(), 48 * (1024 / 2 + 8 * 4));
+    assert_eq!(w.split_rows([2, 24])?.rows(8..24)?.shape(), [2, 16, 1024]);
+    assert!(matches!(w.rows(8..56), Err(Error::OutOfRange { .. })));
+    for cut in [w.rows(4..48), w.rows(0..4), w.split_rows([12, 4])] {
+        assert!(matches!(cut, Err(Error::Strip { row: 4, .. })));
+    }
     assert!(matches!(w.write_rounded(&[0.0; 5]), Err(Error::ValueCount { count: 5, .. })));
-    assert!(matches!(w.write_codes(&[0; 6 * 1024], &[0.0; 48]), Err(Error::ValueCount { count: 48, .. })));
+    assert!(matches!(w.write_codes(&[0; 48 * 1024], &[0.0; 48]), Err(Error::ValueCount { count: 48, .. })));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! A lane's part of one block of a packed row, and how it becomes the words that the tensor cores take.
 
-use crate::lowering::{Format, Offset, PACKED_BLOCK};
+use crate::lowering::{Format, Offset, PACKED_BLOCK, PIECE_BYTES, STRIP};
 use crate::target::ptx::convert::{join, mask_into, multiply_add_pairs, pick_bytes, widen_four};
 use crate::target::ptx::{self, memory};
 use crate::{Coding, ElementType, Float, Parameter, View, bf16, e4m3, f16};
@@ -27,20 +27,28 @@ impl RowBlock {
     ) -> Self {
         let (format, lane) = (Format { coding: Coding::ALL[CODING], ..view.format() }, ptx::thread() % 4);
         let ([low, high], [second_plane, numbers]) = (format.coding.planes(), format.starts(view.columns.length));
-        let (start, block) = (view.nearest_row(row), view.columns.start / PACKED_BLOCK + number);
-        let at = |byte: u32| start.wrapping_add(byte as usize);
-        let first = at(16 * (low * block + lane));
-        let numbers = at(numbers + format.numbers_of(PACKED_BLOCK * block + 32 * lane));
+        let ((strip, row), block) = (view.strip_of(row), view.columns.start / PACKED_BLOCK + number);
+        // A piece that would be at `byte` in a row of its own, and this lane's part of it.
+        let at = |byte: u32, piece: u32, part: u32| strip.wrapping_add((STRIP * byte + piece * row + part) as usize);
+        let first = at(16 * low * block, PIECE_BYTES, 16 * lane);
+        let numbers = at(
+            numbers + format.numbers_of(PACKED_BLOCK * block),
+            format.numbers_a_block(),
+            format.numbers_of(32 * lane),
+        );
         let number_bytes = if format.coding == Coding::Int6 { 4 } else { 2 * format.coding.numbers() };
         // SAFETY: the caller's promise. A row has all of each block that starts in it, and each part is aligned.
         unsafe {
             let codes = memory::load_once(first, P::CACHE, wanted);
             let more = match (low, high) {
-                (8, _) => memory::load_once(first.wrapping_add(64), P::CACHE, wanted),
+                (8, _) => memory::load_once(first.wrapping_add((STRIP * PIECE_BYTES) as usize), P::CACHE, wanted),
                 (_, 0) => [0; 4],
-                _ => {
-                    memory::load(at(second_plane + 4 * high * (4 * block + lane)), 4 * high as usize, P::CACHE, wanted)
-                }
+                _ => memory::load(
+                    at(second_plane + 16 * high * block, 16 * high, 4 * high * lane),
+                    4 * high as usize,
+                    P::CACHE,
+                    wanted,
+                ),
             };
             Self { codes: [codes, more], numbers: memory::load(numbers, number_bytes, P::CACHE, wanted)[0] }
         }

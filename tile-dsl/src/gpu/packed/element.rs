@@ -1,6 +1,6 @@
 //! Loads and gathers of a packed view. A tile's layout is not that of the codes, so each element is read on its own.
 
-use crate::lowering::{CodeOrder, Offset, PACKED_BLOCK};
+use crate::lowering::{CodeOrder, Offset, PACKED_BLOCK, PIECE_BYTES, in_strip};
 use crate::target::layout::offset;
 use crate::target::ptx::convert::unpack;
 use crate::target::ptx::memory;
@@ -20,19 +20,22 @@ pub(in crate::target) fn read<P: Parameter, R: Dim, C: Dim>(
     Tile::from_slots(
         #[inline(always)]
         |row, column| {
-            let ((start, is_live), column) = (view.row_start(source(row)), offset::<C>(column));
+            let (is_live, (strip, row), column) =
+                (view.row_start(source(row)).1, view.strip_of(source(row)), offset::<C>(column));
             let (is_live, column) = (is_live & (column < view.columns.live), view.columns.start + column);
             // SAFETY: a live row has a code and numbers for each live column.
             let load = |byte: u32, bytes, wanted| unsafe {
-                memory::load(start.wrapping_add(byte as usize), bytes, P::CACHE, is_live & wanted)
+                memory::load(strip.wrapping_add(byte as usize), bytes, P::CACHE, is_live & wanted)
             };
             let part = |plane: u32, bits: u32| {
                 let (byte, bit) = CodeOrder::Lanes.place(bits, column % PACKED_BLOCK);
-                load(plane + column / PACKED_BLOCK * 16 * bits + byte, 1, bits > 0)[0] >> bit & ((1 << bits) - 1)
+                let byte = in_strip(plane, PIECE_BYTES.min(16 * bits), row, column / PACKED_BLOCK * 16 * bits + byte);
+                load(byte, 1, bits > 0)[0] >> bit & ((1 << bits) - 1)
             };
+            let numbers = in_strip(numbers, format.numbers_a_block(), row, format.numbers_of(column));
             // SAFETY: a packed tensor's elements load as `f32`.
             let widen = |words| unsafe { transmute_copy::<_, f32>(&unpack::<P::Element>(&words, 0)) };
-            let number = |index: u32, wanted| widen(load(numbers + format.numbers_of(column) + 2 * index, 2, wanted));
+            let number = |index: u32, wanted| widen(load(numbers + 2 * index, 2, wanted));
             let (code, scale, other) =
                 (part(0, low) | part(second_plane, high) << 4, number(0, true), number(1, coding.numbers() > 1));
             let (code, minimum) = match offset_kind {

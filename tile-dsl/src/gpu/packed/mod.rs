@@ -3,6 +3,7 @@
 
 mod block;
 mod element;
+mod strips;
 
 use super::layout::offset;
 use super::{ampere, hopper};
@@ -15,8 +16,8 @@ use crate::{Axis, Coding, Float, One, Parameter, Tile, Value, View};
 pub(super) use block::RowBlock;
 pub(super) use element::read;
 
-/// How many blocks ahead of its fetches a product with a pipeline asks L2 for codes.
-pub(super) const LEAD: u32 = 4;
+/// The blocks that a product with a pipeline asks L2 for at a time, and how far ahead of its fetches.
+pub(super) const LEAD: u32 = 8;
 
 /// What a product relies on of a packed left side.
 pub(super) const fn assert_whole_blocks<P: Parameter, K: Axis>() {
@@ -45,7 +46,13 @@ where
     loop {
         let words;
         (words, blocks) = with_coding!(coding, |CODING| {
-            (widen::<A::Element, M, K, CODING>(&blocks), fetch::<A, M, K, CODING>(a, tile + 1, tile + 1 < tiles))
+            // There are no registers for two blocks of the longest codes.
+            if const { Coding::ALL[CODING].bits() == 8 } {
+                (widen::<A::Element, M, K, CODING>(&blocks), fetch::<A, M, K, CODING>(a, tile + 1, tile + 1 < tiles))
+            } else {
+                let later = fetch::<A, M, K, CODING>(a, tile + 1, tile + 1 < tiles);
+                (widen::<A::Element, M, K, CODING>(&blocks), later)
+            }
         });
         let b = b.with::<K, N>(b.rows.tile::<K>(tile), b.columns);
         sum = if const { matches!(B::PLAN.lowering, Lowering::MmaSync) } {
@@ -67,7 +74,9 @@ fn fetch<P: Parameter, M: Axis, K: Axis, const CODING: usize>(
     number: u32,
     has_it: bool,
 ) -> Tile<M, One, RowBlock> {
-    view.ask_for_tile(Format { coding: Coding::ALL[CODING], ..view.format() }, number + LEAD);
+    if number.is_multiple_of(LEAD) {
+        view.ask_for(Format { coding: Coding::ALL[CODING], ..view.format() }, number + LEAD, LEAD);
+    }
     Tile::from_slots(
         #[inline(always)]
         |row, _| {

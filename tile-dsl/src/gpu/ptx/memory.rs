@@ -241,13 +241,6 @@ pub fn await_earlier_copies(pending: u32) {
     }
 }
 
-/// Pulls a line into L2.
-#[inline(always)]
-pub unsafe fn prefetch_line<T>(address: *const T, wanted: bool) {
-    // SAFETY: the caller's promise.
-    unsafe { predicated!(wanted, "prefetch.global.L2 [{}]", in(reg64) address) };
-}
-
 /// Pulls whole 16-byte units into L2.
 #[inline(always)]
 pub unsafe fn prefetch_l2<T>(address: *const T, bytes: u32, cache: Cache) {

@@ -1,20 +1,20 @@
-//! Products of few rows, whose time goes in reading their left side once.
+//! Products of few rows, whose time goes in reading their packed left side once.
 //!
 //! Every warp holds the whole tile of the result, and takes its turns along the loop: CUTLASS's *sliced-K*. It fetches
 //! its left side straight into registers, and its right side into shared memory of its own, so the loop has no barrier,
 //! and many warps hide one another's waits. They then add up their sums in a fixed order.
 
-mod left;
 mod right;
 
-use super::layout::{self, synchronize};
+use super::layout::{self, offset, synchronize};
+use super::packed::RowBlock;
 use super::ptx::{self, memory, mma};
 use super::reduce::{from_words, word_of};
 use crate::element::packed::with_coding;
 use crate::lowering::{Lowering, Plan, slice_bytes};
 use crate::refusal::require;
-use crate::{Axis, Coding, Float, Parameter, Tile, Value, View};
-use left::{Codes, Dense, Left};
+use crate::{Axis, Coding, Float, One, Parameter, Tile, Value, View};
+
 use right::Right;
 
 /// Multiplies views that reach over `tiles` tiles of `K`, at least one.
@@ -33,18 +33,12 @@ where
     let bytes = slice_bytes(M::TILE, N::TILE, K::TILE);
     let buffer = ptx::shared() + B::PLAN.buffer.offset + layout::slice(B::PLAN) * bytes;
     let right = Right::new(b.with::<N, K>(b.columns, b.rows), buffer);
-    let own = if const { A::PACKED.is_some() } {
-        match a.format() {
-            // The fewest bytes are the hardest to keep up with.
-            format if format.coding == Coding::Int4Zero && format.group() >= K::TILE as usize => {
-                walk::<Codes<M, { Coding::Int4Zero as usize }, true>, A, B, M, K, N>(a, &right, tiles)
-            }
-            format => {
-                with_coding!(format.coding, |CODING| walk::<Codes<M, CODING, false>, A, B, M, K, N>(a, &right, tiles))
-            }
+    let own = match a.format() {
+        // The fewest bytes are the hardest to keep up with.
+        format if format.coding == Coding::Int4Zero && format.group() >= K::TILE as usize => {
+            walk::<A, B, M, K, N, { Coding::Int4Zero as usize }>(a, &right, tiles, true)
         }
-    } else {
-        walk::<Dense<M, K>, A, B, M, K, N>(a, &right, tiles)
+        format => with_coding!(format.coding, |CODING| walk::<A, B, M, K, N, CODING>(a, &right, tiles, false)),
     };
     let total = add_up(B::PLAN, own, buffer, bytes);
     Tile::from_slots(|row, column| {
@@ -56,7 +50,8 @@ where
 const fn assert_planned<A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>() {
     let plan = B::PLAN;
     let bytes = plan.layout.slices * slice_bytes(M::TILE, N::TILE, K::TILE) + 4 * M::TILE * N::TILE;
-    let suits = matches!((A::VECTOR, B::VECTOR), (Some(a), Some(b)) if a == K::ID && b == K::ID)
+    let suits = A::PACKED.is_some()
+        && matches!((A::VECTOR, B::VECTOR), (Some(a), Some(b)) if a == K::ID && b == K::ID)
         && size_of::<B::Element>() == 2
         && M::TILE.is_multiple_of(16)
         && N::TILE.is_multiple_of(8)
@@ -65,42 +60,44 @@ const fn assert_planned<A: Parameter, B: Parameter, M: Axis, K: Axis, N: Axis>()
     require(suits || !matches!(plan.lowering, Lowering::Sliced), &words);
 }
 
-/// This warp's share of the product.
+/// This warp's share of the product. With `is_one_group`, no group is smaller than a block.
 #[inline(always)]
-fn walk<L: Left<A, M, K>, A: Parameter, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis>(
+fn walk<A: Parameter, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis, const CODING: usize>(
     a: &View<'_, A, M, K>,
     right: &Right<'_, B, N, K>,
     tiles: u32,
+    is_one_group: bool,
 ) -> Tile<M, N> {
     let (mut sum, mut tile) = (Tile::<M, N>::zero(), ptx::sync::uniform(layout::slice(B::PLAN)));
-    let (slices, lead) = (B::PLAN.layout.slices, B::PLAN.pipeline.stages - 1);
+
     while a.has_elements() & (tile < tiles) {
-        // SAFETY: the view has this tile.
-        let left = unsafe { L::fetch(a, tile) };
-        if lead > 0 {
-            a.ask_for_tile(L::format(a), tile + lead * slices);
-        }
+        let left = Tile::<M, One, RowBlock>::from_slots(
+            #[inline(always)]
+            // SAFETY: the view has this tile.
+            |row, _| unsafe { RowBlock::fetch::<A, M, K, CODING>(a, offset::<M>(row), tile, true) },
+        );
         right.copy(tile);
         for run in 0..K::TILE as usize / 32 {
-            add_run::<L, A, B, M, K, N>(&mut sum, &left, right, run);
+            add_run::<B, M, N, CODING>(&mut sum, &left, right.strips(run), run, is_one_group);
         }
         ptx::sync::warp_barrier();
-        tile += slices;
+        tile += B::PLAN.layout.slices;
     }
     sum
 }
 
 /// Adds the products of two steps of the tiles, which have arrived.
 #[inline(always)]
-fn add_run<L: Left<A, M, K>, A: Parameter, B: Parameter<Element: Float>, M: Axis, K: Axis, N: Axis>(
+fn add_run<B: Parameter<Element: Float>, M: Axis, N: Axis, const CODING: usize>(
     sum: &mut Tile<M, N>,
-    left: &L,
-    right: &Right<'_, B, N, K>,
+    left: &Tile<M, One, RowBlock>,
+    strips: Tile<One, N, [u32; 4]>,
     run: usize,
+    is_one_group: bool,
 ) {
-    let strips = right.strips(run, L::ADJACENT);
     for band in 0..M::SLOTS / 2 {
-        let (upper, lower) = (left.run::<B::Element>(2 * band, run), left.run::<B::Element>(2 * band + 1, run));
+        let upper = left.slot(2 * band, 0).widen::<B::Element, CODING>(run, is_one_group);
+        let lower = left.slot(2 * band + 1, 0).widen::<B::Element, CODING>(run, is_one_group);
         for strip in 0..N::SLOTS / 2 {
             let (first, b) = (2 * band * N::SLOTS + 2 * strip, strips.slot(0, 2 * strip));
             let (places, slots) = ([first, first + 1, first + N::SLOTS, first + N::SLOTS + 1], sum.slots_mut());

@@ -51,22 +51,18 @@ impl<'block, P: Parameter, N: Axis, K: Axis> Right<'block, P, N, K> {
         ptx::sync::warp_barrier();
     }
 
-    /// The four words of each strip of 8 columns for a run of two steps, at the strip's first slot. A lane takes so
-    /// many `adjacent` indices of `K`.
+    /// The four words of each strip of 8 columns for a run of two steps, at the strip's first slot.
     #[inline(always)]
-    pub fn strips(&self, run: usize, adjacent: usize) -> Tile<One, N, [u32; 4]> {
-        let (lane, run, units) = (ptx::thread() % 32, run as u32, adjacent as u32 / 8);
-        let (row, own, common) = match units {
-            0 => (lane % 8, 16 * (lane / 8), 64 * run),
-            _ => (lane / 4, 16 * units * (lane % 4), 64 * units * (run / units) + 16 * (run % units)),
-        };
+    pub fn strips(&self, run: usize) -> Tile<One, N, [u32; 4]> {
+        let lane = ptx::thread() % 32;
+        let (row, own, common) = (lane % 8, 16 * (lane / 8), 64 * run as u32);
         let first = self.buffer + (swizzle(row, own) ^ (common % BOX_WIDTH)) + common / BOX_WIDTH * Self::BOX_BYTES;
         Tile::from_slots(
             #[inline(always)]
             // SAFETY: within the tile, which has arrived.
             |_, column| match (column % 2, first + 8 * BOX_WIDTH * (column as u32 / 2)) {
-                (0, address) if units == 0 => unsafe { mma::load_matrices(address, false) },
-                (0, address) => unsafe { memory::load_shared(address, 16) },
+                (0, address) => unsafe { mma::load_matrices(address, false) },
+
                 _ => [0; 4],
             },
         )
