@@ -4,7 +4,7 @@
 PROMPT = Alan Turing theorized that computers would one day become
 export PROMPT
 
-.PHONY: run build test test-server test-python compat ptx standalone bench figures check-figures gpu-bundle dist check-dist wheel api check-api lint
+.PHONY: run build test test-server test-python quantised compat ptx standalone bench figures check-figures gpu-bundle dist check-dist wheel api check-api lint
 .NOTPARALLEL:
 
 # Continues PROMPT with GPT-2. ARGS go to `tilegpt generate`.
@@ -25,8 +25,13 @@ test-server:
 	scripts/with rust-src clients -- scripts/test-server $(if $(FILTER),-k '$(FILTER)')
 
 # The tests of the wheel and of kernels in Python, or those whose names hold FILTER. They fetch PyTorch and Ray.
-test-python:
+test-python: quantised
 	scripts/with rust-src pytorch -- scripts/test-python $(if $(FILTER),-k '$(FILTER)')
+
+# Leaves target/quantised/: SmolLM2 as GGUF, and a tiny checkpoint in each quantised format.
+quantised: target/quantised/expected.json
+target/quantised/expected.json: $(wildcard tests/quantised/*.*)
+	scripts/with pytorch quantisers -- python tests/quantised/make.py $(@D)
 
 # The releases' frozen tests, in compat/, or those whose names hold FILTER.
 compat:

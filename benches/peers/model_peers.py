@@ -169,7 +169,8 @@ def contest(kind: str, batch: int, context: int, sampled: bool, **shape: Any) ->
     pytorch = gpt2 if work.family == "gpt2" else llama
     peers: Contest = {}
     # A whole engine is the peer of Llama's batches and long contexts, and of the later families.
-    if work.family == "gpt2" or work.family in ("llama", "qwen2") and batch * context <= 1024:
+    is_small = work.family == "gpt2" or work.family in ("llama", "qwen2") and batch * context <= 1024
+    if is_small and work.weights == "f16":
         peers = {"eager": partial(pytorch, work, False), "compile": partial(pytorch, work, True)}
     if kind == "decode" and not sampled:
         peers["vllm"] = partial(engine_peers.decode, engine_peers.Shape(**shape), batch, context)

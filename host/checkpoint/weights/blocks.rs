@@ -98,3 +98,26 @@ fn decode_six_bits(block: &[u8], all: &mut Codes) {
 fn half_at(block: &[u8], byte: usize) -> f32 {
     f16::from_le_bytes([block[byte], block[byte + 1]]).to_f32()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::Block::*;
+
+    #[derive(serde::Deserialize)]
+    struct Case {
+        bytes: Vec<u8>,
+        values: Vec<f32>,
+    }
+
+    #[test]
+    fn each_type_widens_to_the_values_that_gguf_gives() {
+        let text = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference/blocks.json")).unwrap();
+        let cases: HashMap<String, Case> = serde_json::from_str(&text).unwrap();
+        for block in [Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4K, Q5K, Q6K] {
+            let Case { bytes, values } = &cases[&format!("{block:?}").replace('K', "_K")];
+            assert_eq!(&block.grouping().widen(&block.decode(bytes), values.len()), values, "{block:?}");
+        }
+    }
+}
