@@ -37,6 +37,7 @@ mod families;
 mod forms;
 mod forward;
 mod generation;
+mod gguf;
 mod hub;
 mod kernels;
 #[cfg(target_os = "linux")]

@@ -113,7 +113,8 @@ mod tests {
 
     #[test]
     fn each_type_widens_to_the_values_that_gguf_gives() {
-        let text = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference/blocks.json")).unwrap();
+        let text =
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/reference/blocks.json")).unwrap();
         let cases: HashMap<String, Case> = serde_json::from_str(&text).unwrap();
         for block in [Q4_0, Q4_1, Q5_0, Q5_1, Q8_0, Q4K, Q5K, Q6K] {
             let Case { bytes, values } = &cases[&format!("{block:?}").replace('K', "_K")];
