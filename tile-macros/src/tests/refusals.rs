@@ -139,6 +139,27 @@ const CASES: &[[&str; 3]] = &[
         "fn f(y: Out<f32, (M, G, N)>, x: In<«Sparse<f16>|f16», (M, G, K)>, w: In<f16, (N, K)>) { matmul(x, w.t()); }",
         "neither pages nor groups",
     ],
+    ["tile(N = 8, K = 128)", "fn f(y: Out<«Packed<f16>|f32», (N, K)>) {}", "a packed tensor is an input"],
+    [
+        "gpu(M = 8, N = 16, K = 128, slices = 8«, stages = 2|»)",
+        "fn f(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<Packed<f16>, (N, K)>) { matmul(x, w.t()); }",
+        "up to 32 `slices`",
+    ],
+    [
+        "gpu(M = 64, N = 64, K = 128«, slices = 2|»)",
+        "fn f(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<f16, (N, K)>) { mma(x.load(), w.t(), sum); }",
+        "two views",
+    ],
+    [
+        "gpu(M = 8, N = 16, K = 128, rows = N, slices = 8)",
+        "fn f(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<«f16|Packed<f16>», (N, K)>) { matmul(x, w.t()); }",
+        "one side is packed",
+    ],
+    [
+        "gpu(M = 64, N = 16, K = 128, slices = «32|4»)",
+        "fn f(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<Packed<f16>, (N, K)>) { matmul(x, w.t()); }",
+        "bytes of shared memory",
+    ],
     [
         "group(M, G), tile(M = 64, N = 64, K = 64)",
         "fn f(y: Out<f32, (M, G, N)>, x: In<f16, (M, «|G, »K)>, w: In<f16, (N, K)>) { matmul(x, w.t()); }",
