@@ -25,6 +25,8 @@ GEMMA = {"head_dim": 256, "query_pre_attn_scalar": 256, "num_hidden_layers": 6, 
 GEMMA |= {"num_attention_heads": 2, "num_key_value_heads": 1}
 # All of a token's experts have a share, since a near tie between two would make logits incomparable.
 EXPERTS = {"num_experts_per_tok": 4}
+# The converter takes no SentencePiece for some families, so those have GPT-2's tokenizer.
+BYTE_LEVEL = {"vocab_size": 50_257, "tie_word_embeddings": True}
 # Each family's options, and the types that it is quantised to.
 FAMILIES: dict[str, tuple[dict[str, Any], list[str]]] = {
     "llama": ({"rope_scaling": LLAMA3 | ORIGINAL}, ["F32", "F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q4_K_M"]),
@@ -32,10 +34,10 @@ FAMILIES: dict[str, tuple[dict[str, Any], list[str]]] = {
     "mixtral": (EXPERTS | {"num_local_experts": 4, "head_dim": 64}, ["Q4_K_M"]),
     "qwen2": ({"tie_word_embeddings": True, "rope_scaling": {"rope_type": "yarn", "factor": 16.0} | ORIGINAL}, ["Q6_K"]),
     "qwen3": ({"head_dim": 128}, ["Q8_0"]),
-    "qwen3_moe": (EXPERTS | {"num_experts": 4, "moe_intermediate_size": 256, "norm_topk_prob": True}, ["Q5_K_M"]),
+    "qwen3_moe": (EXPERTS | BYTE_LEVEL | {"num_experts": 4, "moe_intermediate_size": 256, "norm_topk_prob": True}, ["Q5_K_M"]),
     "gemma3_text": (GEMMA, ["Q4_K_M"]),
     "phi3": (ORIGINAL | {"partial_rotary_factor": 0.75, "rope_scaling": LONGROPE, "sliding_window": 90}, ["Q4_K_M"]),
-    "gpt2": ({"vocab_size": 50_257, "n_ctx": 1024}, ["Q4_K_M"]),
+    "gpt2": (BYTE_LEVEL | {"n_ctx": 1024}, ["Q4_K_M"]),
 }
 
 
@@ -104,10 +106,12 @@ def families(folder: Path, scratch: Path) -> tiny.Expected:
     for family, (options, kinds) in FAMILIES.items():
         source = scratch / family
         tiny.model(family, **options).save_pretrained(source)
-        if family == "gpt2":
+        if "vocab_size" in options:
             tokenizer = AutoTokenizer.from_pretrained("openai-community/gpt2")
             tokenizer.save_pretrained(source)
-        encode = tokenizer.encode if family == "gpt2" else sentencepiece(source, family != "gemma3_text")
+            encode = tokenizer.encode
+        else:
+            encode = sentencepiece(source, family != "gemma3_text")
         whole = convert(source, scratch / f"{family}.gguf")
         for kind in kinds:
             path = folder / f"{family}-{kind}.gguf"

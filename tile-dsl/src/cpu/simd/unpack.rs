@@ -30,7 +30,8 @@ pub struct PackedRows {
 }
 
 impl PackedRows {
-    /// Writes each row's blocks `stride` after the one before. They must be readable, and `to` must have the room.
+    /// Writes each row's blocks, but not all their padding, `stride` after the one before.
+    /// They must be readable, and `to` must have the room.
     #[inline(never)]
     pub unsafe fn widen(self, to: *mut f32, stride: usize) {
         unsafe { self.take(Level::best(), Widened { to, stride }) }
@@ -51,8 +52,8 @@ impl PackedRows {
 
 /// What becomes of the values.
 pub(super) trait Sink: Copy {
-    /// Takes a vector of a row. `sum` is one of several that start as zeros for each row.
-    unsafe fn take<L: Lanes>(self, row: usize, column: usize, values: L, sum: &mut L);
+    /// Takes a `run` of a row, which starts at `column`. `sum` is one of several that start as zeros for each row.
+    unsafe fn take<L: Lanes, const CODING: usize>(self, row: usize, column: usize, run: Run<CODING>, sum: &mut L);
 
     unsafe fn end_row<L: Lanes>(self, _row: usize, _sum: L) {}
 }
@@ -65,8 +66,10 @@ pub(super) struct Widened {
 
 impl Sink for Widened {
     #[inline(always)]
-    unsafe fn take<L: Lanes>(self, row: usize, column: usize, values: L, _: &mut L) {
-        unsafe { values.store(self.to.add(row * self.stride + column)) }
+    unsafe fn take<L: Lanes, const CODING: usize>(self, row: usize, column: usize, run: Run<CODING>, _: &mut L) {
+        for within in (0..Run::<CODING>::LENGTH).step_by(L::WIDTH) {
+            unsafe { run.values::<L>(within).store(self.to.add(row * self.stride + column + within)) }
+        }
     }
 }
 
@@ -78,8 +81,21 @@ struct Dotted {
 
 impl Sink for Dotted {
     #[inline(always)]
-    unsafe fn take<L: Lanes>(self, _: usize, column: usize, values: L, sum: &mut L) {
-        unsafe { *sum = values.mul_add(L::load(self.x.add(column)), *sum) }
+    unsafe fn take<L: Lanes, const CODING: usize>(self, _: usize, column: usize, run: Run<CODING>, sum: &mut L) {
+        unsafe {
+            // A scale with nothing beside it is applied once, to the run's own sum.
+            let (is_scaled_last, mut own) = (Coding::ALL[CODING].numbers() == 1, L::splat(-0.0));
+            for within in (0..Run::<CODING>::LENGTH).step_by(L::WIDTH) {
+                let x = L::load(self.x.add(column + within));
+                match is_scaled_last {
+                    true => own = run.codes::<L>(within).mul_add(x, own),
+                    false => *sum = run.values::<L>(within).mul_add(x, *sum),
+                }
+            }
+            if is_scaled_last {
+                *sum = own.mul_add(L::splat(*run.numbers), *sum);
+            }
+        }
     }
 
     #[inline(always)]
@@ -96,7 +112,7 @@ struct Unpack<S, const CODING: usize> {
 /// Room for a row's codes as bytes, and for its groups' numbers.
 #[repr(align(64))]
 struct Scratch {
-    codes: [[u64; BLOCK / 8]; MOST_BLOCKS],
+    codes: [[u8; BLOCK]; MOST_BLOCKS],
     numbers: [f32; MOST_BLOCKS * BLOCK / 16],
 }
 
@@ -111,7 +127,7 @@ impl<S: Sink, const CODING: usize> Job for Unpack<S, CODING> {
         let count = number_of(first + from.blocks * BLOCK - 1) + coding.numbers() - number_of(first);
         let mut scratch = core::mem::MaybeUninit::<Scratch>::uninit();
         unsafe {
-            let bytes = (&raw mut (*scratch.as_mut_ptr()).codes).cast::<[u64; BLOCK / 8]>();
+            let bytes = (&raw mut (*scratch.as_mut_ptr()).codes).cast::<[u8; BLOCK]>();
             let widened = (&raw mut (*scratch.as_mut_ptr()).numbers).cast::<f32>();
             for row in 0..from.rows {
                 let start = from.address.add(row * from.row_bytes);
@@ -120,7 +136,8 @@ impl<S: Sink, const CODING: usize> Job for Unpack<S, CODING> {
                 if coding.bits() < 8 {
                     for block in 0..from.blocks {
                         let above = start.add(second_plane + (from.first_block + block) * high);
-                        bytes.add(block).write(spread::<CODING>(codes.add(block * low), above));
+                        // Seen through, this loop would be vectorised across blocks, with gathers.
+                        core::hint::black_box(bytes.add(block)).write(spread::<CODING>(codes.add(block * low), above));
                     }
                     // The codes are then widened as they are read back, which costs less than taking vectors apart.
                     codes = core::hint::black_box(bytes.cast());
@@ -131,11 +148,18 @@ impl<S: Sink, const CODING: usize> Job for Unpack<S, CODING> {
                         prefetch(ahead);
                         ahead = ahead.wrapping_add(LINE_BYTES);
                     }
-                    for vector in 0..BLOCK / L::WIDTH {
-                        let column = block * BLOCK + vector * L::WIDTH;
-                        let group = if coding == Coding::Int6 { column } else { column / 32 * 32 };
-                        let numbers = widened.add(number_of(first + group) - number_of(first));
-                        sink.take(row, column, values::<L, CODING>(codes.add(column), numbers), &mut sums[vector % 4]);
+                    for index in 0..BLOCK / Run::<CODING>::LENGTH {
+                        let column = block * BLOCK + index * Run::<CODING>::LENGTH;
+                        if column % (BLOCK / 2) == 0 && first + column >= from.length as usize {
+                            break;
+                        }
+                        let numbers = widened.add(number_of(first + column) - number_of(first));
+                        sink.take(
+                            row,
+                            column,
+                            Run::<CODING> { codes: codes.add(column), numbers },
+                            &mut sums[index % 4],
+                        );
                     }
                 }
                 sink.end_row(row, sums[0].add(sums[1]).add(sums[2].add(sums[3])));
@@ -160,34 +184,51 @@ unsafe fn widen_numbers<L: Lanes>(is_f16: bool, from: *const u8, count: usize, t
     }
 }
 
-/// A block's short codes, a byte each.
+/// A block's short codes, a byte each, and less the one that always stands for zero if there is one.
 #[inline(always)]
-unsafe fn spread<const CODING: usize>(low: *const u8, high: *const u8) -> [u64; BLOCK / 8] {
+unsafe fn spread<const CODING: usize>(low: *const u8, high: *const u8) -> [u8; BLOCK] {
     const ONES: u64 = u64::MAX / 0xff;
-    let (bits, word) = (Coding::ALL[CODING].planes()[1] as usize, |plane: *const u8, index| unsafe {
-        plane.cast::<u64>().add(index).read_unaligned()
-    });
-    array::from_fn(|index| {
+    let (coding, word) =
+        (Coding::ALL[CODING], |plane: *const u8, index| unsafe { plane.cast::<u64>().add(index).read_unaligned() });
+    let (bits, zero) = (coding.planes()[1] as usize, if let Offset::Fixed(zero) = coding.offset() { zero } else { 0 });
+    let words: [u64; BLOCK / 8] = array::from_fn(|index| {
         let below = word(low, index % 8) >> (index / 8 * 4) & (ONES * 0xf);
-        if bits == 0 {
-            return below;
-        }
-        below | (word(high, index % (2 * bits)) >> (index / (2 * bits) * bits) & (ONES * ((1 << bits) - 1))) << 4
-    })
+        let above = if bits == 0 { 0 } else { word(high, index % (2 * bits)) >> (index / (2 * bits) * bits) };
+        let codes = below | (above & (ONES * ((1 << bits) - 1))) << 4;
+        // With its top bit set, no byte borrows from the next.
+        (codes + ONES * (0x80 - u64::from(zero))) ^ (ONES * 0x80)
+    });
+    unsafe { core::mem::transmute(words) }
 }
 
-/// The values of a vector of one group's codes, which are a byte each.
-#[inline(always)]
-unsafe fn values<L: Lanes, const CODING: usize>(codes: *const u8, numbers: *const f32) -> L {
-    unsafe {
-        let (coding, scale) = (Coding::ALL[CODING], *numbers);
-        let codes = if coding == Coding::Fp8 { L::load(codes.cast::<e4m3>()) } else { L::load(codes.cast::<i8>()) };
-        let minimum = match coding.offset() {
-            _ if coding.bits() == 8 => -0.0,
-            Offset::Fixed(zero) => -scale * zero as f32,
-            Offset::Zero => -scale * *numbers.add(1),
-            Offset::Minimum => *numbers.add(1),
-        };
-        codes.mul_add(L::splat(scale), L::splat(minimum))
+/// Some codes of one group, a byte each, and its numbers.
+#[derive(Clone, Copy)]
+pub(super) struct Run<const CODING: usize> {
+    codes: *const u8,
+    numbers: *const f32,
+}
+
+impl<const CODING: usize> Run<CODING> {
+    /// That of the coding's smallest group.
+    const LENGTH: usize = if matches!(Coding::ALL[CODING], Coding::Int6) { 16 } else { 32 };
+
+    #[inline(always)]
+    unsafe fn codes<L: Lanes>(self, first: usize) -> L {
+        let codes = unsafe { self.codes.add(first) };
+        unsafe {
+            if Coding::ALL[CODING] == Coding::Fp8 { L::load(codes.cast::<e4m3>()) } else { L::load(codes.cast::<i8>()) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn values<L: Lanes>(self, first: usize) -> L {
+        unsafe {
+            let minimum = match Coding::ALL[CODING].offset() {
+                Offset::Fixed(_) => -0.0,
+                Offset::Zero => -*self.numbers * *self.numbers.add(1),
+                Offset::Minimum => *self.numbers.add(1),
+            };
+            self.codes::<L>(first).mul_add(L::splat(*self.numbers), L::splat(minimum))
+        }
     }
 }
