@@ -47,8 +47,8 @@ pub struct Array {
 impl Array {
     /// Gives `place` the array's own if it has none: its device, and its library's current stream. A library other than
     /// PyTorch is asked to make that stream wait for its work.
-    pub fn import(given: &Given<'_>, place: &mut Option<Place>) -> PyResult<Self> {
-        if let Some(api) = exchange(given)? {
+    pub fn import(given: &Given<'_>, api: Option<&ExchangeApi>, place: &mut Option<Place>) -> PyResult<Self> {
+        if let Some(api) = api.filter(|_| given.kind != Kind::Foreign) {
             return api.with_tensor_view_no_sync(given.object.as_borrowed(), |tensor, stream| {
                 place.get_or_insert(Place::new(tensor.device, stream)?).check(tensor.device)?;
                 // SAFETY: the library keeps the description valid during this call.
@@ -97,7 +97,7 @@ fn invalid(error: dlpark::tensor::Error) -> PyErr {
 }
 
 /// The fast way in, which PyTorch has: no Python runs, nothing is allocated, and the library names its current stream.
-fn exchange(given: &Given<'_>) -> PyResult<Option<ExchangeApi>> {
+pub fn exchange(given: &Given<'_>) -> PyResult<Option<ExchangeApi>> {
     if given.kind == Kind::Foreign { Ok(None) } else { ExchangeApi::from_object(given.object.as_borrowed()) }
 }
 

@@ -12,7 +12,7 @@ use tile_dsl::launch::{Access, Argument, Launcher};
 use tile_dsl::listing::{Input, Listing};
 use tile_runtime::{Error, Visit};
 
-use crate::array::{Array, Place};
+use crate::array::{Array, Place, exchange};
 use crate::devices::device_at;
 use crate::torch::{Kind, Torch};
 
@@ -108,8 +108,9 @@ impl Kernel {
         let (py, kernel) = (arguments.py(), self.listing.kernel);
         let blame = |place: usize| move |error| self.blame(py, place, error);
         let (mut arrays, mut views, mut place) = (Few::new(), Few::new(), None);
+        let api = given.first().map(exchange).transpose()?.flatten();
         for it in given {
-            arrays.push(Array::import(it, &mut place).map_err(blame(it.place))?);
+            arrays.push(Array::import(it, api.as_ref(), &mut place).map_err(blame(it.place))?);
         }
         let place = place.unwrap_or(Place::Cpu);
         let _visit = matches!(place, Place::Gpu { .. }).then(Visit::begin).transpose().map_err(exception)?;

@@ -2,7 +2,7 @@
 
 use gpu_kernels::engine::{angles, copy, embed, paged_append, take_columns, take_rows};
 use rand::{Rng, seq::SliceRandom};
-use test_rig::{Array, Bound, Matrix, Number, Operand, Placement, Placement::Framed, exactly};
+use test_rig::{Bound, Matrix, Number, Operand, Placement, Placement::Framed, exactly};
 use tile_dsl::{Element, Float};
 use tile_runtime::{Result, Tensor};
 
@@ -194,7 +194,8 @@ pub fn copies<T: Number + Element>(rig: &mut Rig) -> Result<()> {
 pub fn rows_are_taken<T: Number + Element>(rig: &mut Rig) -> Result<()> {
     let (rows, columns) = ([4, 0, -1, 6, 7, 4, i32::MAX], 1031);
     Placement::mixes().try_for_each(|[y_at, x_at]| {
-        let (x, mut y) = (rig.noise::<T>(&[7, columns], x_at, 1.0)?, rig.output(&[rows.len(), columns], y_at)?);
+        let (x, mut y) =
+            (Matrix::from(rig.noise::<T>(&[7, columns], x_at, 1.0)?), rig.output(&[rows.len(), columns], y_at)?);
         take_rows(&rig.device, &mut y.tensor, &x.tensor, &integers(rig, &rows)?)?;
         y.equals(|index| look_up(&x, rows[index / columns], index % columns))
     })
