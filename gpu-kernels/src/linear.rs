@@ -44,10 +44,21 @@ use tile_dsl::{Float, In, Out, Storage, Weights, kernel, matmul};
     gpu(M = 128, N = [256, 128], K = 128, cluster = 2),
     sm_80(M = 64, N = 128, K = 128, stages = 2),
     cpu(M = 256, N = 128, K = 128),
-    types((f16, f16, Packed<f16>), (f32, f16, Packed<f16>), (bf16, bf16, Packed<bf16>), (f32, bf16, Packed<bf16>)),
+    types((f16, f16, Packed<f16>), (bf16, bf16, Packed<bf16>)),
     gpu(M = 8, N = 16, K = 128, slices = 16, occupancy = 2, few = M, max_blocks = 528, prefetch = w, stream = w),
     gpu(M = 8, N = 16, K = 128, slices = 8, occupancy = 4, few = M, prefetch = w, stream = w),
-    gpu(M = 16, N = 16, K = 128, slices = 8, occupancy = 3, few = M, prefetch = w, stream = w),
+    gpu(M = 16, N = 16, K = 128, slices = 10, occupancy = 2, few = M, prefetch = w, stream = w),
+    gpu(M = 256, N = 128, K = 128),
+    gpu(M = 32, N = 64, K = 128, occupancy = 2, few = M, split = K, prefetch = w),
+    gpu(M = 64, N = 64, K = 128, occupancy = 2, split = K, prefetch = w),
+    sm_80(M = 64, N = 128, K = 128, warps = (4, 1), stages = 2),
+    cpu(M = 16, N = 64, K = 128, few = M),
+    cpu(M = 256, N = 128, K = 128),
+        // As with sparse weights.
+    types((f32, f16, Packed<f16>), (f32, bf16, Packed<bf16>)),
+    gpu(M = 8, N = 16, K = 128, slices = 16, occupancy = 2, few = M, max_blocks = 528, prefetch = w, stream = w),
+    gpu(M = 8, N = 16, K = 128, slices = 8, occupancy = 4, few = M, prefetch = w, stream = w),
+    gpu(M = 16, N = 16, K = 128, slices = 10, occupancy = 2, few = M, prefetch = w, stream = w),
     gpu(M = 192, N = 128, K = 128),
     gpu(M = 32, N = 64, K = 128, occupancy = 2, few = M, split = K, prefetch = w),
     gpu(M = 64, N = 64, K = 128, occupancy = 2, split = K, prefetch = w),
@@ -63,8 +74,9 @@ pub fn linear<Y: Float, T: Float, W: Storage>(
     bias: Option<Weights<f32, N>>,
     epilogue: Epilogue,
 ) {
-    // Loaded first, the bias arrives during the product.
-    let bias = bias.map(|bias| bias.load());
+    // Loaded first, the bias arrives during the product. But packed weights leave it no registers.
+    let early = if const { W::TYPE.is_packed() } { None } else { bias.map(|bias| bias.load()) };
     let product = scaled(matmul(x, w.t()), scales);
+    let bias = if const { W::TYPE.is_packed() } { bias.map(|bias| bias.load()) } else { early };
     epilogue.finish(y, bias.map_or(product, |bias| product + bias));
 }

@@ -23,13 +23,16 @@ def prompt_tokens(model, prompt):
     return model.generate(prompt, max_tokens=1).prompt_tokens
 
 
-@pytest.mark.parametrize("dtype", ["auto", "bf16"])
+@pytest.mark.parametrize("dtype", ["auto", "f16", "bf16"])
 @pytest.mark.parametrize("name", TINY)
 def test_a_tiny_checkpoint_gives_the_logits_of_its_widened_weights(name, dtype, device, capfd):
     model, expected = tilegpt.Model(FOLDER / name, device, dtype), EXPECTED[name]
     assert ("are widened" in capfd.readouterr().err) == (name == "awq-widened" and dtype == "auto")
-    # Eight units of the last place of the activations' type, and sixteen for Gemma's three times the depth.
-    tolerance = 2.0**-4 if "gemma" in name else 2.0**-5 if dtype == "bf16" else 2.0**-8
+    # Eight units of the last place of the activations' type.
+    tolerance = 2.0**-5 if dtype == "bf16" or dtype == "auto" and "gemma" in name else 2.0**-8
+    if dtype == "auto" and any(mix in name for mix in ["_K_M", "split"]):
+        # These scales and minima are rounded too. Each is twice a weight's size, and a whole group shares its error.
+        tolerance *= 2 if "gemma" in name else 4
     for text, tokens, logits in zip(expected["texts"], expected["tokens"], expected["logits"], strict=True):
         assert distance(model, text, logits) < tolerance
         assert prompt_tokens(model, text) == tokens

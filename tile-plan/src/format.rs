@@ -66,7 +66,8 @@ impl Coding {
     /// How many numbers a group has: its scale, and then its zero or its minimum if it has one.
     #[inline(always)]
     pub const fn numbers(self) -> usize {
-        1 + matches!(self, Self::Int4Zero | Self::Int4Min | Self::Int5Min) as usize
+        // As in `bits`.
+        1 + (0b1_0110 >> self as u32 & 1)
     }
 
     #[doc(hidden)]

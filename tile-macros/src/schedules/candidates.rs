@@ -19,6 +19,7 @@ pub struct Candidates<'a> {
     kernel: &'a Kernel,
     /// The indices that fill a box of the narrowest operand.
     depth: u32,
+    has_packed: bool,
 }
 
 /// A size for each part that an axis can play.
@@ -36,7 +37,11 @@ impl<'a> Candidates<'a> {
     pub fn new(kernel: &'a Kernel, generics: &[ElementType]) -> Self {
         let elements = plan::elements_of(kernel, generics).unwrap_or_default();
         let operands = kernel.products.factors.iter().flatten().filter_map(|&place| *elements.get(place)?);
-        Self { kernel, depth: BOX_WIDTH / operands.map(ElementType::index_bytes).min().unwrap_or(2) }
+        Self {
+            kernel,
+            has_packed: operands.clone().any(ElementType::is_packed),
+            depth: BOX_WIDTH / operands.map(ElementType::index_bytes).min().unwrap_or(2),
+        }
     }
 
     /// A few that are sound for any size of call.
@@ -59,8 +64,8 @@ impl<'a> Candidates<'a> {
                     vec![tile([if whole[0] > 128 { 64 } else { 128 }; 2], 64.max(self.depth))]
                 }
                 (true, Target::Gpu) => {
-                    // One sum of the largest tile takes half of a thread's registers.
-                    let skipped = usize::from(self.kernel.products.factors.len() > 1);
+                    // One sum of the largest tile takes half of a thread's registers, which leaves none to widen codes in.
+                    let skipped = usize::from(self.kernel.products.factors.len() > 1 || self.has_packed);
                     [[128, 256], [128, 128], [64, 64]][skipped..].iter().map(|&sizes| tile(sizes, self.depth)).collect()
                 }
             };

@@ -59,8 +59,8 @@ impl RowBlock {
     #[inline(always)]
     pub fn widen<T: Float, const CODING: usize>(&self, quarter: usize, is_one_group: bool) -> [u32; 4] {
         let (coding, one, nothing) = (Coding::ALL[CODING], pair_of::<T>(1.0), pair_of::<T>(-0.0));
-        let holder = ptx::thread() % 32 / 4 * 4 + quarter as u32;
-        let numbers = if is_one_group { self.numbers } else { ptx::sync::read_lane(self.numbers, holder) };
+
+        let numbers = if is_one_group { self.numbers } else { ptx::sync::read_in_quad(self.numbers, quarter as u32) };
         let [first, second] = [numbers as u16, (numbers >> 16) as u16].map(|number| join(number, number));
         let value = |index: usize| {
             let (codes, base) = self.pair::<T, CODING>(2 * quarter + index / 2, index % 2);

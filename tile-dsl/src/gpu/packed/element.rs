@@ -1,6 +1,6 @@
 //! Loads and gathers of a packed view. A tile's layout is not that of the codes, so each element is read on its own.
 
-use crate::lowering::{CodeOrder, Offset, PACKED_BLOCK, PIECE_BYTES, in_strip};
+use crate::lowering::{CodeOrder, PACKED_BLOCK, PIECE_BYTES, in_strip};
 use crate::target::layout::offset;
 use crate::target::ptx::convert::unpack;
 use crate::target::ptx::memory;
@@ -16,7 +16,7 @@ pub(in crate::target) fn read<P: Parameter, R: Dim, C: Dim>(
 ) -> Tile<R, C, ValueOf<P>> {
     let format = view.format();
     let (coding, [second_plane, numbers]) = (format.coding, format.starts(view.columns.length));
-    let ([low, high], offset_kind) = (coding.planes(), coding.offset());
+    let [low, high] = coding.planes();
     Tile::from_slots(
         #[inline(always)]
         |row, column| {
@@ -38,12 +38,12 @@ pub(in crate::target) fn read<P: Parameter, R: Dim, C: Dim>(
             let number = |index: u32, wanted| widen(load(numbers + 2 * index, 2, wanted));
             let (code, scale, other) =
                 (part(0, low) | part(second_plane, high) << 4, number(0, true), number(1, coding.numbers() > 1));
-            let (code, minimum) = match offset_kind {
-                _ if coding == Coding::Fp8 => (unpack::<e4m3>(&[code; 4], 0), 0.0),
-                _ if coding == Coding::Int8 => (unpack::<i8>(&[code; 4], 0), 0.0),
-                Offset::Fixed(zero) => (code as f32 - zero as f32, 0.0),
-                Offset::Zero => (code as f32 - other, 0.0),
-                Offset::Minimum => (code as f32, other),
+            let (code, minimum) = match coding {
+                Coding::Int4Zero => (code as f32 - other, 0.0),
+                _ if coding.numbers() > 1 => (code as f32, other),
+                _ if coding.bits() < 8 => (code as f32 - (1 << (coding.bits() - 1)) as f32, 0.0),
+                Coding::Fp8 => (unpack::<e4m3>(&[code; 4], 0), 0.0),
+                _ => (unpack::<i8>(&[code; 4], 0), 0.0),
             };
             // SAFETY: as above.
             unsafe { transmute_copy(&crate::math::mul_add(code, scale, minimum)) }

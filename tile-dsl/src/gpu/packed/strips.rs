@@ -13,13 +13,13 @@ impl<P: Parameter, R, C> View<'_, P, R, C> {
         self.present & (self.rows.live > 0) & (self.columns.live > 0)
     }
 
-    /// Where a row's strip starts, and which of its rows that is. A dead row stands for the last that is live, which
-    /// reaches only dead sums, and needs no predicate.
+    /// Where a row's strip starts, and which of its rows that is. A dead strip stands for the last that is live, which
+    /// reaches only dead sums, and needs no predicate. A tensor has all the rows of its last strip.
     #[inline(always)]
     pub(super) fn strip_of(&self, row: u32) -> (*const u8, u32) {
-        let row = row.min(self.rows.live.wrapping_sub(1));
-        let within = (self.rows.start + row) % STRIP;
-        (self.row_start(row.wrapping_sub(within)).0, within)
+        let skipped = self.rows.start % STRIP;
+        let (row, last) = (skipped.wrapping_add(row), (skipped + self.rows.live).wrapping_sub(1));
+        (self.row_start((STRIP * (row / STRIP).min(last / STRIP)).wrapping_sub(skipped)).0, row % STRIP)
     }
 
     /// Asks L2 for so many of the view's `blocks` from `first` on, as far as there are any, in every strip. The block's

@@ -47,6 +47,12 @@ pub fn read_lane(word: u32, lane: u32) -> u32 {
     shuffle_index(!0, word, lane, 31)
 }
 
+/// [`read_lane`], where `lane` counts within each four. A constant one then takes no register.
+#[inline(always)]
+pub fn read_in_quad(word: u32, lane: u32) -> u32 {
+    shuffle_index(!0, word, lane, 0x1c1f)
+}
+
 /// The least of the lanes' words.
 #[inline(always)]
 pub fn minimum(word: u32) -> u32 {

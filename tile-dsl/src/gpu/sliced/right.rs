@@ -24,10 +24,12 @@ impl<'block, P: Parameter, N: Axis, K: Axis> Right<'block, P, N, K> {
     #[inline(always)]
     pub fn copy(&self, tile: u32) {
         let (view, columns, lane) = (&self.view, self.view.columns.tile::<K>(tile), ptx::thread() % 32);
-        let byte = lane % 8 * 16;
+
         let copy_row = #[inline(always)]
-        |row: u32, live: u32| {
-            let from = view.row_start(row).0.wrapping_add(2 * columns.start as usize + byte as usize);
+        |top: u32, lane: u32, live: u32| {
+            let (row, byte) = (top + lane / 8, lane % 8 * 16);
+            let later = 2 * (top as usize * view.rows.stride + columns.start as usize);
+            let from = view.row_start(lane / 8).0.wrapping_add(byte as usize).wrapping_add(later);
             for number in 0..2 * K::TILE / BOX_WIDTH {
                 let (to, skipped) = (self.buffer + swizzle(row, byte) + number * Self::BOX_BYTES, number * BOX_WIDTH);
                 let live = if live == K::TILE { 16 } else { (2 * live).saturating_sub(byte + skipped).min(16) };
@@ -38,12 +40,13 @@ impl<'block, P: Parameter, N: Axis, K: Axis> Right<'block, P, N, K> {
         // The branch also keeps ptxas from moving the left side's loads down, behind the wait.
         if columns.live == K::TILE && view.present {
             for turn in 0..N::TILE / 4 {
-                copy_row(4 * turn + lane / 8, K::TILE);
+                copy_row(4 * turn, lane, K::TILE);
             }
         } else {
-            let mut top = 0;
+            // The shuffle keeps this rare path's addresses from being worked out early, and held in registers.
+            let (mut top, lane) = (0, ptx::sync::read_lane(lane, lane));
             while top < view.rows.live {
-                copy_row(top + lane / 8, if view.present { columns.live } else { 0 });
+                copy_row(top, lane, if view.present { columns.live } else { 0 });
                 top += 4;
             }
         }
