@@ -74,11 +74,17 @@ def is_code(weights: Any) -> bool:
 
 
 def fill_quantised(name: str, weights: Any, is_fp8: bool, inputs: int) -> None:
+    scale = inputs**-0.5 / (FP8_PEAK / 3**0.5 if is_fp8 else CODES_DEVIATION)
     if "scale" in name:
-        weights.fill_(inputs**-0.5 / (FP8_PEAK / 3**0.5 if is_fp8 else CODES_DEVIATION))
-    elif weights.dim() >= 2 and is_fp8:
+        weights.fill_(scale)
+    elif weights.dim() < 2:
+        return
+    elif not is_code(weights):
+        # Some kernels keep each zero as what it adds to a weight.
+        weights.fill_(-7.5 * scale)
+    elif is_fp8:
         weights.copy_(weights.half().uniform_(-FP8_PEAK, FP8_PEAK))
-    elif weights.dim() >= 2:
+    else:
         weights.random_(-(2**31), 2**31)
 
 
