@@ -32,9 +32,15 @@ FAMILIES: dict[str, tuple[dict[str, Any], list[str]]] = {
     "llama": ({"rope_scaling": LLAMA3 | ORIGINAL}, ["F32", "F16", "BF16", "Q4_0", "Q4_1", "Q5_0", "Q5_1", "Q4_K_M"]),
     "mistral": ({"sliding_window": None, "head_dim": 128}, ["Q5_K_M"]),
     "mixtral": (EXPERTS | {"num_local_experts": 4, "head_dim": 64}, ["Q4_K_M"]),
-    "qwen2": ({"tie_word_embeddings": True, "rope_scaling": {"rope_type": "yarn", "factor": 16.0} | ORIGINAL}, ["Q6_K"]),
+    "qwen2": (
+        {"tie_word_embeddings": True, "rope_scaling": {"rope_type": "yarn", "factor": 16.0} | ORIGINAL},
+        ["Q6_K"],
+    ),
     "qwen3": ({"head_dim": 128}, ["Q8_0"]),
-    "qwen3_moe": (EXPERTS | BYTE_LEVEL | {"num_experts": 4, "moe_intermediate_size": 256, "norm_topk_prob": True}, ["Q5_K_M"]),
+    "qwen3_moe": (
+        EXPERTS | BYTE_LEVEL | {"num_experts": 4, "moe_intermediate_size": 256, "norm_topk_prob": True},
+        ["Q5_K_M"],
+    ),
     "gemma3_text": (GEMMA, ["Q4_K_M"]),
     "phi3": (ORIGINAL | {"partial_rotary_factor": 0.75, "rope_scaling": LONGROPE, "sliding_window": 90}, ["Q4_K_M"]),
     "gpt2": (BYTE_LEVEL | {"n_ctx": 1024}, ["Q4_K_M"]),

@@ -103,7 +103,7 @@ CASES: dict[str, tuple[dict[str, Any], Packer]] = {
 
 def formats(folder: Path) -> tiny.Expected:
     spellings, expected = {f"t{token}": token for token in range(tiny.VOCABULARY)}, {}
-    tokenizer = {"pre_tokenizer": {"type": "WhitespaceSplit"}}
+    tokenizer: dict[str, Any] = {"pre_tokenizer": {"type": "WhitespaceSplit"}}
     tokenizer["model"] = {"type": "WordLevel", "vocab": spellings, "unk_token": "t0"}
     texts = [" ".join(f"t{place * 37 % 397}" for place in range(1, end)) for end in [2, 7, 14, 30, 60, 250]]
     for name, (config, pack) in CASES.items():

@@ -26,7 +26,9 @@ Expected = dict[str, dict[str, Any]]
 def model(model_type: str, **options: Any) -> Any:
     """Its activations and scores stay near 1. Rows and columns differ in size, so that no two scales are alike."""
     torch.manual_seed(0)
-    made = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **SIZES | {"pad_token_id": None} | options))
+    made = AutoModelForCausalLM.from_config(
+        AutoConfig.for_model(model_type, **SIZES | {"pad_token_id": None} | options)
+    )
     for name, weights in made.named_parameters():
         if weights.dim() == 1:
             weights.normal_(float("bias" not in name and model_type != "gemma3_text"), 0.2)

@@ -67,7 +67,7 @@ fn decode_one_group(bytes: &[u8], codes: &mut Vec<u8>) {
     }
     let (high, low) = bytes.split_at(bytes.len() - 16);
     let high = high.try_into().map_or(0, u32::from_le_bytes);
-    codes.extend((0..32).map(|index| low[index % 16] >> (index / 16 * 4) & 0xf | (high >> index & 1) as u8 * 16));
+    codes.extend((0..32).map(|index| low[index % 16] >> (index / 16 * 4) & 0xf | ((high >> index & 1) as u8) << 4));
 }
 
 /// Two halves, which the eight groups' 6-bit scales and minima are multiples of; any fifth bits; and the low bits.

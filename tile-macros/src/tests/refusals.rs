@@ -139,6 +139,12 @@ const CASES: &[[&str; 3]] = &[
         "fn f(y: Out<f32, (M, G, N)>, x: In<«Sparse<f16>|f16», (M, G, K)>, w: In<f16, (N, K)>) { matmul(x, w.t()); }",
         "neither pages nor groups",
     ],
+    [
+        "tile(M = 64, N = 128, K = 128)",
+        "fn f(y: Out<f32, (M, N)>, x: In<f16, (M, K)>, w: In<Packed<«i8|f16»>, (N, K)>) { matmul(x, w.t()); }",
+        "packed codes stand for",
+    ],
+    ["gpu(C = 256«, slices = 2|»)", "fn f(y: Out<f32, C>) {}", "`slices` is for"],
     ["tile(N = 8, K = 128)", "fn f(y: Out<«Packed<f16>|f32», (N, K)>) {}", "a packed tensor is an input"],
     [
         "gpu(M = 8, N = 16, K = 128, slices = 8«, stages = 2|»)",

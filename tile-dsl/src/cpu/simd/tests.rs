@@ -9,8 +9,10 @@ use super::convert::Convert;
 use super::dot::Dot;
 use super::level::Level;
 use super::multiply::multiply_add_at;
-use super::{Matrix, narrow, vectorised, widen};
-use crate::{Float, bf16, e4m3, f16};
+use super::unpack::Widened;
+use super::{Matrix, PackedRows, narrow, vectorised, widen};
+use crate::launch::{CodeOrder, Format, Offset, pack_row};
+use crate::{Coding, Float, bf16, e4m3, f16};
 
 #[derive(Clone, Copy, Debug)]
 enum Order {
@@ -174,4 +176,31 @@ fn a_vectorised_body_runs_once() {
     let mut calls = 0;
     vectorised(|| calls += 1);
     assert_eq!(calls, 1);
+}
+
+#[test]
+fn packed_rows_widen() {
+    const COLUMNS: usize = 300;
+    for (coding, level) in Coding::ALL.into_iter().flat_map(|it| Level::available().map(move |level| (it, level))) {
+        let format = Format::new(coding, 16).or(Format::new(coding, 32)).unwrap();
+        let codes = Vec::from_iter((0..COLUMNS).map(|column| (column * 37 % (1 << coding.bits().min(6))) as u8));
+        let numbers = Vec::from_iter((0..COLUMNS.div_ceil(format.group()) * coding.numbers()).map(|at| value(1, at)));
+        let (mut row, mut got) = (vec![0; format.row_bytes(COLUMNS as u32)], [f32::NAN; 384]);
+        pack_row::<f16>(format, CodeOrder::Bytes, &codes, &numbers, &mut row);
+        let (address, length) = (row.as_ptr(), COLUMNS as u32);
+        let rows =
+            PackedRows { address, rows: 1, row_bytes: 0, format, is_f16: true, length, first_block: 0, blocks: 3 };
+        // SAFETY: both have three blocks.
+        unsafe { rows.take(level, Widened { to: got.as_mut_ptr(), stride: 0 }) };
+        for (column, &code) in codes.iter().enumerate() {
+            let own = &numbers[column / format.group() * coding.numbers()..];
+            let expected = match coding.offset() {
+                _ if coding == Coding::Fp8 => own[0] * e4m3::from_bits(code).to_f32(),
+                Offset::Fixed(zero) => own[0] * (f32::from(code) - zero as f32),
+                Offset::Zero => own[0] * (f32::from(code) - own[1]),
+                Offset::Minimum => own[0] * f32::from(code) + own[1],
+            };
+            assert_eq!(got[column], expected, "{coding:?}, column {column}");
+        }
+    }
 }

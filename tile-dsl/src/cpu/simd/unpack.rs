@@ -150,7 +150,7 @@ impl<S: Sink, const CODING: usize> Job for Unpack<S, CODING> {
                     }
                     for index in 0..BLOCK / Run::<CODING>::LENGTH {
                         let column = block * BLOCK + index * Run::<CODING>::LENGTH;
-                        if column % (BLOCK / 2) == 0 && first + column >= from.length as usize {
+                        if column.is_multiple_of(BLOCK / 2) && first + column >= from.length as usize {
                             break;
                         }
                         let numbers = widened.add(number_of(first + column) - number_of(first));
