@@ -80,7 +80,8 @@ impl<'a> Tensor<'a> {
         match &self.entry.encoding {
             Encoding::Float(stored) => Ok(*stored),
             Encoding::Other(name, known) => Err(self.refuse(format!("is {name}, but only {known} are supported"))),
-            _ => Err(self.refuse("is quantised or holds integers, but must be F32, F16 or BF16")),
+            Encoding::Word => Err(self.refuse("is I32, but must be F32, F16 or BF16")),
+            Encoding::Block(_) | Encoding::Fp8 => Err(self.refuse("is quantised, but must be F32, F16 or BF16")),
         }
     }
 
