@@ -7,7 +7,7 @@ use gpu_kernels::{Epilogue, MATVEC_MAX, NORM_MATVEC_MAX, matvec, norm_matvec};
 use tile_dsl::Element;
 use tile_runtime::{Result, Tensor};
 
-use super::band::{Band, Matrix, Workspace, halves, with_tensor};
+use super::band::{Band, Matrix, Workspace, halves, halves_of_scales, with_tensor};
 use super::norm::Norm;
 use super::{Activations, Half};
 use crate::checkpoint::weights::Weight;
@@ -88,7 +88,7 @@ impl<T: Half> Projection<T> {
     pub fn apply_gated(&self, a: &mut Activations<T>, norm: &Norm, gating: Gating) -> Result<()> {
         let device = &a.workspace.device;
         if let Some(Band { matrix, scales, bias: None, .. }) = self.for_one_row(&a.x, NORM_MATVEC_MAX) {
-            let (gate_scales, up_scales) = scales.as_ref().map(|scales| halves(scales, 0)).transpose()?.unzip();
+            let (gate_scales, up_scales) = halves_of_scales(scales.as_ref())?;
             let (y, gate_scales, up_scales) = (&mut a.hidden, gate_scales.as_ref(), up_scales.as_ref());
             with_tensor!(
                 matrix,

@@ -107,44 +107,26 @@ pub(crate) fn store<P: Parameter, R: Dim, C: Dim>(
     tile: Tile<R, C, ValueOf<P>>,
     write: Write,
 ) {
-    if write == Write::Add {
-        return accumulate(view, &tile);
-    }
+    // SAFETY, for each call: the element is live, and this block owns it.
+    let put = |element: *mut P::Element, value| {
+        let new = P::Element::narrow(value);
+        unsafe { *element = if write == Write::Add { Element::narrow((*element).widen() + new.widen()) } else { new } };
+    };
     for (row, values) in (0..view.rows.live).zip(tile.slots().chunks_exact(C::SLOTS)) {
         let values = &values[..view.columns.live as usize];
         if !view.takes(view.rows, row) {
             continue;
         }
-        if is_contiguous(view) {
+        if !is_contiguous(view) {
+            for (column, &value) in (0..).zip(values).filter(|&(column, _)| view.takes(view.columns, column)) {
+                put(view.element(row, column), value);
+            }
+        } else if write == Write::Add {
+            let first = view.element(row, 0);
+            values.iter().enumerate().for_each(|(column, &value)| put(first.wrapping_add(column), value));
+        } else {
             // SAFETY: the row and these columns are live, and this block owns them.
             unsafe { simd::narrow(values, view.element(row, 0)) };
-        } else {
-            for (column, &value) in (0..).zip(values).filter(|&(column, _)| view.takes(view.columns, column)) {
-                // SAFETY: the element is live, and this block owns it.
-                unsafe { view.element(row, column).write(Element::narrow(value)) };
-            }
-        }
-    }
-}
-
-/// Rounds a tile and adds it to the view's elements, a row at a time, so that the old ones stay in the first-level cache.
-#[inline(always)]
-fn accumulate<P: Parameter, R: Dim, C: Dim>(view: &View<'_, P, R, C>, tile: &Tile<R, C, ValueOf<P>>) {
-    for (row, values) in (0..view.rows.live).zip(tile.slots().chunks_exact(C::SLOTS)) {
-        let values = &values[..view.columns.live as usize];
-        if !view.takes(view.rows, row) {
-            continue;
-        }
-        let add = |old: &mut P::Element, value| *old = Element::narrow(old.widen() + P::Element::narrow(value).widen());
-        if is_contiguous(view) {
-            // SAFETY: the row and these columns are live, and this block owns them.
-            let old = unsafe { core::slice::from_raw_parts_mut(view.element(row, 0), values.len()) };
-            old.iter_mut().zip(values).for_each(|(old, &value)| add(old, value));
-        } else {
-            for (column, &value) in (0..).zip(values).filter(|&(column, _)| view.takes(view.columns, column)) {
-                // SAFETY: the element is live, and this block owns it.
-                add(unsafe { &mut *view.element(row, column) }, value);
-            }
         }
     }
 }

@@ -111,8 +111,7 @@ impl Orientation for AlongColumns {
             assert_planned::<B, M, K, N>();
             packed::assert_whole_blocks::<A, K>();
             let suited = !B::SPARSE && B::PACKED.is_none() && size_of::<A::Element>() <= size_of::<B::Element>();
-            let remedy =
-                "` is narrow or sparse, so its axis must take the tensor cores' rows: give the schedule `rows = ";
+            let remedy = "` is narrow, sparse or packed, so its axis must take the tensor cores' rows: give the schedule `rows = ";
             require(suited, &["`", B::NAME, remedy, N::NAME, "`"]);
         }
         if const { matches!(B::PLAN.lowering, Lowering::Sliced) } {

@@ -96,7 +96,7 @@ pub fn flips(kernel: &Kernel, schedule: &Schedule, elements: &[Option<ElementTyp
     if flipped && (kernel.axes[output[1]].coverage != Coverage::Grid || kernel.products.take_a_tile()) {
         refuse!(
             cause,
-            "with `rows`, or a narrow or sparse side, every product is of two views, \
+            "with `rows`, or a narrow, sparse or packed side, every product is of two views, \
              and both axes of the result are in the grid"
         );
     }

@@ -30,7 +30,7 @@ pub fn plan(kernel: &Kernel, schedule: &Schedule, variant: &mut Variant) -> Resu
     {
         let name = &kernel.axes[rows].name;
         let reason = if variant.flipped && schedule.hints.rows.is_none() {
-            ", because its side of the product is narrow or sparse"
+            ", because its side of the product is narrow, sparse or packed"
         } else {
             ""
         };

@@ -112,7 +112,7 @@ macro_rules! call {
 }
 pub(super) use call;
 
-/// Makes `context` this thread's. It mostly is already, and asking takes the driver less time than setting does.
+/// Makes `context` this thread's. It mostly is already, and is then left alone.
 ///
 /// # Safety
 /// It must be null or alive.
