@@ -45,7 +45,7 @@ fn only_aligned_tiles_are_fetched_early() {
 
 #[test]
 fn closures_are_inlined_on_every_target() {
-    let function = quote! { fn f(y: Out<f32, C>) { apply(|tile| tile); } };
+    let function = quote! { fn f(y: Out<f32, C>) { apply(|tile| tile); let same = |tile| tile; } };
     for attribute in [quote!(cpu(C = 8)), quote!(gpu(C = 32))] {
         let code = super::expand(attribute, function.clone()).unwrap().to_string();
         let marked = code.matches(&quote!(#[inline(always)] |tile|).to_string()).count();
