@@ -37,8 +37,12 @@ impl Model {
         let Contents { mut blueprint, weights, template, start_token, end_tokens, note, tokenizer } =
             Contents::read(&Checkpoint::locate(name.as_ref())?)?;
         verify(&mut blueprint, dtype, &weights, device)?;
+        let activations = dtype.activations(&blueprint);
+        if blueprint.overflows_f16 && activations == ElementType::F16 {
+            weights.remark("warning: this family's values can overflow f16; use the dtype auto, bf16 or int4");
+        }
 
-        let start = || match dtype.activations(&blueprint) {
+        let start = || match activations {
             ElementType::Bf16 => start_engine::<bf16>(device, &blueprint, dtype, &weights, limits),
             _ => start_engine::<f16>(device, &blueprint, dtype, &weights, limits),
         };

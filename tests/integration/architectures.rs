@@ -11,6 +11,7 @@ use tilegpt::{Device, Dtype};
 
 use crate::fixtures::family::Stored;
 use crate::fixtures::plain::{assert_close, round_as, tolerance};
+use crate::fixtures::program::{Run as _, generate};
 use crate::fixtures::routes::{answers, assert_same_logits, budget, with_logits};
 use crate::fixtures::tiny::tokens;
 
@@ -113,6 +114,16 @@ fn a_model_that_ignored_any_option_would_fail() {
             let is_far = |(wrong, right): (&f64, &f64)| (wrong - right).abs() > 2.0 * tolerance::<f16>();
             assert!(logits.iter().zip(&runs[0].logits[1]).any(is_far), "{} without {option}", stored.name);
         }
+    }
+}
+
+#[test]
+fn a_type_that_gemma_overflows_gets_a_warning() {
+    let gemma = cases().into_iter().find(|case| case.stored.name.starts_with("gemma3")).unwrap();
+    let folder = gemma.stored.tiny().save();
+    for (dtype, warns) in [("auto", false), ("bf16", false), ("int4", false), ("f16", true), ("int8", true)] {
+        let (_, stderr) = generate(folder.path()).args(["a", "--max-tokens", "1", "--dtype", dtype]).succeeds();
+        assert_eq!(stderr.contains("can overflow f16"), warns, "{dtype}: {stderr}");
     }
 }
 
