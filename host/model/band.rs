@@ -113,7 +113,7 @@ impl<T: Half> Band<T> {
 
     /// Gates the second half of its outputs by the first.
     pub fn linear_gated(&self, device: &Device, y: &mut Tensor<T>, x: &Tensor<T>, gating: Gating) -> Result<()> {
-        let (gate_scales, up_scales) = halves_of_scales(self.scales.as_ref())?;
+        let [gate_scales, up_scales] = halves_of_scales(self.scales.as_ref())?;
         let (gate_scales, up_scales, half) = (gate_scales.as_ref(), up_scales.as_ref(), self.outputs() / 2);
         with_tensor!(
             self.matrix,
@@ -153,6 +153,6 @@ pub(super) fn halves<E: Element>(tensor: &Tensor<E>, axis: usize) -> Result<(Ten
 }
 
 /// The gates' scales and those of what they gate, if the weights have any.
-pub(super) fn halves_of_scales(scales: Option<&Tensor<f32>>) -> Result<(Option<Tensor<f32>>, Option<Tensor<f32>>)> {
-    Ok(scales.map(|scales| halves(scales, scales.shape().len() - 1)).transpose()?.unzip())
+pub(super) fn halves_of_scales(scales: Option<&Tensor<f32>>) -> Result<[Option<Tensor<f32>>; 2]> {
+    Ok(scales.map(|scales| halves(scales, scales.shape().len() - 1)).transpose()?.unzip().into())
 }

@@ -143,7 +143,7 @@ impl<T: Half> Transformer<T> {
     fn run_picked(&self, layer @ Layer { mlp_norm, .. }: &Layer<T>, x: &Tensor<f32>, r: &mut Routed<T>) -> Result<()> {
         let [up, down] = layer.experts();
         let (device, x, gain, epsilon) = (&self.device, &x.select(0, 0)?, &mlp_norm.gain, mlp_norm.epsilon);
-        let (gate_scales, up_scales) = halves_of_scales(r.scales(up)?.as_ref())?;
+        let [gate_scales, up_scales] = halves_of_scales(r.scales(up)?.as_ref())?;
         let (gate_scales, up_scales, scales) = (gate_scales.as_ref(), up_scales.as_ref(), r.scales(down)?);
         with_tensor!(
             up.matrix,

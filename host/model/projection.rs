@@ -88,7 +88,7 @@ impl<T: Half> Projection<T> {
     pub fn apply_gated(&self, a: &mut Activations<T>, norm: &Norm, gating: Gating) -> Result<()> {
         let device = &a.workspace.device;
         if let Some(Band { matrix, scales, bias: None, .. }) = self.for_one_row(&a.x, NORM_MATVEC_MAX) {
-            let (gate_scales, up_scales) = halves_of_scales(scales.as_ref())?;
+            let [gate_scales, up_scales] = halves_of_scales(scales.as_ref())?;
             let (y, gate_scales, up_scales) = (&mut a.hidden, gate_scales.as_ref(), up_scales.as_ref());
             with_tensor!(
                 matrix,
